@@ -1,0 +1,70 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "collectives/schedule/schedule.hpp"
+
+namespace collcast {
+
+/// What a library calls an algorithm.
+struct LibraryName {
+  Family family = Family::openmpi;
+  std::string name;
+  std::optional<int> number;
+  int since = 0;  ///< First version that has it, as in `Library`.
+};
+
+struct Algorithm {
+  enum Trait : std::uint8_t {
+    keeps_order = 1,  ///< Right for operations that do not commute.
+    segments = 2,     ///< Takes a segment size.
+    fans_out = 4,     ///< Takes a number of chains, a radix or a number of leaders.
+    two_ranks = 8,    ///< Runs on two ranks only.
+    composed = 16,    ///< Takes its phases' algorithms after colons.
+    in_network = 32,
+  };
+
+  Collective collective = Collective::allreduce;
+  std::string name;
+  Schedule (*build)(const Problem&) = nullptr;
+  int traits = 0;
+  std::vector<LibraryName> libraries;
+  std::vector<std::string> aliases;
+
+  [[nodiscard]] bool is(Trait trait) const { return (traits & trait) != 0; }
+  /// Null if that version of the library lacks the algorithm.
+  [[nodiscard]] const LibraryName* name_in(const Library& library) const;
+  /// Why it cannot serve this call at all; nothing if it can.
+  [[nodiscard]] std::optional<std::string> objection_to(const Problem& problem) const;
+};
+
+/// The name that stands for whatever the library would choose.
+constexpr const char* default_algorithm = "default";
+
+const std::vector<Algorithm>& catalogue();
+
+/// Finds an algorithm by the library's name or number for it, by ours, or by an alias. Null if
+/// none.
+const Algorithm* find_algorithm(Collective collective, std::string_view name,
+                                const Library& library = {});
+
+/// As `find_algorithm`, but throws with a suggestion.
+const Algorithm& require_algorithm(Collective collective, std::string_view name,
+                                   const Library& library = {});
+
+/// The schedule that the library runs when asked for `algorithm`, fallbacks included.
+/// Compositions name their phases after colons: `two_level:binomial:ring:binomial`.
+Schedule build_schedule(const Problem& problem, std::string_view algorithm);
+
+/// For algorithms: the schedule of one part of a composition, which sends even if it is empty.
+Schedule build_part(Problem problem, Collective collective, std::string_view algorithm);
+
+/// For algorithms: what runs in place of one that cannot.
+inline Schedule fall_back(const Problem& problem, std::string_view algorithm) {
+  Problem plain = problem;
+  plain.phase_algorithms.clear();
+  return build_part(plain, problem.collective, algorithm);
+}
+
+}  // namespace collcast

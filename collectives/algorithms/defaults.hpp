@@ -1,0 +1,18 @@
+#pragma once
+
+#include <vector>
+
+#include "collectives/schedule/schedule.hpp"
+
+namespace collcast {
+
+/// False where the library's choice is not public. `library_default` then follows Open MPI.
+bool knows_default(const Library& library, Collective collective);
+
+/// The schedule of whatever the library picks when nothing is forced.
+Schedule library_default(const Problem& problem);
+
+/// The sizes at which that pick may change, for this problem's collective, library and ranks.
+std::vector<Bytes> default_switch_points(const Problem& problem);
+
+}  // namespace collcast

@@ -1,0 +1,237 @@
+#include "collectives/schedule/checker.hpp"
+
+#include <algorithm>
+#include <bitset>
+#include <deque>
+
+#include "collectives/schedule/buffers.hpp"
+#include "collectives/schedule/programs.hpp"
+
+namespace collcast {
+namespace {
+
+using RankSet = std::bitset<max_checked_ranks>;
+
+/// The ranks whose inputs make up a value.
+struct Symbol {
+  RankSet ranks;
+  Rank first = nobody;  ///< Leftmost and rightmost operand.
+  Rank last = nobody;
+  bool repeats = false;
+  bool in_order = true;
+
+  static Symbol input_of(Rank rank) { return {RankSet().set(rank), rank, rank}; }
+};
+
+Symbol combine(const Symbol& left, const Symbol& right) {
+  if (left.ranks.none()) return right;
+  if (right.ranks.none()) return left;
+  return {left.ranks | right.ranks, left.first, right.last,
+          left.repeats || right.repeats || (left.ranks & right.ranks).any(),
+          left.in_order && right.in_order && left.last < right.first};
+}
+
+struct Fault {
+  std::string text;
+};
+
+/// Elements that no range separates share a fate, so the buffer is cut into cells of them.
+class SymbolicRun {
+ public:
+  SymbolicRun(const Problem& problem, std::vector<Program> programs)
+      : problem_(problem),
+        matched_(match_messages(std::move(programs))),
+        messages_(matched_.messages),
+        endpoints_(matched_.programs.size()) {
+    cut_into_cells();
+    for (std::size_t endpoint = 0; endpoint < endpoints_.size(); ++endpoint) {
+      endpoints_[endpoint].cells.resize(cuts_.size() - 1);
+      endpoints_[endpoint].set_aside.resize(cuts_.size() - 1);
+    }
+    for (Rank rank = 0; rank < problem.ranks(); ++rank) {
+      endpoints_[rank].heard_of.set(rank);
+      for (const std::size_t cell : cells_of(input_range(problem, rank))) {
+        endpoints_[rank].cells[cell] = Symbol::input_of(rank);
+      }
+    }
+  }
+
+  void run() {
+    std::deque<Rank> ready;
+    for (std::size_t endpoint = 0; endpoint < endpoints_.size(); ++endpoint) {
+      ready.push_back(static_cast<Rank>(endpoint));
+    }
+    for (; !ready.empty(); ready.pop_front()) {
+      const Rank endpoint = ready.front();
+      const Program& program = matched_.programs[endpoint];
+      for (std::size_t& next = endpoints_[endpoint].next; next < program.size(); ++next) {
+        if (!perform(endpoint, next)) break;
+        if (program[next].peer != nobody) ready.push_back(program[next].peer);
+      }
+    }
+  }
+
+  void require_completion() const {
+    for (std::size_t endpoint = 0; endpoint < endpoints_.size(); ++endpoint) {
+      const std::size_t next = endpoints_[endpoint].next;
+      if (next == matched_.programs[endpoint].size()) continue;
+      throw Fault{"rank " + std::to_string(endpoint) + " waits for ever for rank " +
+                  std::to_string(matched_.programs[endpoint][next].peer)};
+    }
+    if (!std::ranges::all_of(messages_, &Message::delivered)) {
+      throw Fault{"a receive is posted and never completed"};
+    }
+  }
+
+  void require_results() const {
+    for (Rank rank = 0; rank < problem_.ranks(); ++rank) {
+      const Endpoint& state = endpoints_[rank];
+      if (problem_.collective == Collective::barrier && state.heard_of != everyone()) {
+        throw Fault{"rank " + std::to_string(rank) + " can leave before every rank has entered"};
+      }
+      for (const std::size_t cell : cells_of(result_range(problem_, rank))) {
+        const Symbol& value = state.cells[cell];
+        const auto fault = [&](const std::string& cause) {
+          return Fault{"element " + std::to_string(cuts_[cell]) + " of rank " +
+                       std::to_string(rank) + " " + cause};
+        };
+        if (value.ranks != expected(rank, cuts_[cell]))
+          throw fault("lacks a contribution or holds a wrong one");
+        if (value.repeats) throw fault("holds a contribution twice");
+        if (!problem_.commutes() && !value.in_order)
+          throw fault("combines operands out of rank order");
+      }
+    }
+  }
+
+ private:
+  struct Message {
+    std::optional<Range> posted;
+    std::optional<std::vector<Symbol>> data;
+    RankSet heard_of;
+    bool delivered = false;
+  };
+  struct Endpoint {
+    std::vector<Symbol> cells;
+    std::vector<Symbol> set_aside;
+    RankSet heard_of;
+    std::size_t next = 0;
+  };
+
+  void cut_into_cells() {
+    const Elements total = problem_.buffer_count();
+    for (Elements cut = 0; cut < total; cut += problem_.count) cuts_.push_back(cut);
+    cuts_.push_back(total);
+    for (const Program& program : matched_.programs) {
+      for (const Operation& operation : program) {
+        if (operation.type == Operation::Type::copy) continue;
+        for (const Range& piece : pieces_of(operation.range, total)) {
+          cuts_.insert(cuts_.end(), {piece.first, piece.first + piece.count});
+        }
+      }
+    }
+    std::ranges::sort(cuts_);
+    cuts_.erase(std::unique(cuts_.begin(), cuts_.end()), cuts_.end());
+  }
+
+  [[nodiscard]] std::vector<std::size_t> cells_of(const Range& range) const {
+    std::vector<std::size_t> cells;
+    for (const Range& piece : pieces_of(range, problem_.buffer_count())) {
+      auto cell =
+          static_cast<std::size_t>(std::ranges::lower_bound(cuts_, piece.first) - cuts_.begin());
+      for (; cuts_[cell] < piece.first + piece.count; ++cell) cells.push_back(cell);
+    }
+    return cells;
+  }
+
+  /// False if the operation has to wait.
+  bool perform(Rank endpoint, std::size_t index) {
+    const Operation& operation = matched_.programs[endpoint][index];
+    Endpoint& state = endpoints_[endpoint];
+    if (operation.type == Operation::Type::reduce) {
+      for (const std::size_t cell : cells_of(operation.range)) {
+        state.cells[cell] = combine(state.set_aside.at(cell), state.cells[cell]);
+      }
+    }
+    if (operation.peer == nobody) return true;
+    Message& message = messages_[matched_.message_of[endpoint][index]];
+    if (operation.type == Operation::Type::receive) {
+      message.posted = operation.range;
+      return true;
+    }
+    if (!message.posted) return false;
+    const std::vector<std::size_t> cells = cells_of(operation.range);
+    if (cells != cells_of(*message.posted)) {
+      throw Fault{"ranks " + std::to_string(endpoint) + " and " + std::to_string(operation.peer) +
+                  " disagree on the elements of a message"};
+    }
+    if (operation.type == Operation::Type::send) {
+      message.data.emplace();
+      for (const std::size_t cell : cells) message.data->push_back(state.cells[cell]);
+      message.heard_of = state.heard_of;
+      return true;
+    }
+    if (!message.data) return false;
+    deliver(*message.data, cells, operation.arrival, state);
+    state.heard_of |= message.heard_of;
+    message = {.posted = message.posted, .delivered = true};
+    return true;
+  }
+
+  static void deliver(const std::vector<Symbol>& data, const std::vector<std::size_t>& cells,
+                      Arrival arrival, Endpoint& state) {
+    if (arrival == Arrival::displace) state.set_aside = state.cells;
+    for (std::size_t index = 0; index < cells.size(); ++index) {
+      Symbol& held = state.cells[cells[index]];
+      if (!is_reducing(arrival)) {
+        held = data[index];
+      } else {
+        held = arrival == Arrival::reduce_left ? combine(data[index], held)
+                                               : combine(held, data[index]);
+      }
+    }
+  }
+
+  [[nodiscard]] RankSet everyone() const {
+    return ~RankSet() >> static_cast<std::size_t>(max_checked_ranks - problem_.ranks());
+  }
+
+  [[nodiscard]] RankSet expected(Rank rank, Elements element) const {
+    if (is_reduction(problem_.collective)) return everyone();
+    const Elements block = element / problem_.count;
+    switch (problem_.collective) {
+      case Collective::gather:
+      case Collective::allgather:
+        return RankSet().set(block);
+      case Collective::alltoall:
+        return RankSet().set((rank + problem_.ranks() - block) % problem_.ranks());
+      default:
+        return RankSet().set(problem_.root);
+    }
+  }
+
+  const Problem& problem_;
+  MatchedPrograms matched_;
+  std::vector<Message> messages_;
+  std::vector<Endpoint> endpoints_;
+  std::vector<Elements> cuts_;
+};
+
+}  // namespace
+
+std::optional<std::string> find_fault(const Problem& problem, std::vector<Program> programs) {
+  if (problem.ranks() > max_checked_ranks) {
+    throw Error("the checker has a limit of " + std::to_string(max_checked_ranks) + " ranks");
+  }
+  try {
+    SymbolicRun run(problem, std::move(programs));
+    run.run();
+    run.require_completion();
+    run.require_results();
+  } catch (const Fault& fault) {
+    return fault.text;
+  }
+  return std::nullopt;
+}
+
+}  // namespace collcast

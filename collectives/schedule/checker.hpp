@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "collectives/schedule/schedule.hpp"
+
+namespace collcast {
+
+/// The checker's work grows with the cube of the ranks.
+constexpr Rank max_checked_ranks = 512;
+
+/// Runs the programs on symbols. Returns the first fault found, or nothing if it has proved that
+/// - they finish even when every send waits for its receive, and leave no message unmatched;
+/// - every result holds exactly the contributions that it should, each once;
+/// - for an operation that does not commute, those are combined in rank order;
+/// - in a Barrier, no rank leaves before it has heard of every other.
+std::optional<std::string> find_fault(const Problem& problem, std::vector<Program> programs);
+
+}  // namespace collcast

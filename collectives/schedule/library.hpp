@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+
+#include "models/vocabulary.hpp"
+
+namespace collcast {
+
+/// `other` is a library whose algorithms and defaults are not public.
+enum class Family : std::uint8_t { openmpi, mpich, intel, ucc, nccl, other };
+
+template <>
+struct Vocabulary<Family> {
+  static constexpr std::string_view what = "library";
+  static constexpr auto spellings = std::to_array<Spelling<Family>>({{Family::openmpi, "openmpi"},
+                                                                     {Family::mpich, "mpich"},
+                                                                     {Family::intel, "intel"},
+                                                                     {Family::ucc, "ucc"},
+                                                                     {Family::nccl, "nccl"},
+                                                                     {Family::other, "other"},
+                                                                     {Family::openmpi, "ompi"},
+                                                                     {Family::intel, "intelmpi"},
+                                                                     {Family::intel, "impi"}});
+};
+
+struct Library {
+  Family family = Family::openmpi;
+  int version = 401;  ///< 100 × major + minor.
+
+  bool operator==(const Library&) const = default;
+  [[nodiscard]] std::string text() const;
+};
+
+/// Reads `NAME[:VERSION]`, such as `openmpi:5.0`.
+Library parse_library(std::string_view text);
+
+/// The library that a log's free text describes, such as `Open MPI v4.1.6`. Vendors' derivatives
+/// are `other`, because they choose differently from their parents.
+Library recognise_library(std::string_view description);
+
+}  // namespace collcast

@@ -1,0 +1,74 @@
+#include "collectives/schedule/schedule.hpp"
+
+namespace collcast {
+namespace {
+
+double messages_in(const Steps& rule) {
+  const auto members = static_cast<double>(rule.members);
+  if (!rule.lanes && !rule.senders) return members * static_cast<double>(rule.steps);
+  double messages = 0;
+  for (std::int64_t step = 0; step < rule.steps; ++step) {
+    if (!rule.senders) {
+      messages += members * rule.lanes_in(step);
+      continue;
+    }
+    for (Rank lane = 0; lane < rule.lanes_in(step); ++lane) {
+      const Stride senders = rule.senders(step, lane);
+      const Rank span = std::max(0, std::min(senders.end, rule.members) - senders.first);
+      messages += static_cast<double>(ceil_div(span, senders.stride));
+    }
+  }
+  return messages;
+}
+
+double messages_in(const Tree& rule) {
+  if (rule.shape.members < 2) return 0;
+  const Range payload = rule.payload(rule.shape.top == 0 ? 1 : 0);
+  return (rule.shape.members - 1) * static_cast<double>(rule.segments_of(payload));
+}
+
+double messages_in(const LocalCopy& /*rule*/) { return 0; }
+double messages_in(const Explicit& rule) { return static_cast<double>(rule.messages); }
+
+}  // namespace
+
+Rank Phase::members() const {
+  return std::visit(
+      []<typename Rule>(const Rule& value) {
+        if constexpr (std::is_same_v<Rule, Tree>) {
+          return value.shape.members;
+        } else {
+          return value.members;
+        }
+      },
+      rule);
+}
+
+Schedule& Schedule::embed(const Schedule& inner, const RankMap& map, Elements offset,
+                          int alongside) {
+  for (Phase phase : inner.phases) {
+    if (map.rank_of && !phase.map.rank_of) {
+      phase.map = map;
+    } else if (map.rank_of) {
+      phase.map = {map.groups * phase.map.groups,
+                   [outer = map, own = phase.map](Rank group, Rank member) {
+                     return outer(group / own.groups, own(group % own.groups, member));
+                   }};
+    }
+    phase.offset += offset;
+    phase.alongside *= alongside;
+    phases.push_back(std::move(phase));
+  }
+  return *this;
+}
+
+double Schedule::message_count() const {
+  double messages = 0;
+  for (const Phase& phase : phases) {
+    messages += phase.map.groups *
+                std::visit([](const auto& rule) { return messages_in(rule); }, phase.rule);
+  }
+  return messages;
+}
+
+}  // namespace collcast

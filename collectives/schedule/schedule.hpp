@@ -1,0 +1,188 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "collectives/schedule/problem.hpp"
+#include "models/in_network.hpp"
+
+namespace collcast {
+
+/// Elements of a rank's buffer. A range may wrap round the buffer's end.
+/// In an Alltoall, block i of rank r starts as its data for r+i and ends as the data from r-i.
+struct Range {
+  Elements first = 0;
+  Elements count = 0;
+  Elements run = 0;  ///< If not 0: take this many, skip as many, and so on.
+};
+
+/// What a receiver does with the elements that arrive.
+enum class Arrival : std::uint8_t {
+  keep,
+  displace,      ///< Keep them, and set aside what was held for a later `reduce`.
+  reduce_left,   ///< received ∘ held
+  reduce_right,  ///< held ∘ received
+};
+
+constexpr bool is_reducing(Arrival arrival) { return arrival >= Arrival::reduce_left; }
+
+constexpr Rank nobody = -1;
+
+/// One thing that an endpoint does. Messages between two endpoints match in order.
+struct Operation {
+  enum class Type : std::uint8_t {
+    receive,       ///< Post a receive from `peer`.
+    send,          ///< Start a send to `peer`.
+    finish_sends,  ///< Wait until the started sends release the buffer.
+    wait,          ///< Wait for the oldest receive from `peer`, then apply `arrival`.
+    reduce,        ///< Combine what was set aside, from the left.
+    copy,          ///< Copy `range.count` elements locally. It costs time and changes no value.
+    compute,       ///< Work for `duration_us`.
+  };
+  Type type = Type::finish_sends;
+  Arrival arrival = Arrival::keep;
+  bool two_way = false;  ///< The sender receives at the same time.
+  Rank peer = nobody;
+  Range range;
+  double duration_us = 0;
+};
+
+using Program = std::vector<Operation>;
+
+/// One member's part in one lane of a step. What it receives is what `from` sends in that lane.
+struct Move {
+  Rank to = nobody;
+  Rank from = nobody;
+  Range sent;
+  Arrival arrival = Arrival::keep;  ///< At `to`.
+};
+
+/// The members first, first + stride, ... below `end`.
+struct Stride {
+  Rank first = 0;
+  Rank stride = 1;
+  Rank end = max_ranks;
+};
+
+struct SizeBounds {
+  Elements smallest = 0;
+  Elements largest = 0;
+};
+
+/// A promise that all members act alike, so that a few can stand for the rest.
+struct Symmetry {
+  /// Peers differ from the member in one digit of this radix; 0 if they lie at fixed offsets.
+  int radix = 0;
+  Rank period = 1;    ///< Members this far apart have the same offsets.
+  bool ring = false;  ///< Every step sends to the next member, and step 0's sizes bound them all.
+  std::function<SizeBounds(std::int64_t step)> sizes;  ///< Needed only if members' sizes differ.
+};
+
+/// In each step a member posts its receives, sends, and waits for all of them.
+struct Steps {
+  Rank members = 0;
+  std::int64_t steps = 0;
+  std::function<Move(std::int64_t step, Rank lane, Rank member)> move;
+  std::function<Rank(std::int64_t step)> lanes;  ///< Partners at once; 1 if not given.
+  std::function<Stride(std::int64_t step, Rank lane)> senders;  ///< Given if few members send.
+  std::optional<Symmetry> symmetry;
+
+  [[nodiscard]] Rank lanes_in(std::int64_t step) const { return lanes ? lanes(step) : 1; }
+};
+
+struct TreeShape {
+  Rank members = 0;
+  Rank top = 0;
+  /// Appends a member's children in the order it serves them. In a reduction the member may list
+  /// itself, to say where its own operand goes.
+  std::function<void(Rank member, std::vector<Rank>& children)> children;
+  /// Given if subtrees of equal size have equal shape and payloads.
+  std::function<Rank(Rank member)> subtree_size;
+};
+
+/// Data flows along the edges of a tree, one segment after another.
+struct Tree {
+  TreeShape shape;
+  bool upward = true;
+  std::function<Range(Rank member)> payload;  ///< On the edge above a member.
+  Elements segment = 0;                       ///< 0: no segments.
+  Arrival arrival = Arrival::keep;
+  bool posts_ahead = true;     ///< The next receive is posted before the last is awaited.
+  bool blocking_sends = true;  ///< Downward: one child's send ends before the next begins.
+
+  [[nodiscard]] std::int64_t segments_of(const Range& whole) const {
+    return segment == 0 ? 1 : std::max<std::int64_t>(1, ceil_div(whole.count, segment));
+  }
+  [[nodiscard]] Range piece(const Range& whole, std::int64_t index) const {
+    if (segment == 0) return whole;
+    return {whole.first + index * segment, std::min(segment, whole.count - index * segment)};
+  }
+};
+
+/// Every member copies some elements locally.
+struct LocalCopy {
+  Rank members = 0;
+  Elements count = 0;
+};
+
+/// Any pattern at all, written out member by member.
+struct Explicit {
+  Rank members = 0;
+  std::int64_t messages = 0;
+  std::function<void(Rank member, Program& program)> write;
+};
+
+/// Which endpoints the members of a phase are. Several groups may follow one rule side by side.
+struct RankMap {
+  Rank groups = 1;
+  std::function<Rank(Rank group, Rank member)> rank_of;  ///< The identity if not given.
+
+  Rank operator()(Rank group, Rank member) const {
+    return rank_of ? rank_of(group, member) : member;
+  }
+};
+
+struct Phase {
+  std::variant<Steps, Tree, LocalCopy, Explicit> rule;
+  RankMap map;
+  Elements offset = 0;  ///< Added to every range.
+  int alongside = 1;    ///< Like phases that run on the same nodes at the same time, this included.
+
+  [[nodiscard]] Rank members() const;
+};
+
+/// Who sends what to whom, and in which order. Phases follow one another with no barrier between.
+/// Endpoints are the ranks, then the switches.
+struct Schedule {
+  Problem problem;
+  std::string algorithm;  ///< What really runs, after any fallback.
+  std::vector<Phase> phases;
+  Rank switches = 0;
+  OffloadGroup offload;
+
+  [[nodiscard]] Rank endpoints() const { return problem.ranks() + switches; }
+
+  template <typename Rule>
+  Schedule& then(Rule rule, RankMap map = {}) {
+    phases.push_back({std::move(rule), std::move(map)});
+    return *this;
+  }
+
+  /// Names the schedule, unless a fallback has already.
+  Schedule& named(std::string_view name) {
+    if (algorithm.empty()) algorithm = name;
+    return *this;
+  }
+
+  /// Appends `inner`, whose ranks are the members of each group of `map`.
+  Schedule& embed(const Schedule& inner, const RankMap& map = {}, Elements offset = 0,
+                  int alongside = 1);
+
+  /// An upper bound, which is exact for most phases.
+  [[nodiscard]] double message_count() const;
+};
+
+}  // namespace collcast

@@ -1,0 +1,94 @@
+#include <bit>
+
+#include "collectives/schedule/programs.hpp"
+#include "collectives/timing/fast_state.hpp"
+
+namespace collcast {
+namespace {
+
+void advance_copy(FastState& state, const Phase& phase, const LocalCopy& rule) {
+  const Cost cost = state.pricer.local(TermKind::copy, rule.count);
+  const auto charge = [&](Endpoint& clocks) {
+    clocks.cpu = state.pricer.tape().after(clocks.cpu, cost);
+  };
+  if (state.covers_everyone(phase)) {
+    std::ranges::for_each(state.clocks, charge);
+  } else if (cost.us > 0) {
+    state.widen_to_all();
+    for (Rank group = 0; group < phase.map.groups; ++group) {
+      for (Rank member = 0; member < rule.members; ++member)
+        charge(state.clocks[phase.map(group, member)]);
+    }
+  }
+}
+
+bool advance_phase(FastState& state, const Phase& phase) {
+  if (const auto* const steps = std::get_if<Steps>(&phase.rule))
+    return advance_steps(state, phase, *steps);
+  if (const auto* const tree = std::get_if<Tree>(&phase.rule)) {
+    advance_tree(state, phase, *tree);
+    return true;
+  }
+  const auto* const copy = std::get_if<LocalCopy>(&phase.rule);
+  if (copy != nullptr) advance_copy(state, phase, *copy);
+  return copy != nullptr;
+}
+
+Timing summarise(FastState& state) {
+  std::vector<Clock> finishes;
+  const auto ranks =
+      std::min(state.clocks.size(), static_cast<std::size_t>(state.schedule.problem.ranks()));
+  finishes.reserve(ranks);
+  Clock slowest;
+  for (std::size_t rank = 0; rank < ranks; ++rank) {
+    finishes.push_back(state.clocks[rank].cpu);
+    slowest = later(slowest, finishes.back());
+  }
+  return state.pricer.tape().summarise(slowest, finishes);
+}
+
+/// The fast paths take a receiver's time when it waits, not when the message arrives. That is the
+/// same where all ranks act alike with one partner at a time, or in one round of a full binomial
+/// tree.
+bool suits_held_receivers(const FastState& state, bool by_subtrees) {
+  const Schedule& schedule = state.schedule;
+  if (by_subtrees)
+    return schedule.algorithm == "binomial" &&
+           std::has_single_bit(static_cast<std::uint32_t>(schedule.problem.ranks()));
+  return state.clocks.size() == 1 && std::ranges::none_of(schedule.phases, [](const Phase& phase) {
+           const auto* const steps = std::get_if<Steps>(&phase.rule);
+           return steps != nullptr && steps->lanes;
+         });
+}
+
+}  // namespace
+
+std::optional<Timing> evaluate_fast(const Machine& machine, Model model, const Schedule& schedule,
+                                    const Effort& effort) {
+  FastState state(machine, model, schedule, effort);
+  std::optional<Timing> timing;
+  for (const Phase& phase : schedule.phases) {
+    if (&phase == &schedule.phases.back()) timing = finish_by_subtrees(state, phase);
+    if (!timing && !advance_phase(state, phase)) return std::nullopt;
+  }
+  if (machine.holds_receivers(model) && !suits_held_receivers(state, timing.has_value())) {
+    state.faithful = false;
+  }
+  if (!timing) timing = summarise(state);
+  timing->method = state.faithful ? Method::fast : Method::estimate;
+  return timing;
+}
+
+std::optional<Timing> evaluate(const Machine& machine, Model model, const Schedule& schedule,
+                               const Effort& effort) {
+  std::optional<Timing> fast = evaluate_fast(machine, model, schedule, effort);
+  if (fast && fast->method == Method::fast) return fast;
+  // Simulating a message costs about as much as sweeping this many.
+  constexpr double simulation_cost = 32;
+  const double affordable =
+      fast ? effort.simulated : std::min(max_listed_messages, effort.swept / simulation_cost);
+  if (schedule.message_count() > affordable) return fast;
+  return simulate(machine, model, schedule);
+}
+
+}  // namespace collcast

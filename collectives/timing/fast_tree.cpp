@@ -1,0 +1,301 @@
+#include <cmath>
+#include <map>
+#include <utility>
+
+#include "collectives/timing/fast_state.hpp"
+
+namespace collcast {
+namespace {
+
+/// One message from `sender` to `receiver`. `next_post` is when the receive was posted, if ahead.
+Clock pass_message(Pricer& pricer, const Tree& rule, Endpoint& sender, Endpoint& receiver,
+                   const Passage& passage, Clock& next_post) {
+  const Clock posted = rule.posts_ahead ? std::exchange(next_post, receiver.cpu) : receiver.cpu;
+  const Clock start = pricer.depart(sender, passage, posted);
+  pricer.arrive(receiver, passage, start);
+  return pricer.released(passage, start);
+}
+
+/// Advances flat arrays of clocks through a tree, one segment at a time. Once every member has
+/// settled into its own pace, it skips to the last segments, which carry any late branch to the
+/// end.
+class TreeSweep {
+ public:
+  TreeSweep(FastState& state, const Phase& phase, const Tree& rule)
+      : state_(state), pricer_(state.pricer), phase_(phase), rule_(rule) {
+    list_members();
+    if (pricer_.topology().has_sharing()) share_resources();
+  }
+
+  void run() {
+    if (segments_ > 1 && rule_.posts_ahead) {
+      for (const Seat& seat : seats_) next_posts_.push_back(state_.clocks[seat.rank].cpu);
+    }
+    const std::int64_t last_skippable = segments_ - kept_at_end;
+    for (std::int64_t segment = 0; segment < segments_; ++segment) {
+      if (segment % window == 0 && segment + 2 * window < last_skippable && has_settled(segment)) {
+        skip(static_cast<double>(last_skippable - segment) / window);
+        segment = last_skippable;
+      }
+      if (rule_.upward) {
+        for (std::size_t seat = seats_.size(); seat-- > 0;) gather_at(seat, segment);
+      } else {
+        for (std::size_t seat = 0; seat < seats_.size(); ++seat) spread_from(seat, segment);
+      }
+    }
+  }
+
+ private:
+  /// Two receives are outstanding, so a pace can alternate between two values.
+  static constexpr std::int64_t window = 2;
+  static constexpr std::int64_t kept_at_end = 2;
+
+  /// Members in breadth-first order, so that each one's children are adjacent.
+  struct Seat {
+    Rank member;
+    Rank rank;
+    Rank children_end;  ///< They begin where the previous seat's end.
+  };
+
+  void list_members() {
+    const Rank groups = phase_.map.groups;
+    seats_.reserve(static_cast<std::size_t>(groups) * rule_.shape.members + groups);
+    std::vector<Rank> group_of;
+    for (Rank group = 0; group < groups; ++group) {
+      seats_.push_back({rule_.shape.top, phase_.map(group, rule_.shape.top), 0});
+      if (groups > 1) group_of.push_back(group);
+    }
+    std::vector<Rank> children;
+    for (std::size_t seat = 0; seat < seats_.size(); ++seat) {
+      const Rank group = groups > 1 ? group_of[seat] : 0;
+      children.clear();
+      // The top may list itself, but that entry has no children of its own.
+      if (std::cmp_less(seat, groups) || seats_[seat].member != rule_.shape.top)
+        rule_.shape.children(seats_[seat].member, children);
+      for (const Rank child : children) {
+        seats_.push_back({child, phase_.map(group, child), 0});
+        if (rule_.segment > 0)
+          segments_ = std::max(segments_, rule_.segments_of(rule_.payload(child)));
+      }
+      if (groups > 1) group_of.resize(seats_.size(), group);
+      seats_[seat].children_end = static_cast<Rank>(seats_.size());
+    }
+  }
+
+  [[nodiscard]] Rank children_begin(std::size_t seat) const {
+    return seat == 0 ? phase_.map.groups : seats_[seat - 1].children_end;
+  }
+
+  Passage passage_for(std::size_t parent, Rank child, Elements count, Arrival arrival) {
+    const Rank above = seats_[parent].rank;
+    const Rank below = seats_[child].rank;
+    Passage passage = pricer_.passage(rule_.upward ? below : above, rule_.upward ? above : below,
+                                      count, false, arrival);
+    if (!crowded_.empty()) {
+      passage.crowd = crowded_[child].crowd;
+      passage.bottleneck = crowded_[child].bottleneck;
+    }
+    return passage;
+  }
+
+  /// The round in which each edge is used if every message takes equally long. A pipeline uses all
+  /// at once.
+  [[nodiscard]] std::vector<Rank> rounds_of_edges() const {
+    std::vector<Rank> rounds(seats_.size());
+    for (std::size_t index = 0; index < seats_.size(); ++index) {
+      const std::size_t seat = rule_.upward ? seats_.size() - 1 - index : index;
+      Rank round = rule_.upward || segments_ > 1 ? 0 : rounds[seat];
+      for (Rank child = children_begin(seat); child < seats_[seat].children_end; ++child) {
+        rounds[child] = round = std::max(round, rounds[child]) + 1;
+      }
+      if (rule_.upward) rounds[seat] = round;
+    }
+    if (rule_.upward && segments_ > 1) rounds.assign(rounds.size(), 0);
+    return rounds;
+  }
+
+  void share_resources() {
+    state_.faithful = false;
+    const std::vector<Rank> rounds = rounds_of_edges();
+    std::vector<Passage> passages(seats_.size());
+    std::vector<std::pair<Rank, Rank>> edges;  // Child and parent.
+    for (std::size_t seat = 0; seat < seats_.size(); ++seat) {
+      for (Rank child = children_begin(seat); child < seats_[seat].children_end; ++child) {
+        passages[child] = passage_for(
+            seat, child, rule_.piece(rule_.payload(seats_[child].member), 0).count, Arrival::keep);
+        edges.emplace_back(child, static_cast<Rank>(seat));
+      }
+    }
+    const auto round_of = [&](const std::pair<Rank, Rank>& edge) { return rounds[edge.first]; };
+    std::ranges::stable_sort(edges, {}, round_of);
+    for (auto begin = edges.begin(); begin != edges.end();) {
+      const auto end = std::find_if(
+          begin, edges.end(), [&](const auto& edge) { return round_of(edge) != round_of(*begin); });
+      const auto transfer = [&](std::size_t index) {
+        const auto [child, parent] = begin[static_cast<std::ptrdiff_t>(index)];
+        return std::tuple(seats_[rule_.upward ? child : parent].rank,
+                          seats_[rule_.upward ? parent : child].rank, &passages[child]);
+      };
+      state_.crowd(static_cast<std::size_t>(end - begin), transfer, phase_.alongside);
+      begin = end;
+    }
+    crowded_ = std::move(passages);
+  }
+
+  void gather_at(std::size_t seat, std::int64_t segment) {
+    const Rank begin = children_begin(seat);
+    const Rank end = seats_[seat].children_end;
+    if (begin == end) return;
+    Endpoint& parent = state_.clocks[seats_[seat].rank];
+    Clock first_post = parent.cpu;
+    const auto is_self = [&](const Seat& child) { return child.member == rule_.shape.top; };
+    const bool lists_itself =
+        is_self(seats_[seat]) && std::any_of(seats_.begin() + begin, seats_.begin() + end, is_self);
+    for (Rank child = begin; child < end; ++child) {
+      const Elements count = rule_.piece(rule_.payload(seats_[child].member), segment).count;
+      const bool starts_sum = lists_itself && child == begin;
+      if (is_self(seats_[child])) {
+        parent.cpu = pricer_.tape().after(
+            parent.cpu, pricer_.local(starts_sum ? TermKind::copy : TermKind::reduce, count));
+        continue;
+      }
+      Endpoint& sender = state_.clocks[seats_[child].rank];
+      const Clock released =
+          pass_message(pricer_, rule_, sender, parent,
+                       passage_for(seat, child, count, starts_sum ? Arrival::keep : rule_.arrival),
+                       next_posts_.empty() ? first_post : next_posts_[seat]);
+      sender.cpu = later(sender.cpu, released);
+    }
+  }
+
+  void spread_from(std::size_t seat, std::int64_t segment) {
+    Endpoint& parent = state_.clocks[seats_[seat].rank];
+    Clock all_released;
+    for (Rank child = children_begin(seat); child < seats_[seat].children_end; ++child) {
+      const Range whole = rule_.payload(seats_[child].member);
+      if (segment > 0 && segment >= rule_.segments_of(whole)) continue;
+      Endpoint& receiver = state_.clocks[seats_[child].rank];
+      Clock first_post = receiver.cpu;
+      all_released = later(
+          all_released,
+          pass_message(pricer_, rule_, parent, receiver,
+                       passage_for(seat, child, rule_.piece(whole, segment).count, Arrival::keep),
+                       next_posts_.empty() ? first_post : next_posts_[child]));
+      if (rule_.blocking_sends) parent.cpu = later(parent.cpu, all_released);
+    }
+    parent.cpu = later(parent.cpu, all_released);
+  }
+
+  /// Whether every member took as long for the last window as for the one before.
+  bool has_settled(std::int64_t segment) {
+    constexpr double tolerance = 1e-4;
+    marks_.resize(seats_.size());
+    double largest_change_us = 0;
+    double slowest_us = 0;
+    for (std::size_t seat = 0; seat < seats_.size(); ++seat) {
+      auto& [before, now] = marks_[seat];
+      const double previous_us = now.us - before.us;
+      before = std::exchange(now, state_.clocks[seats_[seat].rank].cpu);
+      largest_change_us = std::max(largest_change_us, std::abs(now.us - before.us - previous_us));
+      slowest_us = std::max(slowest_us, now.us - before.us);
+    }
+    if (segment < 2 * window) return false;
+    if (largest_change_us <= tolerance * slowest_us) return true;
+    if (static_cast<double>(segment) * static_cast<double>(seats_.size()) <=
+        16 * state_.effort.simulated)
+      return false;
+    state_.faithful = false;
+    return true;
+  }
+
+  void skip(double windows) {
+    for (std::size_t seat = 0; seat < seats_.size(); ++seat) {
+      const auto [before, now] = marks_[seat];
+      Endpoint& clocks = state_.clocks[seats_[seat].rank];
+      const auto shift = [&, &before = before, &now = now](Clock& clock) {
+        clock = pricer_.tape().extend(clock, before, now, windows);
+      };
+      for (Clock* const clock : {&clocks.cpu, &clocks.send_free, &clocks.receive_free})
+        shift(*clock);
+      if (!next_posts_.empty()) shift(next_posts_[seat]);
+      clocks.idle_begin_us += windows * (now.us - before.us);
+      clocks.idle_end_us += windows * (now.us - before.us);
+    }
+  }
+
+  FastState& state_;
+  Pricer& pricer_;
+  const Phase& phase_;
+  const Tree& rule_;
+  std::int64_t segments_ = 1;
+  std::vector<Seat> seats_;
+  std::vector<Passage> crowded_;
+  std::vector<Clock> next_posts_;
+  std::vector<std::pair<Clock, Clock>> marks_;
+};
+
+/// Subtrees of one size behave alike until their top sends, so each size is priced once.
+class SubtreeClasses {
+ public:
+  struct Outcome {
+    Endpoint top;
+    Clock sum_below;  ///< Of the finish times of everyone under the top.
+    Clock latest_below;
+  };
+
+  SubtreeClasses(FastState& state, const Tree& rule) : state_(state), rule_(rule) {}
+
+  // NOLINTNEXTLINE(misc-no-recursion): as deep as the tree, which is logarithmic.
+  const Outcome& outcome_of(Rank member) {
+    const auto [place, is_new] =
+        outcomes_.try_emplace(rule_.shape.subtree_size(member), Outcome{state_.clocks.front()});
+    Outcome& outcome = place->second;
+    if (!is_new) return outcome;
+    Pricer& pricer = state_.pricer;
+    Clock next_post = outcome.top.cpu;
+    std::vector<Rank> children;
+    rule_.shape.children(member, children);
+    for (const Rank child : children) {
+      Outcome below = outcome_of(child);
+      const Passage passage =
+          pricer.passage(child, member, rule_.payload(child).count, false, rule_.arrival);
+      const Clock released =
+          pass_message(pricer, rule_, below.top, outcome.top, passage, next_post);
+      const Clock finish = later(below.top.cpu, released);
+      outcome.sum_below = pricer.tape().extend(
+          pricer.tape().extend(outcome.sum_below, {}, below.sum_below), {}, finish);
+      outcome.latest_below = later(outcome.latest_below, later(below.latest_below, finish));
+    }
+    return outcome;
+  }
+
+ private:
+  FastState& state_;
+  const Tree& rule_;
+  std::map<Rank, Outcome> outcomes_;
+};
+
+}  // namespace
+
+void advance_tree(FastState& state, const Phase& phase, const Tree& rule) {
+  if (rule.shape.members < 2) return;
+  state.widen_to_all();
+  TreeSweep(state, phase, rule).run();
+}
+
+std::optional<Timing> finish_by_subtrees(FastState& state, const Phase& phase) {
+  const Tree* const rule = std::get_if<Tree>(&phase.rule);
+  if (rule == nullptr || !rule->upward || rule->segment > 0 || !rule->shape.subtree_size ||
+      state.clocks.size() > 1 || !state.pricer.topology().is_uniform() ||
+      phase.members() != state.schedule.endpoints()) {
+    return std::nullopt;
+  }
+  SubtreeClasses classes(state, *rule);
+  const SubtreeClasses::Outcome& all = classes.outcome_of(rule->shape.top);
+  Tape& tape = state.pricer.tape();
+  const std::array mean = {
+      tape.extend({}, {}, tape.extend(all.sum_below, {}, all.top.cpu), 1.0 / phase.members())};
+  return tape.summarise(later(all.top.cpu, all.latest_below), mean);
+}
+
+}  // namespace collcast

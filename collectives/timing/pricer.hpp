@@ -1,0 +1,177 @@
+#pragma once
+
+#include <map>
+#include <unordered_map>
+
+#include "collectives/timing/tape.hpp"
+#include "collectives/timing/topology.hpp"
+
+namespace collcast {
+
+/// Everything that one kind of message costs, ready for the tape.
+struct Price {
+  Cost transit, send, receive, send_gap, receive_gap;
+  Cost reduce;  ///< Of the data that arrives.
+  bool rendezvous = false;
+  /// Rendezvous under the receiver rule: the data leaves at once, and the send ends when it is
+  /// taken up.
+  bool ends_at_match = false;
+  Cost latency;              ///< What remains of `transit` once the shared resources are passed.
+  std::array<Cost, 3> work;  ///< On each kind of `Resource`.
+  std::array<Cost, 3> contended;  ///< The same work, done for others.
+
+  [[nodiscard]] std::array<double, 3> work_us() const {
+    return {work[0].us, work[1].us, work[2].us};
+  }
+};
+
+/// One message in its context.
+struct Passage {
+  const Price* price = nullptr;
+  /// Its time in the busiest resource on its way, in multiples of its own work there.
+  float crowd = 0;
+  std::uint16_t hops = 0;
+  Resource bottleneck = Resource::node_link;
+  bool reduces = false;
+
+  [[nodiscard]] bool is_crowded() const { return crowd > 1; }
+  /// Notes that it spends `us` in a resource, if that is its worst so far.
+  void suffer(Resource resource, double us) {
+    const double own_us = price->work[static_cast<std::size_t>(resource)].us;
+    if (own_us == 0 || us <= crowd * price->work[static_cast<std::size_t>(bottleneck)].us) return;
+    crowd = static_cast<float>(us / own_us);
+    bottleneck = resource;
+  }
+};
+
+/// An endpoint's CPU and its two ports.
+struct Endpoint {
+  Clock cpu;
+  Clock send_free;
+  Clock receive_free;
+  /// The receive port's last idle stretch, which a message sent early may still use.
+  double idle_begin_us = 0;
+  double idle_end_us = 0;
+};
+
+/// The rules of time, shared by the reference simulator and every fast path. See docs/models.md.
+class Pricer {
+ public:
+  Pricer(const Machine& machine, Model model, const Schedule& schedule, Tape::Mode mode);
+
+  [[nodiscard]] const Topology& topology() const { return topology_; }
+  Tape& tape() { return tape_; }
+
+  Passage passage(Rank from, Rank to, Elements count, bool two_way, Arrival arrival) {
+    const Rank ranks = schedule_.problem.ranks();
+    const bool between_ranks = from < ranks && to < ranks;
+    const std::uint32_t level =
+        between_ranks ? topology_.level_between(from, to) : (to < ranks ? from_switch : to_switch);
+    const PriceKey key{count, level, two_way};
+    if (key != last_key_) find_price(key);
+    return {.price = last_price_,
+            .hops = static_cast<std::uint16_t>(between_ranks ? topology_.extra_hops(from, to) : 0),
+            .reduces = is_reducing(arrival) && count > 0};
+  }
+
+  /// `kind` is reduce, copy, call or compute.
+  Cost local(TermKind kind, Elements count);
+  Endpoint entering() { return {.cpu = tape_.after({}, local(TermKind::call, 0))}; }
+
+  /// Starts a send whose receive was posted at `posted`, and says when its data begins to move.
+  Clock depart(Endpoint& sender, const Passage& message, const Clock& posted) {
+    const Price& price = *message.price;
+    Clock start = later(sender.cpu, sender.send_free);
+    if (price.rendezvous && posted.us + price.receive.us - price.transit.us > start.us) {
+      start = tape_.after(tape_.after(posted, price.receive), price.transit, -1);
+    }
+    sender.send_free = tape_.after(start, price.send_gap);
+    if (message.is_crowded()) sender.send_free = later(sender.send_free, cleared(message, start));
+    sender.cpu = price.rendezvous ? start : tape_.after(start, price.send);
+    return start;
+  }
+
+  /// When a send that began at `start` gives its buffer back. Never later than `depart` left an
+  /// eager sender.
+  Clock released(const Passage& message, const Clock& start) {
+    const Price& price = *message.price;
+    if (price.ends_at_match)
+      return tape_.after(tape_.after(start, price.transit), price.receive, -1);
+    if (!price.rendezvous) return start;
+    Clock origin = start;
+    if (message.is_crowded()) {
+      origin = later(start, tape_.after(tape_.after(cleared(message, start), price.latency),
+                                        price.transit, -1));
+    }
+    return tape_.after(origin, price.send);
+  }
+
+  /// Completes a receive, and says when the data was there.
+  Clock arrive(Endpoint& receiver, const Passage& message, const Clock& start) {
+    const Price& price = *message.price;
+    Clock arrival = tape_.after(enter_port(receiver, price.receive_gap, start), price.transit);
+    if (message.is_crowded())
+      arrival = tape_.at_least(arrival, cleared(message, start), price.latency);
+    if (message.hops > 0) arrival = tape_.after(arrival, hop_, message.hops);
+    receiver.cpu = price.rendezvous ? later(arrival, receiver.cpu)
+                                    : tape_.at_least(arrival, receiver.cpu, price.receive);
+    if (message.reduces) receiver.cpu = tape_.after(receiver.cpu, price.reduce);
+    return arrival;
+  }
+
+  /// When a crowded message has passed its bottleneck.
+  Clock cleared(const Passage& message, const Clock& start) {
+    const auto resource = static_cast<std::size_t>(message.bottleneck);
+    return tape_.after(tape_.after(start, message.price->work[resource]),
+                       message.price->contended[resource], message.crowd - 1);
+  }
+
+ private:
+  static constexpr std::uint32_t to_switch = ~0U;
+  static constexpr std::uint32_t from_switch = to_switch - 1;
+
+  struct PriceKey {
+    Elements count = -1;
+    std::uint32_t level = 0;
+    bool two_way = false;
+
+    auto operator<=>(const PriceKey&) const = default;
+  };
+
+  void find_price(const PriceKey& key);
+  Price make_price(const PriceKey& key);
+  Cost cost_of(const Term& term) { return tape_.add_term(term, term_us(machine_, model_, term)); }
+
+  /// The port serves messages in the order they are awaited, and never idles while one could use
+  /// it.
+  Clock enter_port(Endpoint& receiver, const Cost& gap, const Clock& start) {
+    Clock entered = start;
+    if (start.us >= receiver.receive_free.us) {
+      if (start.us > receiver.receive_free.us) {
+        receiver.idle_begin_us = receiver.receive_free.us;
+        receiver.idle_end_us = start.us;
+      }
+    } else {
+      const double idle_us =
+          std::max(0.0, receiver.idle_end_us - std::max(start.us, receiver.idle_begin_us));
+      receiver.idle_end_us -= std::min(idle_us, gap.us);
+      if (idle_us >= gap.us) return start;
+      entered = tape_.after(receiver.receive_free, gap, -idle_us / gap.us);
+    }
+    receiver.receive_free = tape_.after(entered, gap);
+    return entered;
+  }
+
+  const Machine& machine_;
+  Model model_;
+  const Schedule& schedule_;
+  Topology topology_;
+  Tape tape_;
+  Cost hop_;
+  std::map<PriceKey, Price> prices_;
+  std::unordered_map<Term, Cost, TermHash> local_costs_;
+  PriceKey last_key_;
+  const Price* last_price_ = nullptr;
+};
+
+}  // namespace collcast

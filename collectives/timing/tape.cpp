@@ -1,0 +1,58 @@
+#include "collectives/timing/tape.hpp"
+
+namespace collcast {
+
+Clock Tape::extend(const Clock& clock, const Clock& from, const Clock& to, double factor) {
+  const double us = factor * (to.us - from.us);
+  if (mode_ == Mode::off || us == 0) return {clock.us + us, clock.entry};
+  entries_.push_back({clock.entry, stretch_bit | static_cast<std::uint32_t>(stretches_.size()), 1});
+  stretches_.push_back({from.entry, to.entry, factor});
+  return {clock.us + us, static_cast<std::uint32_t>(entries_.size() - 1)};
+}
+
+std::vector<double> Tape::term_weights(std::vector<double> weights) const {
+  std::vector<double> by_term(terms_.size());
+  for (std::size_t index = entries_.size() - 1; index > 0; --index) {
+    const double weight = weights[index];
+    if (weight == 0) continue;
+    const Entry& entry = entries_[index];
+    weights[entry.previous] += weight;
+    if ((entry.term & stretch_bit) == 0) {
+      by_term[entry.term] += weight * entry.count;
+    } else {
+      const Stretch& stretch = stretches_[entry.term & ~stretch_bit];
+      weights[stretch.to] += weight * stretch.factor;
+      weights[stretch.from] -= weight * stretch.factor;
+    }
+  }
+  return by_term;
+}
+
+Timing Tape::summarise(const Clock& slowest, std::span<const Clock> finishes) const {
+  const double share = 1.0 / static_cast<double>(finishes.size());
+  Timing timing{.slowest_us = slowest.us};
+  std::vector<double> weights(entries_.size());
+  for (const Clock& finish : finishes) {
+    timing.mean_us += share * finish.us;
+    weights[finish.entry] += share;
+  }
+  const std::vector<double> of_mean = term_weights(std::move(weights));
+  weights.assign(entries_.size(), 0);
+  weights[slowest.entry] = 1;
+  const std::vector<double> of_slowest = term_weights(std::move(weights));
+  for (std::size_t term = 0; term < terms_.size(); ++term) {
+    if (of_slowest[term] != 0 || of_mean[term] != 0) {
+      timing.sensitivities.push_back({terms_[term], of_slowest[term], of_mean[term]});
+    }
+  }
+  return timing;
+}
+
+std::vector<bool> Tape::path_to(const Clock& clock) const {
+  std::vector<bool> on_path(entries_.size());
+  for (std::uint32_t entry = clock.entry; entry != 0; entry = entries_[entry].previous)
+    on_path[entry] = true;
+  return on_path;
+}
+
+}  // namespace collcast

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <vector>
+
+#include "collectives/schedule/problem.hpp"
+#include "models/machine.hpp"
+
+namespace collcast {
+
+enum class Resource : std::uint8_t { node_link, node_memory, network_link };
+
+/// One shared resource that a transfer uses.
+struct Use {
+  Resource resource = Resource::node_link;
+  std::size_t id = 0;
+  float share = 1;  ///< Of one link's work: less than 1 where several links are bundled.
+};
+
+/// A job's ranks on a machine: how far apart they are, and what their transfers share.
+class Topology {
+ public:
+  Topology(const Machine& machine, const Layout& layout);
+
+  [[nodiscard]] std::uint32_t level_between(Rank from, Rank to) const {
+    return one_level_ ? between_nodes_ : find_level(from, to);
+  }
+  /// Links beyond those between the nearest nodes.
+  [[nodiscard]] int extra_hops(Rank from, Rank to) const {
+    return has_hops_ ? count_hops(from, to) : 0;
+  }
+
+  /// Whether any two ranks' transfers can slow each other.
+  [[nodiscard]] bool has_sharing() const {
+    return shares_memory_ || shares_link_ || shares_network_;
+  }
+  [[nodiscard]] bool is_uniform() const { return one_level_ && !has_hops_ && !has_sharing(); }
+  /// Ranks this far apart have the same surroundings. It is all of them if nothing repeats.
+  [[nodiscard]] Rank period() const { return period_; }
+  /// Roughly how many resources a long route has; pricing takes time in proportion.
+  [[nodiscard]] double route_length() const;
+
+  /// Replaces `uses` with the resources between two ranks, or only those on the sender's side.
+  void route(Rank from, Rank to, bool senders_side, std::vector<Use>& uses) const;
+
+ private:
+  struct Cluster {
+    Rank cores;
+    std::uint32_t level;
+  };
+
+  [[nodiscard]] std::uint32_t find_level(Rank from, Rank to) const;
+  [[nodiscard]] int count_hops(Rank from, Rank to) const;
+  [[nodiscard]] Rank find_period() const;
+  void route_through_tree(Rank from_node, Rank to_node, bool senders_side,
+                          std::vector<Use>& uses) const;
+  void route_through_torus(Rank from_node, Rank to_node, std::vector<Use>& uses) const;
+
+  Layout layout_;
+  std::size_t nodes_;
+  std::uint32_t within_socket_;
+  std::uint32_t between_sockets_;
+  std::uint32_t between_nodes_;
+  std::vector<Cluster> clusters_;  ///< Levels finer than a socket, smallest first.
+  std::vector<Rank>
+      subtrees_;  ///< Fat tree: nodes under a switch of each tier that the job outgrows.
+  double oversubscription_;
+  std::vector<Rank> torus_;
+  bool one_level_;
+  bool has_hops_;
+  bool shares_memory_;
+  bool shares_link_;
+  bool shares_network_;
+  Rank period_;
+};
+
+/// The load that transfers running at the same time put on each resource.
+class Crowding {
+ public:
+  void add(const std::vector<Use>& uses, const std::array<double, 3>& work_us);
+  [[nodiscard]] double load_us(const Use& use) const { return load_us_[use.id]; }
+  void clear();
+
+ private:
+  std::vector<double> load_us_;
+  std::vector<std::size_t> loaded_;
+};
+
+}  // namespace collcast

@@ -1,0 +1,161 @@
+#include "models/cost.hpp"
+
+namespace collcast {
+namespace {
+
+MessageCost loggp_cost(const LogGpSegment& loggp, Bytes bytes, bool receiver_holds_cpu) {
+  const auto further = static_cast<double>(bytes - 1);
+  const double data_us = further * std::max(loggp.overhead_per_byte_us, loggp.gap_per_byte_us);
+  const double transit_us = std::max(0.0, 2 * loggp.overhead_us + loggp.latency_us + data_us);
+  const double held_us = std::max(0.0, loggp.overhead_us + further * loggp.overhead_per_byte_us);
+  const double gap_us = std::max(0.0, loggp.gap_us + further * loggp.gap_per_byte_us);
+  return {.one_way_us = transit_us,
+          .two_way_us = transit_us,
+          .send_us = held_us,
+          .receive_us = receiver_holds_cpu ? std::max(0.0, loggp.overhead_us + data_us) : held_us,
+          .send_gap_us = gap_us,
+          .receive_gap_us = gap_us};
+}
+
+MessageCost sendrecv_cost(const SendRecv& curves, Bytes bytes, bool rendezvous) {
+  // The curves are fitted apart, so noise could otherwise hold a rank for longer than the transfer.
+  const double one_way_us = curves.one_way.at(bytes);
+  const double send_us = std::min(curves.send.at(bytes), one_way_us);
+  return {.one_way_us = one_way_us,
+          .two_way_us = curves.two_way.at(bytes),
+          .send_us = send_us,
+          .receive_us = std::min(curves.receive.at(bytes), one_way_us - (rendezvous ? 0 : send_us)),
+          .send_gap_us = curves.send_gap.at(bytes),
+          .receive_gap_us = curves.receive_gap.at(bytes)};
+}
+
+/// A transfer that is alone is never slowed by a shared resource.
+double shared_work_us(const Curve& resource, const MessageCost& cost, Bytes bytes) {
+  return std::min({resource.at(bytes), cost.send_gap_us, cost.one_way_us, cost.two_way_us});
+}
+
+double message_term_us(const Machine& machine, Model model, const Term& term) {
+  const MessageCost cost = message_cost(machine, model, term.level, term.bytes);
+  const auto work_us = [&](const Curve& resource) {
+    return shared_work_us(resource, cost, term.bytes);
+  };
+  switch (term.kind) {
+    case TermKind::one_way:
+      return cost.one_way_us;
+    case TermKind::two_way:
+      return cost.two_way_us;
+    case TermKind::send:
+      return cost.send_us;
+    case TermKind::receive:
+      return cost.receive_us;
+    case TermKind::send_gap:
+      return cost.send_gap_us;
+    case TermKind::receive_gap:
+      return cost.receive_gap_us;
+    case TermKind::node_link:
+      return work_us(machine.node.link);
+    case TermKind::node_memory:
+      return work_us(machine.node.memory);
+    case TermKind::network_link:
+      return work_us(machine.network.link);
+    default:
+      break;
+  }
+  const double most_work_us =
+      machine.levels[term.level].name == inter_node
+          ? std::max(work_us(machine.node.link), work_us(machine.network.link))
+          : work_us(machine.node.memory);
+  return std::min(message_cost(machine, model, term.level, 0).one_way_us,
+                  std::min(cost.one_way_us, cost.two_way_us) - most_work_us);
+}
+
+}  // namespace
+
+MessageCost message_cost(const Machine& machine, Model model, std::size_t level, Bytes bytes) {
+  const Level& costs = machine.levels[level];
+  if (model == Model::alpha_beta) {
+    const double time_us = costs.alpha_beta.at(bytes);
+    return {time_us, time_us, time_us, time_us, time_us, time_us, true};
+  }
+  const bool rendezvous = costs.eager_limit_bytes && bytes > *costs.eager_limit_bytes;
+  MessageCost cost =
+      model == Model::loggp
+          ? loggp_cost(segment_for(costs.loggp, bytes), bytes, machine.receiver_holds_cpu)
+          : sendrecv_cost(costs.sendrecv.value(), bytes, rendezvous);
+  cost.rendezvous = rendezvous;
+  return cost;
+}
+
+Segment as_alpha_beta(const LogGpSegment& loggp) {
+  const double beta_us = std::max(loggp.gap_per_byte_us, loggp.overhead_per_byte_us);
+  return {loggp.from_bytes, loggp.latency_us + 2 * loggp.overhead_us - beta_us, beta_us};
+}
+
+std::size_t TermHash::operator()(const Term& term) const {
+  const std::size_t tag = static_cast<std::size_t>(term.kind) + std::size_t{16} * term.level +
+                          std::size_t{4096} * static_cast<std::size_t>(term.nodes);
+  return static_cast<std::size_t>(term.bytes) * 1000003U + tag;
+}
+
+double term_us(const Machine& machine, Model model, const Term& term) {
+  switch (term.kind) {
+    case TermKind::hop:
+      return machine.network.hop_us;
+    case TermKind::copy:
+      return machine.node.copy.at(term.bytes);
+    case TermKind::call:
+      return machine.node.call_us;
+    case TermKind::compute:
+      return 1;
+    case TermKind::offload:
+      return offload_us(machine.in_network.value(), term.bytes,
+                        {term.nodes, term.leaders_per_node});
+    case TermKind::reduce: {
+      const ReductionCost* const cost = machine.node.reduction_for(term.datatype, term.op);
+      return cost == nullptr ? 0 : cost->time.at(term.bytes);
+    }
+    default:
+      return message_term_us(machine, model, term);
+  }
+}
+
+std::string parameter_of(const Machine& machine, Model model, const Term& term) {
+  const auto of_level = [&](const char* part) {
+    return machine.levels[term.level].name + "." + (model == Model::alpha_beta ? "one_way" : part);
+  };
+  switch (term.kind) {
+    case TermKind::one_way:
+    case TermKind::latency:
+      return of_level("one_way");
+    case TermKind::two_way:
+      return of_level(model == Model::sendrecv ? "two_way" : "one_way");
+    case TermKind::send:
+      return of_level("send");
+    case TermKind::receive:
+      return of_level("receive");
+    case TermKind::send_gap:
+    case TermKind::receive_gap:
+      return of_level("gap");
+    case TermKind::node_link:
+      return "node.link";
+    case TermKind::node_memory:
+      return "node.memory";
+    case TermKind::network_link:
+      return "network.link";
+    case TermKind::hop:
+      return "network.hop";
+    case TermKind::reduce:
+      return "node.reduction";
+    case TermKind::copy:
+      return "node.copy";
+    case TermKind::call:
+      return "node.call";
+    case TermKind::offload:
+      return "in_network";
+    case TermKind::compute:
+      break;
+  }
+  return "node.compute";
+}
+
+}  // namespace collcast

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "models/units.hpp"
+
+namespace collcast {
+
+/// `fixed_us + n * per_byte_us`, from `from_bytes` up to the next segment.
+struct Segment {
+  Bytes from_bytes = 0;
+  double fixed_us =
+      0;  ///< May be negative: a line that starts at a large size need not be physical at 0.
+  double per_byte_us = 0;
+
+  [[nodiscard]] double at(Bytes bytes) const {
+    return fixed_us + static_cast<double>(bytes) * per_byte_us;
+  }
+};
+
+/// The last of the ascending `segments` that starts at or below `bytes`.
+template <typename Piece>
+const Piece& segment_for(const std::vector<Piece>& segments, Bytes bytes) {
+  const auto after = std::ranges::upper_bound(segments, bytes, {}, &Piece::from_bytes);
+  return after == segments.begin() ? segments.front() : *(after - 1);
+}
+
+/// A time that is piecewise linear in size. It may jump either way where a protocol switches.
+struct Curve {
+  std::vector<Segment> segments;  ///< Ascending. None means no cost.
+
+  static Curve line(double fixed_us, double per_byte_us) { return {{{0, fixed_us, per_byte_us}}}; }
+
+  [[nodiscard]] bool empty() const { return segments.empty(); }
+  [[nodiscard]] double at(Bytes bytes) const {
+    return empty() ? 0 : std::max(0.0, segment_for(segments, bytes).at(bytes));
+  }
+};
+
+}  // namespace collcast

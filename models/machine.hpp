@@ -1,0 +1,118 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "models/curve.hpp"
+#include "models/in_network.hpp"
+#include "models/trust.hpp"
+#include "models/vocabulary.hpp"
+
+namespace collcast {
+
+/// One message costs 2o + L + (n-1) max(O, G); the next may follow g + (n-1) G later.
+struct LogGpSegment {
+  Bytes from_bytes = 0;
+  double latency_us = 0;            ///< L
+  double overhead_us = 0;           ///< o
+  double gap_us = 0;                ///< g
+  double gap_per_byte_us = 0;       ///< G
+  double overhead_per_byte_us = 0;  ///< O
+};
+
+/// The Send/Recv model: each side of a transfer, and each kind of traffic, has its own curve.
+struct SendRecv {
+  Curve one_way;      ///< T: start of the send to end of the receive.
+  Curve two_way;      ///< X: the same while the rank also receives.
+  Curve send;         ///< S: the sender is held.
+  Curve receive;      ///< R: the receiver is held.
+  Curve send_gap;     ///< Interval between messages that leave one rank.
+  Curve receive_gap;  ///< Interval between messages that reach one rank.
+};
+
+/// The cost of a message between two ranks at one distance. A model may be absent.
+struct Level {
+  std::string name;
+  std::optional<int> cores;  ///< For a level finer than a socket: how many adjacent cores it spans.
+  std::optional<Bytes> eager_limit_bytes;  ///< Larger messages wait for their receiver.
+  Curve alpha_beta;
+  std::vector<LogGpSegment> loggp;
+  std::optional<SendRecv> sendrecv;
+
+  [[nodiscard]] bool has(Model model) const;
+};
+
+enum class NetworkShape : std::uint8_t { flat, fat_tree, torus };
+
+template <>
+struct Vocabulary<NetworkShape> {
+  static constexpr std::string_view what = "network shape";
+  static constexpr auto spellings =
+      std::to_array<Spelling<NetworkShape>>({{NetworkShape::flat, "flat"},
+                                             {NetworkShape::fat_tree, "fat_tree"},
+                                             {NetworkShape::torus, "torus"}});
+};
+
+struct Network {
+  NetworkShape shape = NetworkShape::flat;
+  int radix = 0;                ///< Fat tree: ports of a switch.
+  double oversubscription = 1;  ///< Fat tree: a leaf's links down over its links up.
+  /// Torus: the shapes that jobs are given. A job takes the smallest that holds its nodes.
+  std::vector<std::vector<Rank>> torus_shapes;
+  double hop_us = 0;  ///< For each link beyond those between the nearest nodes.
+  Curve link;         ///< Time that a transfer takes of a link between switches or torus nodes.
+};
+
+struct ReductionCost {
+  Datatype datatype = Datatype::float64;
+  Op op = Op::sum;
+  Curve time;
+};
+
+struct Node {
+  int sockets = 1;
+  std::optional<int> cores_per_socket;  ///< Unknown: a node's ranks are spread evenly over sockets.
+  Curve link;    ///< Time that a transfer takes of the link that the node's ranks share.
+  Curve memory;  ///< Time that a transfer inside the node takes of its memory.
+  std::vector<ReductionCost> reductions;
+  Curve copy;
+  double call_us = 0;  ///< Entering and leaving a collective.
+
+  /// The entry for this type and operation, else for the type, else the first; null if none.
+  [[nodiscard]] const ReductionCost* reduction_for(Datatype datatype, Op op) const;
+};
+
+/// What `default` was found to run, from `from_bytes` up, in a library whose rules are not public.
+struct InferredDefault {
+  Collective collective = Collective::allreduce;
+  Bytes from_bytes = 0;
+  std::string algorithm;
+};
+
+struct Machine {
+  std::string name;
+  std::string description;
+  std::string library;  ///< The MPI library that was measured.
+  std::vector<Level> levels;
+  Node node;
+  Network network;
+  std::optional<InNetwork> in_network;
+  /// LogGOPSim's rule: an arriving message holds the receiver's CPU for its whole transfer.
+  bool receiver_holds_cpu = false;
+  std::vector<InferredDefault> inferred_defaults;
+  Trust trust;
+
+  [[nodiscard]] bool has(Model model) const;
+  [[nodiscard]] bool holds_receivers(Model model) const {
+    return receiver_holds_cpu && model == Model::loggp;
+  }
+  /// The most detailed model that every level has.
+  [[nodiscard]] Model best_model() const;
+  [[nodiscard]] std::optional<std::size_t> find_level(std::string_view level) const;
+  /// The level of that name, or the nearest of the three standard levels that the machine has.
+  [[nodiscard]] std::size_t level_or_nearest(std::string_view level) const;
+};
+
+}  // namespace collcast

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "models/vocabulary.hpp"
+
+namespace collcast {
+
+/// What can be timed besides a collective or a ping-pong.
+enum class Probe : std::uint8_t {
+  send_overhead,     ///< Time in a blocking send whose receive is posted.
+  receive_overhead,  ///< Time in a receive whose send has begun.
+  gap,               ///< Interval between the messages of a burst.
+  exchange,          ///< Both directions at once.
+  pairs,             ///< One way, while `ranks` / 2 pairs send at once.
+  eager_limit,       ///< `bytes` is the largest send that completes before its receive is posted.
+  local_reduce,
+  local_copy,
+};
+
+template <>
+struct Vocabulary<Probe> {
+  using enum Probe;
+  static constexpr std::string_view what = "kind";
+  static constexpr auto spellings =
+      std::to_array<Spelling<Probe>>({{send_overhead, "send_overhead"},
+                                      {receive_overhead, "receive_overhead"},
+                                      {gap, "gap"},
+                                      {exchange, "exchange"},
+                                      {pairs, "pairs"},
+                                      {eager_limit, "eager_limit"},
+                                      {local_reduce, "local_reduce"},
+                                      {local_copy, "local_copy"}});
+};
+
+using Kind = std::variant<Collective, Probe>;
+
+inline std::string kind_name(const Kind& kind) {
+  return std::visit([](auto value) { return name_of(value); }, kind);
+}
+
+inline Kind parse_kind(std::string_view name) {
+  if (const auto probe = find_named<Probe>(name)) return *probe;
+  return parse_named<Collective>(name);
+}
+
+/// One timing. Empty strings and optionals are facts that its source did not record.
+struct Measurement {
+  Kind kind = Collective::pingpong;
+  Bytes bytes = 0;
+  double time_us = 0;  ///< A ping-pong's is one way.
+  Statistic statistic = Statistic::max;
+  std::optional<double> spread;  ///< Interquartile range of the samples over their median.
+  std::optional<int> samples;
+
+  std::string level;
+  std::optional<Rank> ranks;
+  std::optional<Rank> ranks_per_node;
+  Placement placement = Placement::block;
+
+  std::string algorithm;
+  std::optional<Bytes> segment_bytes;
+  std::optional<int> fanout;
+  Rank root = 0;
+  std::optional<Datatype> datatype;
+  Op op = Op::sum;
+
+  std::string library;
+  std::string transport;
+  bool gpu_buffers = false;
+  bool nonblocking = false;
+  SourceLine source;
+
+  [[nodiscard]] bool is(Kind other) const { return kind == other; }
+
+  /// The collective, unless this is a point-to-point or local timing.
+  [[nodiscard]] std::optional<Collective> collective() const {
+    const Collective* const value = std::get_if<Collective>(&kind);
+    if (value == nullptr || *value == Collective::pingpong) return std::nullopt;
+    return *value;
+  }
+};
+
+struct MeasurementSet {
+  std::vector<Measurement> measurements;
+  std::map<std::string, std::string> provenance;  ///< Host, date, placement and the like.
+  std::optional<int> sockets_per_node;
+  std::optional<int> cores_per_socket;
+  std::vector<std::string> warnings;
+  std::vector<std::string> assumed;
+};
+
+constexpr const char* measurements_format = "collcast-measurements";
+constexpr int measurements_version = 1;
+
+}  // namespace collcast

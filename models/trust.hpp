@@ -1,0 +1,72 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "models/vocabulary.hpp"
+
+namespace collcast {
+
+enum class Origin : std::uint8_t { fitted, published, given, assumed };
+
+template <>
+struct Vocabulary<Origin> {
+  static constexpr std::string_view what = "origin";
+  static constexpr auto spellings =
+      std::to_array<Spelling<Origin>>({{Origin::fitted, "fitted"},
+                                       {Origin::published, "published"},
+                                       {Origin::given, "given"},
+                                       {Origin::assumed, "assumed"}});
+};
+
+/// Where a parameter came from, and how well it is known.
+struct Provenance {
+  Origin origin = Origin::assumed;
+  std::string source;
+  double uncertainty = 0;  ///< Standard deviation of its logarithm.
+};
+
+/// The reach of the measurements behind a machine.
+struct MeasuredRange {
+  Bytes smallest_bytes = 0;
+  Bytes largest_bytes = 0;
+  Rank max_nodes = 1;
+  Rank max_ranks_per_node = 1;
+};
+
+/// What physics left unexplained for one algorithm at one size and scale.
+struct Residual {
+  Bytes bytes = 0;
+  Rank ranks = 0;
+  double log_ratio = 0;  ///< ln(measured / forecast)
+};
+
+/// An algorithm whose timings were fitted.
+struct Calibration {
+  Collective collective = Collective::allreduce;
+  std::string algorithm;
+  Statistic statistic = Statistic::max;
+  double error = 0;  ///< Standard deviation of ln(measured / forecast) on held-out points.
+  std::vector<Residual> correction;  ///< Empty unless cross-validation showed that it helps.
+};
+
+struct Trust {
+  /// By parameter name, such as `inter_node.gap` or `node.copy`; a bare `inter_node` covers the
+  /// level.
+  std::map<std::string, Provenance> parameters;
+  std::map<Model, double> fit_error;  ///< Standard deviation of ln(measured / fitted).
+  std::optional<MeasuredRange> measured;
+  std::vector<Calibration> calibrations;  ///< Of the Send/Recv model.
+
+  /// The entry for `parameter` or for the group before its dot; null if there is neither.
+  [[nodiscard]] const Provenance* provenance_of(const std::string& parameter) const {
+    auto found = parameters.find(parameter);
+    if (found == parameters.end())
+      found = parameters.find(parameter.substr(0, parameter.find('.')));
+    return found == parameters.end() ? nullptr : &found->second;
+  }
+};
+
+}  // namespace collcast

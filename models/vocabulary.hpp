@@ -1,0 +1,175 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "models/names.hpp"
+#include "models/units.hpp"
+
+namespace collcast {
+
+/// `pingpong` is one message between two ranks.
+enum class Collective : std::uint8_t {
+  allreduce,
+  reduce,
+  bcast,
+  barrier,
+  scatter,
+  gather,
+  allgather,
+  alltoall,
+  reduce_scatter,
+  pingpong
+};
+
+inline constexpr std::array all_collectives = {
+    Collective::allreduce, Collective::reduce,   Collective::bcast,
+    Collective::barrier,   Collective::scatter,  Collective::gather,
+    Collective::allgather, Collective::alltoall, Collective::reduce_scatter};
+
+constexpr bool is_reduction(Collective collective) {
+  return collective == Collective::allreduce || collective == Collective::reduce ||
+         collective == Collective::reduce_scatter;
+}
+
+/// True where a size means one rank's block, and the whole buffer is that times the ranks.
+constexpr bool is_sized_per_block(Collective collective) {
+  return collective >= Collective::scatter && collective <= Collective::reduce_scatter;
+}
+
+template <>
+struct Vocabulary<Collective> {
+  using enum Collective;
+  static constexpr std::string_view what = "collective";
+  static constexpr auto spellings =
+      std::to_array<Spelling<Collective>>({{allreduce, "allreduce"},
+                                           {reduce, "reduce"},
+                                           {bcast, "bcast"},
+                                           {barrier, "barrier"},
+                                           {scatter, "scatter"},
+                                           {gather, "gather"},
+                                           {allgather, "allgather"},
+                                           {alltoall, "alltoall"},
+                                           {reduce_scatter, "reduce_scatter"},
+                                           {pingpong, "pingpong"},
+                                           {bcast, "broadcast"},
+                                           {allreduce, "MPI_Allreduce"},
+                                           {reduce, "MPI_Reduce"},
+                                           {bcast, "MPI_Bcast"},
+                                           {barrier, "MPI_Barrier"},
+                                           {scatter, "MPI_Scatter"},
+                                           {gather, "MPI_Gather"},
+                                           {allgather, "MPI_Allgather"},
+                                           {alltoall, "MPI_Alltoall"},
+                                           {reduce_scatter, "MPI_Reduce_scatter"}});
+};
+
+enum class Datatype : std::uint8_t { int8, int16, int32, int64, float16, float32, float64 };
+
+constexpr Bytes width_of(Datatype datatype) {
+  constexpr std::array<Bytes, 7> widths = {1, 2, 4, 8, 2, 4, 8};
+  return widths.at(static_cast<std::size_t>(datatype));
+}
+
+/// `double`, or else the widest element that divides the size.
+constexpr Datatype default_datatype(Bytes bytes) {
+  if (bytes % 8 == 0) return Datatype::float64;
+  if (bytes % 4 == 0) return Datatype::float32;
+  return bytes % 2 == 0 ? Datatype::int16 : Datatype::int8;
+}
+
+template <>
+struct Vocabulary<Datatype> {
+  using enum Datatype;
+  static constexpr std::string_view what = "datatype";
+  static constexpr auto spellings =
+      std::to_array<Spelling<Datatype>>({{float64, "double"},
+                                         {float32, "float"},
+                                         {float16, "half"},
+                                         {int64, "int64"},
+                                         {int32, "int32"},
+                                         {int16, "int16"},
+                                         {int8, "char"},
+                                         {float64, "float64"},
+                                         {float32, "float32"},
+                                         {float16, "float16"},
+                                         {float16, "bfloat16"},
+                                         {int64, "long"},
+                                         {int64, "uint64"},
+                                         {int32, "int"},
+                                         {int32, "uint32"},
+                                         {int16, "short"},
+                                         {int8, "int8"},
+                                         {int8, "uint8"},
+                                         {int8, "byte"},
+                                         {float64, "MPI_DOUBLE"},
+                                         {float32, "MPI_FLOAT"},
+                                         {int64, "MPI_LONG"},
+                                         {int32, "MPI_INT"},
+                                         {int16, "MPI_SHORT"},
+                                         {int8, "MPI_CHAR"},
+                                         {int8, "MPI_BYTE"},
+                                         {int8, "MPI_SIGNED_CHAR"},
+                                         {int8, "MPI_UNSIGNED_CHAR"}});
+};
+
+/// The reduction operation. `user` is user-defined and commutes.
+enum class Op : std::uint8_t { sum, product, min, max, logical, bitwise, user, noncommutative };
+
+template <>
+struct Vocabulary<Op> {
+  using enum Op;
+  static constexpr std::string_view what = "operation";
+  static constexpr auto spellings =
+      std::to_array<Spelling<Op>>({{sum, "sum"},         {product, "prod"},
+                                   {min, "min"},         {max, "max"},
+                                   {logical, "logical"}, {bitwise, "bitwise"},
+                                   {user, "user"},       {noncommutative, "noncommutative"},
+                                   {product, "product"}, {sum, "avg"},
+                                   {min, "minloc"},      {max, "maxloc"},
+                                   {logical, "land"},    {logical, "lor"},
+                                   {logical, "lxor"},    {bitwise, "band"},
+                                   {bitwise, "bor"},     {bitwise, "bxor"},
+                                   {sum, "MPI_SUM"},     {product, "MPI_PROD"},
+                                   {min, "MPI_MIN"},     {max, "MPI_MAX"}});
+};
+
+/// `block` fills one node before the next; `cyclic` deals ranks to the nodes in turn.
+enum class Placement : std::uint8_t { block, cyclic };
+
+template <>
+struct Vocabulary<Placement> {
+  static constexpr std::string_view what = "placement";
+  static constexpr auto spellings = std::to_array<Spelling<Placement>>(
+      {{Placement::block, "block"}, {Placement::cyclic, "cyclic"}});
+};
+
+/// Which ranks' time a figure is: the slowest one's, or the mean over all.
+enum class Statistic : std::uint8_t { max, mean };
+
+template <>
+struct Vocabulary<Statistic> {
+  static constexpr std::string_view what = "statistic";
+  static constexpr auto spellings = std::to_array<Spelling<Statistic>>(
+      {{Statistic::max, "max"}, {Statistic::mean, "mean"}, {Statistic::mean, "avg"}});
+};
+
+enum class Model : std::uint8_t { alpha_beta, loggp, sendrecv };
+
+inline constexpr std::array all_models = {Model::alpha_beta, Model::loggp, Model::sendrecv};
+
+template <>
+struct Vocabulary<Model> {
+  static constexpr std::string_view what = "model";
+  static constexpr auto spellings =
+      std::to_array<Spelling<Model>>({{Model::alpha_beta, "alpha-beta"},
+                                      {Model::loggp, "loggp"},
+                                      {Model::sendrecv, "sendrecv"},
+                                      {Model::alpha_beta, "hockney"}});
+};
+
+constexpr const char* intra_socket = "intra_socket";
+constexpr const char* inter_socket = "inter_socket";
+constexpr const char* inter_node = "inter_node";
+
+}  // namespace collcast
