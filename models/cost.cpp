@@ -11,6 +11,7 @@ MessageCost loggp_cost(const LogGpSegment& loggp, Bytes bytes, bool receiver_hol
   const double gap_us = std::max(0.0, loggp.gap_us + further * loggp.gap_per_byte_us);
   return {.one_way_us = transit_us,
           .two_way_us = transit_us,
+          .swap_us = transit_us,
           .send_us = held_us,
           .receive_us = receiver_holds_cpu ? std::max(0.0, loggp.overhead_us + data_us) : held_us,
           .send_gap_us = gap_us,
@@ -18,11 +19,13 @@ MessageCost loggp_cost(const LogGpSegment& loggp, Bytes bytes, bool receiver_hol
 }
 
 MessageCost sendrecv_cost(const SendRecv& curves, Bytes bytes, bool rendezvous) {
-  // The curves are fitted apart, so noise could otherwise hold a rank for longer than the transfer.
+  // The curves are fitted apart, so noise could otherwise put them in an impossible order.
   const double one_way_us = curves.one_way.at(bytes);
+  const double two_way_us = std::max(curves.two_way.at(bytes), one_way_us);
   const double send_us = std::min(curves.send.at(bytes), one_way_us);
   return {.one_way_us = one_way_us,
-          .two_way_us = curves.two_way.at(bytes),
+          .two_way_us = two_way_us,
+          .swap_us = std::max(curves.swap.at(bytes), two_way_us),
           .send_us = send_us,
           .receive_us = std::min(curves.receive.at(bytes), one_way_us - (rendezvous ? 0 : send_us)),
           .send_gap_us = curves.send_gap.at(bytes),
@@ -31,7 +34,7 @@ MessageCost sendrecv_cost(const SendRecv& curves, Bytes bytes, bool rendezvous) 
 
 /// A transfer that is alone is never slowed by a shared resource.
 double shared_work_us(const Curve& resource, const MessageCost& cost, Bytes bytes) {
-  return std::min({resource.at(bytes), cost.send_gap_us, cost.one_way_us, cost.two_way_us});
+  return std::min({resource.at(bytes), cost.send_gap_us, cost.one_way_us});
 }
 
 double message_term_us(const Machine& machine, Model model, const Term& term) {
@@ -44,6 +47,8 @@ double message_term_us(const Machine& machine, Model model, const Term& term) {
       return cost.one_way_us;
     case TermKind::two_way:
       return cost.two_way_us;
+    case TermKind::swap:
+      return cost.swap_us;
     case TermKind::send:
       return cost.send_us;
     case TermKind::receive:
@@ -66,7 +71,7 @@ double message_term_us(const Machine& machine, Model model, const Term& term) {
           ? std::max(work_us(machine.node.link), work_us(machine.network.link))
           : work_us(machine.node.memory);
   return std::min(message_cost(machine, model, term.level, 0).one_way_us,
-                  std::min(cost.one_way_us, cost.two_way_us) - most_work_us);
+                  cost.one_way_us - most_work_us);
 }
 
 }  // namespace
@@ -75,7 +80,7 @@ MessageCost message_cost(const Machine& machine, Model model, std::size_t level,
   const Level& costs = machine.levels[level];
   if (model == Model::alpha_beta) {
     const double time_us = costs.alpha_beta.at(bytes);
-    return {time_us, time_us, time_us, time_us, time_us, time_us, true};
+    return {time_us, time_us, time_us, time_us, time_us, time_us, time_us, true};
   }
   const bool rendezvous = costs.eager_limit_bytes && bytes > *costs.eager_limit_bytes;
   MessageCost cost =
@@ -92,7 +97,7 @@ Segment as_alpha_beta(const LogGpSegment& loggp) {
 }
 
 std::size_t TermHash::operator()(const Term& term) const {
-  const std::size_t tag = static_cast<std::size_t>(term.kind) + std::size_t{16} * term.level +
+  const std::size_t tag = static_cast<std::size_t>(term.kind) + std::size_t{32} * term.level +
                           std::size_t{4096} * static_cast<std::size_t>(term.nodes);
   return static_cast<std::size_t>(term.bytes) * 1000003U + tag;
 }
@@ -127,6 +132,7 @@ std::string parameter_of(const Machine& machine, Model model, const Term& term) 
     case TermKind::one_way:
     case TermKind::latency:
       return of_level("one_way");
+    case TermKind::swap:
     case TermKind::two_way:
       return of_level(model == Model::sendrecv ? "two_way" : "one_way");
     case TermKind::send:

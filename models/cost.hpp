@@ -11,6 +11,7 @@ namespace collcast {
 struct MessageCost {
   double one_way_us = 0;
   double two_way_us = 0;
+  double swap_us = 0;
   double send_us = 0;
   double receive_us = 0;
   double send_gap_us = 0;
@@ -26,6 +27,7 @@ Segment as_alpha_beta(const LogGpSegment& loggp);
 enum class TermKind : std::uint8_t {
   one_way,
   two_way,
+  swap,
   send,
   receive,
   send_gap,

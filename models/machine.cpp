@@ -7,6 +7,23 @@ bool Level::has(Model model) const {
   return model == Model::loggp ? !loggp.empty() : sendrecv.has_value();
 }
 
+void Network::check() const {
+  if (shape == NetworkShape::fat_tree && (radix < 4 || !(oversubscription >= 1))) {
+    throw Error("a fat tree needs a radix of at least 4 and an oversubscription of at least 1");
+  }
+  if (shape == NetworkShape::torus && torus_shapes.empty())
+    throw Error("a torus needs a shape, such as 8x8x8");
+  constexpr std::size_t most_dimensions = 8;
+  for (const std::vector<Rank>& lengths : torus_shapes) {
+    double nodes = 1;
+    for (const Rank length : lengths) nodes *= std::max(0, length);
+    if (lengths.empty() || lengths.size() > most_dimensions || nodes < 1 || nodes > max_ranks) {
+      throw Error("a torus has 1 to 8 dimensions, and at most " + std::to_string(max_ranks) +
+                  " nodes");
+    }
+  }
+}
+
 const ReductionCost* Node::reduction_for(Datatype datatype, Op op) const {
   const auto likeness = [&](const ReductionCost& cost) {
     return (cost.datatype == datatype ? 2 : 0) + (cost.op == op ? 1 : 0);

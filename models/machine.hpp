@@ -24,12 +24,19 @@ struct LogGpSegment {
 
 /// The Send/Recv model: each side of a transfer, and each kind of traffic, has its own curve.
 struct SendRecv {
-  Curve one_way;      ///< T: start of the send to end of the receive.
-  Curve two_way;      ///< X: the same while the rank also receives.
+  Curve one_way;  ///< T: start of the send to end of the receive.
+  Curve two_way;  ///< X: the same while the rank also receives.
+  /// Two ranks swap data, and one is a little late: its handshake can queue behind the other's
+  /// data.
+  Curve swap;
   Curve send;         ///< S: the sender is held.
   Curve receive;      ///< R: the receiver is held.
   Curve send_gap;     ///< Interval between messages that leave one rank.
   Curve receive_gap;  ///< Interval between messages that reach one rank.
+
+  std::vector<Curve*> all() {
+    return {&one_way, &two_way, &swap, &send, &receive, &send_gap, &receive_gap};
+  }
 };
 
 /// The cost of a message between two ranks at one distance. A model may be absent.
@@ -63,6 +70,9 @@ struct Network {
   std::vector<std::vector<Rank>> torus_shapes;
   double hop_us = 0;  ///< For each link beyond those between the nearest nodes.
   Curve link;         ///< Time that a transfer takes of a link between switches or torus nodes.
+
+  /// Throws unless the shape is complete and within the limits.
+  void check() const;
 };
 
 struct ReductionCost {
@@ -90,6 +100,8 @@ struct InferredDefault {
   Bytes from_bytes = 0;
   std::string algorithm;
 };
+
+constexpr std::size_t max_levels = 64;
 
 struct Machine {
   std::string name;

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <variant>
 #include <vector>
 
@@ -16,6 +18,7 @@ enum class Probe : std::uint8_t {
   receive_overhead,  ///< Time in a receive whose send has begun.
   gap,               ///< Interval between the messages of a burst.
   exchange,          ///< Both directions at once.
+  swap,              ///< The same when one rank is late, from when it begins.
   pairs,             ///< One way, while `ranks` / 2 pairs send at once.
   eager_limit,       ///< `bytes` is the largest send that completes before its receive is posted.
   local_reduce,
@@ -31,6 +34,7 @@ struct Vocabulary<Probe> {
                                       {receive_overhead, "receive_overhead"},
                                       {gap, "gap"},
                                       {exchange, "exchange"},
+                                      {swap, "swap"},
                                       {pairs, "pairs"},
                                       {eager_limit, "eager_limit"},
                                       {local_reduce, "local_reduce"},
@@ -84,6 +88,12 @@ struct Measurement {
     return *value;
   }
 };
+
+inline void sort_measurements(std::vector<Measurement>& measurements) {
+  std::ranges::stable_sort(measurements, {}, [](const Measurement& row) {
+    return std::tie(row.kind, row.level, row.ranks, row.algorithm, row.datatype, row.op, row.bytes);
+  });
+}
 
 struct MeasurementSet {
   std::vector<Measurement> measurements;

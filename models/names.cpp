@@ -56,6 +56,10 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
   return text;
 }
 
+void add_once(std::vector<std::string>& notes, const std::string& note) {
+  if (std::ranges::find(notes, note) == notes.end()) notes.push_back(note);
+}
+
 std::string name_key(std::string_view name) {
   std::string key = lower_case(name);
   std::erase_if(key, [](unsigned char letter) { return std::isalnum(letter) == 0; });

@@ -15,6 +15,9 @@ std::string lower_case(std::string_view text);
 std::vector<std::string> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
+/// For lists of warnings, which should not repeat themselves.
+void add_once(std::vector<std::string>& notes, const std::string& note);
+
 /// Only the letters and digits, in lower case: `In-order_Binary` and `in_order_binary` are one
 /// name.
 std::string name_key(std::string_view name);

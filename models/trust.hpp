@@ -67,6 +67,11 @@ struct Trust {
       found = parameters.find(parameter.substr(0, parameter.find('.')));
     return found == parameters.end() ? nullptr : &found->second;
   }
+
+  [[nodiscard]] bool is_assumed(const std::string& parameter) const {
+    const Provenance* const provenance = provenance_of(parameter);
+    return provenance != nullptr && provenance->origin == Origin::assumed;
+  }
 };
 
 }  // namespace collcast

@@ -262,6 +262,13 @@ Schedule library_default(const Problem& problem) {
       plain, std::ranges::upper_bound(picks, problem.bytes(), {}, &NamedPick::below)->algorithm);
 }
 
+Schedule build_inferred(Problem problem, std::string_view algorithm) {
+  problem.library = algorithm == default_algorithm ? Library{} : Library{Family::other, 0};
+  problem.segment_bytes = 0;
+  problem.fanout.reset();
+  return build_schedule(problem, algorithm);
+}
+
 std::vector<Bytes> default_switch_points(const Problem& problem) {
   std::vector<Bytes> points;
   for (const NamedPick& pick : default_picks(problem)) {

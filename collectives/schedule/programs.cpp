@@ -12,7 +12,7 @@ using Type = Operation::Type;
 /// Writes the operations of one phase, with members where ranks will stand.
 class PhaseWriter {
  public:
-  explicit PhaseWriter(const Phase& phase) : phase_(phase) {
+  PhaseWriter(const Phase& phase, bool opens_call) : phase_(phase), opens_call_(opens_call) {
     if (const Tree* const tree = std::get_if<Tree>(&phase.rule)) find_parents(tree->shape);
   }
 
@@ -46,7 +46,7 @@ class PhaseWriter {
     rule.write(member, program);
   }
 
-  static void write(const Steps& rule, Rank member, Program& program) {
+  void write(const Steps& rule, Rank member, Program& program) const {
     Program sends;
     Program waits;
     for (std::int64_t step = 0; step < rule.steps; ++step) {
@@ -64,7 +64,7 @@ class PhaseWriter {
         }
         if (own.to != nobody) {
           sends.push_back({.type = Type::send,
-                           .two_way = own.from != nobody,
+                           .duplex = own.duplex(opens_call_ && step == 0),
                            .peer = own.to,
                            .range = own.sent});
         }
@@ -149,6 +149,7 @@ class PhaseWriter {
   }
 
   const Phase& phase_;
+  bool opens_call_;
   std::vector<Rank> parents_;
   std::vector<Rank> children_;
 };
@@ -156,7 +157,7 @@ class PhaseWriter {
 /// `program_for` gives the program to extend for an endpoint, or null to pass it over.
 void write_programs(const Schedule& schedule, const std::function<Program*(Rank)>& program_for) {
   for (const Phase& phase : schedule.phases) {
-    PhaseWriter writer(phase);
+    PhaseWriter writer(phase, schedule.opens_with(phase));
     for (Rank group = 0; group < phase.map.groups; ++group) {
       for (Rank member = 0, members = phase.members(); member < members; ++member) {
         if (Program* const program = program_for(phase.map(group, member))) {

@@ -62,6 +62,13 @@ Schedule& Schedule::embed(const Schedule& inner, const RankMap& map, Elements of
   return *this;
 }
 
+bool Schedule::opens_with(const Phase& phase) const {
+  const auto first = std::ranges::find_if(phases, [](const Phase& each) {
+    return each.members() > 1 && !std::holds_alternative<LocalCopy>(each.rule);
+  });
+  return first != phases.end() && &*first == &phase;
+}
+
 double Schedule::message_count() const {
   double messages = 0;
   for (const Phase& phase : phases) {

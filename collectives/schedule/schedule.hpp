@@ -29,6 +29,14 @@ enum class Arrival : std::uint8_t {
 
 constexpr bool is_reducing(Arrival arrival) { return arrival >= Arrival::reduce_left; }
 
+/// What else a sender has under way.
+enum class Duplex : std::uint8_t {
+  one_way,
+  two_way,  ///< It also receives: from a third rank, or from a partner that entered the call with
+            ///< it.
+  swap,     ///< It swaps with a partner, and earlier steps have put the two slightly out of step.
+};
+
 constexpr Rank nobody = -1;
 
 /// One thing that an endpoint does. Messages between two endpoints match in order.
@@ -44,7 +52,7 @@ struct Operation {
   };
   Type type = Type::finish_sends;
   Arrival arrival = Arrival::keep;
-  bool two_way = false;  ///< The sender receives at the same time.
+  Duplex duplex = Duplex::one_way;
   Rank peer = nobody;
   Range range;
   double duration_us = 0;
@@ -58,6 +66,11 @@ struct Move {
   Rank from = nobody;
   Range sent;
   Arrival arrival = Arrival::keep;  ///< At `to`.
+
+  [[nodiscard]] Duplex duplex(bool opens_call) const {
+    if (from == nobody) return Duplex::one_way;
+    return from == to && !opens_call ? Duplex::swap : Duplex::two_way;
+  }
 };
 
 /// The members first, first + stride, ... below `end`.
@@ -180,6 +193,9 @@ struct Schedule {
   /// Appends `inner`, whose ranks are the members of each group of `map`.
   Schedule& embed(const Schedule& inner, const RankMap& map = {}, Elements offset = 0,
                   int alongside = 1);
+
+  /// Whether `phase` is the first of this schedule's to send anything.
+  [[nodiscard]] bool opens_with(const Phase& phase) const;
 
   /// An upper bound, which is exact for most phases.
   [[nodiscard]] double message_count() const;

@@ -135,6 +135,7 @@ void advance_ring(FastState& state, const Phase& phase, const Steps& rule, Rank 
                   const std::function<Endpoint&(Rank, Rank)>& clocks_of) {
   const Elements count = rule.symmetry.value_or(Symmetry{}).sizes(0).largest;
   const Arrival arrival = rule.move(0, 0, 0).arrival;
+  const Duplex duplex = rule.move(0, 0, 0).duplex(false);
   const auto ends_of = [&](std::size_t link) {
     const auto group = static_cast<Rank>(link / period);
     const auto member = static_cast<Rank>(link % period);
@@ -144,7 +145,7 @@ void advance_ring(FastState& state, const Phase& phase, const Steps& rule, Rank 
   std::vector<Passage> links(static_cast<std::size_t>(phase.map.groups) * period);
   for (std::size_t link = 0; link < links.size(); ++link) {
     const auto [from, to] = ends_of(link);
-    links[link] = state.pricer.passage(from, to, count, true, arrival);
+    links[link] = state.pricer.passage(from, to, count, duplex, arrival);
   }
   state.crowd(
       links.size(),

@@ -58,6 +58,7 @@ class StepSweep {
     const Stride senders =
         period_ ? Stride{0, 1, *period_} : (rule_.senders ? rule_.senders(step, lane) : Stride{});
     const Elements common_count = period_ ? largest_count(step) : -1;
+    const bool opens_call = step == 0 && state_.schedule.opens_with(phase_);
     ranks_.clear();
     for (Rank group = 0; group < (period_ ? 1 : phase_.map.groups); ++group) {
       for (Rank member = senders.first; member < std::min(senders.end, rule_.members);
@@ -69,7 +70,7 @@ class StepSweep {
         const Rank receiver = period_ ? move.to % *period_ : to;
         transfers_.push_back(
             {pricer_.passage(from, to, common_count < 0 ? move.sent.count : common_count,
-                             move.from != nobody, move.arrival),
+                             move.duplex(opens_call), move.arrival),
              clocks_[receiver].cpu, period_ ? member : from, receiver});
         if (shares) ranks_.emplace_back(from, to);
       }
@@ -117,7 +118,8 @@ bool sizes_are_alike(FastState& state, const Phase& phase, const Steps& rule,
     if (sizes.smallest == sizes.largest) continue;
     for (const Rank peer : {1, rule.members - 1}) {
       const auto price = [&](Elements count) {
-        return state.pricer.passage(phase.map(0, 0), phase.map(0, peer), count, true, Arrival::keep)
+        return state.pricer
+            .passage(phase.map(0, 0), phase.map(0, peer), count, Duplex::two_way, Arrival::keep)
             .price;
       };
       const Price& small = *price(sizes.smallest);

@@ -90,7 +90,7 @@ class TreeSweep {
     const Rank above = seats_[parent].rank;
     const Rank below = seats_[child].rank;
     Passage passage = pricer_.passage(rule_.upward ? below : above, rule_.upward ? above : below,
-                                      count, false, arrival);
+                                      count, Duplex::one_way, arrival);
     if (!crowded_.empty()) {
       passage.crowd = crowded_[child].crowd;
       passage.bottleneck = crowded_[child].bottleneck;
@@ -258,7 +258,7 @@ class SubtreeClasses {
     for (const Rank child : children) {
       Outcome below = outcome_of(child);
       const Passage passage =
-          pricer.passage(child, member, rule_.payload(child).count, false, rule_.arrival);
+          pricer.passage(child, member, rule_.payload(child).count, Duplex::one_way, rule_.arrival);
       const Clock released =
           pass_message(pricer, rule_, below.top, outcome.top, passage, next_post);
       const Clock finish = later(below.top.cpu, released);

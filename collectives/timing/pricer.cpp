@@ -45,8 +45,11 @@ Price Pricer::make_price(const PriceKey& key) {
     return Term{.kind = kind, .contended = contended, .level = key.level, .bytes = bytes};
   };
   const MessageCost alone = message_cost(machine_, model_, key.level, bytes);
-  Price price{.transit = key.two_way ? tape_.add_term(term(TermKind::two_way), alone.two_way_us)
-                                     : tape_.add_term(term(TermKind::one_way), alone.one_way_us),
+  const std::array transits = {std::pair(TermKind::one_way, alone.one_way_us),
+                               std::pair(TermKind::two_way, alone.two_way_us),
+                               std::pair(TermKind::swap, alone.swap_us)};
+  const auto [transit_kind, transit_us] = transits.at(static_cast<std::size_t>(key.duplex));
+  Price price{.transit = tape_.add_term(term(transit_kind), transit_us),
               .send = tape_.add_term(term(TermKind::send), alone.send_us),
               .receive = tape_.add_term(term(TermKind::receive), alone.receive_us),
               .send_gap = tape_.add_term(term(TermKind::send_gap), alone.send_gap_us),

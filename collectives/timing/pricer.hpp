@@ -62,12 +62,12 @@ class Pricer {
   [[nodiscard]] const Topology& topology() const { return topology_; }
   Tape& tape() { return tape_; }
 
-  Passage passage(Rank from, Rank to, Elements count, bool two_way, Arrival arrival) {
+  Passage passage(Rank from, Rank to, Elements count, Duplex duplex, Arrival arrival) {
     const Rank ranks = schedule_.problem.ranks();
     const bool between_ranks = from < ranks && to < ranks;
     const std::uint32_t level =
         between_ranks ? topology_.level_between(from, to) : (to < ranks ? from_switch : to_switch);
-    const PriceKey key{count, level, two_way};
+    const PriceKey key{count, level, duplex};
     if (key != last_key_) find_price(key);
     return {.price = last_price_,
             .hops = static_cast<std::uint16_t>(between_ranks ? topology_.extra_hops(from, to) : 0),
@@ -76,7 +76,10 @@ class Pricer {
 
   /// `kind` is reduce, copy, call or compute.
   Cost local(TermKind kind, Elements count);
-  Endpoint entering() { return {.cpu = tape_.after({}, local(TermKind::call, 0))}; }
+  Endpoint entering() {
+    if (schedule_.problem.collective == Collective::pingpong) return {};
+    return {.cpu = tape_.after({}, local(TermKind::call, 0))};
+  }
 
   /// Starts a send whose receive was posted at `posted`, and says when its data begins to move.
   Clock depart(Endpoint& sender, const Passage& message, const Clock& posted) {
@@ -133,7 +136,7 @@ class Pricer {
   struct PriceKey {
     Elements count = -1;
     std::uint32_t level = 0;
-    bool two_way = false;
+    Duplex duplex = Duplex::one_way;
 
     auto operator<=>(const PriceKey&) const = default;
   };

@@ -19,7 +19,7 @@ Simulation::Message& Simulation::address(Rank endpoint) {
   message.to = send.peer;
   message.bytes = send.range.count * width_of(schedule_.problem.datatype);
   message.passage =
-      pricer.passage(endpoint, send.peer, send.range.count, send.two_way, Arrival::keep);
+      pricer.passage(endpoint, send.peer, send.range.count, send.duplex, Arrival::keep);
   processes[endpoint].open_sends.push_back(next_message(endpoint));
   return message;
 }

@@ -61,9 +61,9 @@ inline Level random_level(Dice& dice, const char* name, double latency_us, doubl
   const Curve gap = curve(dice.log_uniform(0.1, 0.8), dice.log_uniform(0.8, 2.5), 1, 1);
   return {.name = name,
           .eager_limit_bytes = limit,
-          .sendrecv = SendRecv{curve(1, 2, 3, 1), curve(1.1, 2 * duplex, 3.3, duplex),
-                               curve(0.2, 0.5, 2.5, dice.log_uniform(0.3, 1)),
-                               curve(0.2, 0.5, 2, 1), gap, gap}};
+          .sendrecv = SendRecv{
+              curve(1, 2, 3, 1), curve(1.1, 2 * duplex, 3.3, duplex), curve(1.1, 2 * duplex, 4, 2),
+              curve(0.2, 0.5, 2.5, dice.log_uniform(0.3, 1)), curve(0.2, 0.5, 2, 1), gap, gap}};
 }
 
 inline Machine random_machine(Dice& dice, bool with_sharing) {

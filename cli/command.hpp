@@ -1,0 +1,126 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "models/files/json.hpp"
+#include "models/machine.hpp"
+
+// A command takes its options as one JSON object, whether they came from flags or from the API.
+namespace collcast::cli {
+
+struct Flag {
+  enum class Type : std::uint8_t {
+    text,
+    integer,
+    number,
+    toggle,
+    size,     ///< Bytes, as a number or as text such as 4KiB.
+    list,     ///< Numbers or sizes: one, `A,B,C`, or `FIRST:LAST` by doubling.
+    machine,  ///< A preset, a file, or in the API the machine itself.
+    input,    ///< A file, or in the API its text.
+    inputs,
+  };
+  enum class Use : std::uint8_t { optional, required, optional_argument, required_argument };
+
+  std::string name;  ///< As in the API; on the command line `-` stands for `_`.
+  Type type = Type::text;
+  std::string help;
+  Use use = Use::optional;
+  std::vector<std::string> choices;  ///< For shell completion.
+
+  [[nodiscard]] bool is_argument() const { return use >= Use::optional_argument; }
+  [[nodiscard]] bool is_required() const {
+    return use == Use::required || use == Use::required_argument;
+  }
+};
+
+using Flags = std::vector<Flag>;
+
+inline Flags operator+(Flags first, const Flags& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+struct Reply {
+  Json json = Json::object();
+  std::function<std::string()> text;
+  /// What `-o` writes, where that is not the result itself.
+  std::optional<std::string> document;
+  bool document_is_result =
+      false;  ///< Without `-o` it goes to standard output, and the text to standard error.
+  std::vector<std::string> warnings;
+  std::vector<std::string> assumed;
+  int status = 0;
+
+  /// Adds the warnings and assumptions of `source`.
+  template <typename Source>
+  void take_notes(const Source& source) {
+    for (const std::string& warning : source.warnings) add_once(warnings, warning);
+    for (const std::string& assumption : source.assumed) add_once(assumed, assumption);
+  }
+
+  /// The JSON with its warnings and assumptions.
+  Json take_json() {
+    json["warnings"] = warnings;
+    json["assumed"] = assumed;
+    return std::move(json);
+  }
+};
+
+/// What a command may reach, and how much it may do.
+class Context {
+ public:
+  enum class Caller : std::uint8_t { command_line, pipe, network };
+
+  explicit Context(Caller caller) : caller_(caller) {}
+
+  [[nodiscard]] bool is_api() const { return caller_ != Caller::command_line; }
+  void name_machine(const std::string& name, Machine machine);
+  [[nodiscard]] std::vector<std::string> named_machines() const { return names_; }
+
+  /// Over the network, a request never reaches a file.
+  std::shared_ptr<const Machine> machine(const Field& field);
+
+  struct Input {
+    std::string name;
+    std::string text;
+  };
+  [[nodiscard]] Input input(const Field& field) const;
+
+ private:
+  Caller caller_;
+  std::vector<std::string> names_;
+  std::mutex lock_;
+  struct Loaded {
+    std::shared_ptr<const Machine> machine;
+    std::optional<std::int64_t> modified;  ///< Of its file, if it has one.
+  };
+  std::map<std::string, Loaded> machines_;
+};
+
+struct Command {
+  std::string name;
+  std::string summary;
+  std::vector<std::string> examples;
+  Flags flags;
+  Reply (*run)(const Field& options, Context& context) = nullptr;
+  bool in_api = false;
+};
+
+const std::vector<Command>& commands();
+
+// One for each file of commands/.
+Command probe_command();
+Command import_command();
+Command fit_command();
+Command machine_command();
+Command presets_command();
+Command predict_command();
+Command validate_command();
+Command algorithms_command();
+Command schedule_command();
+
+}  // namespace collcast::cli

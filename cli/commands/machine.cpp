@@ -1,0 +1,120 @@
+#include <fmt/core.h>
+
+#include "cli/machine_text.hpp"
+#include "cli/options.hpp"
+#include "cli/text_table.hpp"
+#include "data/presets.hpp"
+#include "models/files/machine_file.hpp"
+
+namespace collcast::cli {
+namespace {
+
+constexpr double us_per_ns = 1e-3;
+
+std::map<std::string, double> read_parameters(const Field& field,
+                                              const std::vector<std::string>& required,
+                                              std::vector<std::string> allowed) {
+  allowed.insert(allowed.begin(), required.begin(), required.end());
+  std::map<std::string, double> values = read_assignments(field, allowed);
+  for (const std::string& key : required) {
+    if (!values.contains(key)) field.fail(key + " is missing; give " + join(required, ", "));
+  }
+  return values;
+}
+
+Machine given_machine(const Level& level, double gamma_ns, const std::string& description) {
+  Machine machine{.name = "given", .description = description, .levels = {level}};
+  if (gamma_ns > 0) machine.node.reductions = {{.time = Curve::line(0, gamma_ns * us_per_ns)}};
+  return machine;
+}
+
+Machine loggp_machine(const Field& field) {
+  std::map<std::string, double> ns =
+      read_parameters(field, {"L", "o", "g", "G"}, {"O", "S", "gamma"});
+  const LogGpSegment loggp{0,
+                           ns["L"] * us_per_ns,
+                           ns["o"] * us_per_ns,
+                           ns["g"] * us_per_ns,
+                           ns["G"] * us_per_ns,
+                           ns["O"] * us_per_ns};
+  constexpr double usual_threshold_bytes = 65535;
+  const double threshold =
+      std::min<double>(ns.try_emplace("S", usual_threshold_bytes).first->second, max_bytes);
+  return given_machine({.name = inter_node,
+                        .eager_limit_bytes = static_cast<Bytes>(threshold),
+                        .alpha_beta = {{as_alpha_beta(loggp)}},
+                        .loggp = {loggp}},
+                       ns["gamma"], "LogGP " + field.text());
+}
+
+Machine alpha_beta_machine(const Field& field) {
+  std::map<std::string, double> ns = read_parameters(field, {"alpha", "beta"}, {"gamma"});
+  return given_machine({.name = inter_node,
+                        .alpha_beta = Curve::line(ns["alpha"] * us_per_ns, ns["beta"] * us_per_ns)},
+                       ns["gamma"], field.text());
+}
+
+Reply run_machine(const Field& options, Context& context) {
+  const std::array sources = {options.find("loggp"), options.find("alpha_beta"),
+                              options.find("machine")};
+  if (std::ranges::count(sources, true, &std::optional<Field>::has_value) != 1)
+    throw Error("give exactly one of --loggp, --alpha-beta and a machine to start from");
+  const auto& [loggp, alpha_beta, stored] = sources;
+  Machine machine = loggp        ? loggp_machine(*loggp)
+                    : alpha_beta ? alpha_beta_machine(*alpha_beta)
+                                 : *context.machine(options["machine"]);
+  options.read_flag("receiver_holds_cpu", machine.receiver_holds_cpu);
+  options.read_text("name", machine.name);
+  apply_topology(machine, options);
+  return {.json = machine_to_json(machine),
+          .text = [machine] { return describe_machine(machine); },
+          .document = machine_to_text(machine)};
+}
+
+Reply run_presets(const Field& /*options*/, Context& context) {
+  Reply reply;
+  TextTable table({"<machine", "<description"});
+  reply.json["presets"] = json_list(machine_presets(), [&](const std::string& name) {
+    const std::string description = preset_machine(name).description;
+    table.add({name, description});
+    return Json{{"name", name}, {"description", description}};
+  });
+  reply.json["in_network"] = in_network_presets();
+  reply.json["named"] = context.named_machines();
+  reply.text = [table] {
+    return table.text() + "\nFor --in-network: " + join(in_network_presets(), ", ") + "\n";
+  };
+  return reply;
+}
+
+}  // namespace
+
+Command machine_command() {
+  using enum Flag::Type;
+  return {"machine",
+          "Write a machine from given parameters, or show or change one",
+          {"collcast machine --loggp L=2500,o=1500,g=1000,G=6 -o loggp.json",
+           "collcast machine --alpha-beta alpha=1500,beta=0.08,gamma=0.03 -o line.json",
+           "collcast machine hdr --fat-tree 40 --oversubscription 3 -o tapered.json"},
+          Flags{machine_argument(Flag::Use::optional_argument),
+                {"loggp", text,
+                 "L=,o=,g=,G= and optionally O=,gamma= in ns and ns per byte, and S= in bytes "
+                 "(default 65535)"},
+                {"alpha_beta", text, "alpha=,beta= and optionally gamma=, in ns and ns per byte"},
+                {"receiver_holds_cpu", toggle,
+                 "As in LogGOPSim, a message holds its receiver's CPU for the whole transfer"},
+                {"name", text, "Of the machine"}} +
+              topology_flags(),
+          run_machine};
+}
+
+Command presets_command() {
+  return {"presets",
+          "List the built-in machines and reducing switches",
+          {"collcast presets"},
+          {},
+          run_presets,
+          true};
+}
+
+}  // namespace collcast::cli

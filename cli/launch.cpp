@@ -1,0 +1,70 @@
+#include "cli/launch.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "cli/child_process.hpp"
+#include "models/files/measurement_file.hpp"
+#include "models/files/text_file.hpp"
+#include "probes/logs/import.hpp"
+#include "probes/stream.hpp"
+
+namespace collcast::cli {
+
+Flags launch_flags() {
+  return {{"launcher", Flag::Type::text,
+           "How to start an MPI program; the probe's path and arguments are appended (default: "
+           "\"mpirun -np 2\")"},
+          {"probe", Flag::Type::text,
+           "Another build of collcast-probe (default: the one beside collcast)"},
+          {"timeout", Flag::Type::number,
+           "Seconds after which a launch is stopped (default: 60 more than twice its budget)"}};
+}
+
+ProbeLauncher::ProbeLauncher(const Field& options)
+    : command_{"mpirun", "-np", "2"},
+      probe_(std::filesystem::read_symlink("/proc/self/exe").replace_filename("collcast-probe")) {
+  if (const auto launcher = options.find("launcher")) command_ = launcher->parsed(split_command);
+  options.read_text("probe", probe_);
+  options.read_number("timeout", timeout_s_);
+  probe_ = std::filesystem::absolute(probe_);
+  if (access(probe_.c_str(), X_OK) != 0) {
+    throw Error(
+        "there is no probe at " + probe_ +
+        "; build one with your MPI (cmake -DCOLLCAST_PROBE_ONLY=ON) and name it with --probe");
+  }
+}
+
+MeasurementSet ProbeLauncher::run(const Launch& launch) const {
+  std::vector<std::string> command = command_;
+  command.insert(command.end(),
+                 {probe_, "--stream", "--budget", fmt::format("{}", launch.budget_s)});
+  command.insert(command.end(), launch.arguments.begin(), launch.arguments.end());
+  std::map<std::string, std::string> environment = launch.environment;
+  // In a container the user is often root, whom Open MPI otherwise refuses.
+  if (geteuid() == 0)
+    environment.insert({{"OMPI_ALLOW_RUN_AS_ROOT", "1"}, {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"}});
+  MeasurementSet set;
+  run_child(command, environment, timeout_s_.value_or(60 + 2 * launch.budget_s),
+            [&](std::string_view line) {
+              const std::size_t marker = line.find(stream_marker);
+              if (marker == std::string_view::npos) {
+                fmt::print(stderr, "{}\n", printable(line));
+                return;
+              }
+              const MeasurementSet part = parse_measurements(
+                  line.substr(marker + stream_marker.size()), "the probe's output");
+              if (launch.on_results) launch.on_results(part);
+              merge_into(set, part);
+            });
+  if (set.provenance.empty())
+    throw Error(
+        command_[0] +
+        " ended before the probe had finished; does --launcher start the program named after it?");
+  sort_measurements(set.measurements);
+  return set;
+}
+
+}  // namespace collcast::cli

@@ -1,0 +1,145 @@
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <deque>
+#include <iostream>
+
+#include "cli/command.hpp"
+#include "models/atomic_file.hpp"
+#include "models/files/text_file.hpp"
+
+namespace collcast::cli {
+namespace {
+
+constexpr int bad_input_status = 2;
+
+std::string dashed(std::string name) {
+  std::ranges::replace(name, '_', '-');
+  return name;
+}
+
+/// One subcommand's flags, gathered into the object that the API would be sent.
+class Invocation {
+ public:
+  Invocation(CLI::App& app, const Command& command)
+      : command_(command), parser_(app.add_subcommand(command.name, command.summary)) {
+    for (const Flag& flag : command.flags) add(flag);
+    parser_->add_option("-o,--output", output_, "Write the result to this file")->type_name("FILE");
+    parser_->add_flag("--json", wants_json_, "Print the result as JSON");
+    parser_->footer("Examples:\n  " + join(command.examples, "\n  "));
+  }
+
+  [[nodiscard]] bool was_chosen() const { return parser_->parsed(); }
+
+  int run() {
+    if (!output_.empty()) {
+      require_writable(output_);
+      options_["output"] = output_;
+    }
+    Context context(Context::Caller::command_line);
+    Reply reply = command_.run(Field(options_, ""), context);
+    const bool prints_document = reply.document_is_result && output_.empty() && !wants_json_;
+    const std::string result =
+        wants_json_ ? to_text(reply.take_json()) : (reply.text ? reply.text() : "");
+    if (!output_.empty()) write_whole_file(output_, reply.document.value_or(result));
+    if (prints_document) std::cerr << result;
+    if (output_.empty() || wants_json_ || reply.document)
+      std::cout << (prints_document ? reply.document.value_or("") : result);
+    if (!std::cout.flush())
+      throw Error("cannot write to standard output; is the disk full, or the pipe closed?");
+    for (const std::string& assumption : reply.assumed)
+      std::cerr << "assumed: " << printable(assumption) << '\n';
+    for (const std::string& warning : reply.warnings)
+      std::cerr << "warning: " << printable(warning) << '\n';
+    return reply.status;
+  }
+
+ private:
+  void add(const Flag& flag) {
+    const std::string name = flag.is_argument() ? flag.name : "--" + dashed(flag.name);
+    CLI::Option* option = nullptr;
+    if (flag.type == Flag::Type::toggle) {
+      option = parser_->add_flag_callback(
+          name, [this, &flag] { options_[flag.name] = true; }, flag.help);
+    } else if (flag.type == Flag::Type::inputs) {
+      option = parser_->add_option_function<std::vector<std::string>>(
+          name, [this, &flag](const auto& paths) { options_[flag.name] = paths; }, flag.help);
+    } else {
+      option = parser_->add_option_function<std::string>(
+          name, [this, &flag](const std::string& value) { store(flag, value); }, flag.help);
+    }
+    constexpr std::array type_names = {"TEXT", "N",       "X",    "",    "SIZE",
+                                       "LIST", "MACHINE", "FILE", "FILE"};
+    option->required(flag.is_required())
+        ->type_name(type_names.at(static_cast<std::size_t>(flag.type)));
+  }
+
+  void store(const Flag& flag, const std::string& value) {
+    if (flag.type != Flag::Type::integer && flag.type != Flag::Type::number) {
+      options_[flag.name] = value;
+    } else if (const std::optional<double> number = to_number(value)) {
+      options_[flag.name] = *number;
+    } else {
+      throw FieldError("", flag.name, "\"" + value + "\" is not a number");
+    }
+  }
+
+  const Command& command_;
+  CLI::App* parser_;
+  nlohmann::json options_ = nlohmann::json::object();
+  std::string output_;
+  bool wants_json_ = false;
+};
+
+int run(int count, char** arguments) {
+  CLI::App app("collcast forecasts the cost of MPI collectives.", "collcast");
+  app.set_version_flag("--version", "collcast " COLLCAST_VERSION);
+  app.require_subcommand(1);
+  app.footer(
+      "Examples:\n  collcast probe --quick -o node.json\n  collcast fit node.json -o machine.json\n"
+      "  collcast predict machine.json --collective allreduce --ranks 64 --ppn 8 --bytes 1MiB\n"
+      "Each command has its own --help.");
+  std::deque<Invocation> invocations;
+  std::vector<std::string> names;
+  for (const Command& command : commands()) {
+    invocations.emplace_back(app, command);
+    names.push_back(command.name);
+  }
+  if (count > 1 && arguments[1][0] != '-' && std::ranges::count(names, arguments[1]) == 0)
+    throw unknown_name("command", arguments[1], names);
+  try {
+    app.parse(count, arguments);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : bad_input_status;
+  }
+  return std::ranges::find_if(invocations, &Invocation::was_chosen)->run();
+}
+
+/// A fault in an option is reported under the flag's name.
+std::string describe(const FieldError& error) {
+  const std::string message = error.what();
+  return !error.field.empty() && message.starts_with(error.field + ":")
+             ? "--" + dashed(error.field) + message.substr(error.field.size())
+             : message;
+}
+
+}  // namespace
+}  // namespace collcast::cli
+
+int main(int count, char** arguments) {
+  using namespace collcast;
+  // A closed pipe or a size limit then fails the write, which is reported.
+  (void)std::signal(SIGPIPE, SIG_IGN);
+  (void)std::signal(SIGXFSZ, SIG_IGN);
+  std::string message;
+  try {
+    return cli::run(count, arguments);
+  } catch (const FieldError& error) {
+    message = cli::describe(error);
+  } catch (const std::bad_alloc&) {
+    message = "out of memory; ask for fewer ranks or sizes at a time";
+  } catch (const std::exception& error) {
+    message = error.what();
+  }
+  std::cerr << "collcast: " << printable(message) << '\n';
+  return cli::bad_input_status;
+}

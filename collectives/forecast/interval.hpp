@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cmath>
+#include <map>
+
+#include "collectives/timing/timing.hpp"
+#include "models/statistics.hpp"
+
+namespace collcast {
+
+/// How far one forecast can be trusted. Deviations are those of ln(measured / forecast).
+struct Assessment {
+  double log_correction = 0;
+  double model_deviation = 0;          ///< What the model misses even with the right parameters.
+  double parameter_deviation = 0;      ///< From the parameters, each by its share of the time.
+  double extrapolation_deviation = 0;  ///< From going beyond the sizes and ranks measured.
+  std::vector<std::string> assumed;
+
+  /// The 90% interval is the forecast divided and multiplied by this.
+  [[nodiscard]] double interval_factor() const {
+    return std::exp(z_90 *
+                    std::hypot(model_deviation, parameter_deviation, extrapolation_deviation));
+  }
+};
+
+/// Each parameter's share of the time, by the names that `Trust` uses.
+std::map<std::string, double> parameter_shares(const Machine& machine, Model model,
+                                               const Timing& timing, Statistic statistic);
+
+Assessment assess(const Machine& machine, Model model, const Schedule& schedule,
+                  const Timing& timing, Statistic statistic);
+
+/// A weighted mean of the residuals near a size and rank count, which fades to 0 away from them.
+double smooth_residuals(const std::vector<Residual>& residuals, Bytes bytes, Rank ranks);
+
+std::vector<std::string> extrapolation_warnings(const Machine& machine, const Problem& problem);
+
+}  // namespace collcast

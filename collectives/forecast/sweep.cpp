@@ -1,0 +1,69 @@
+#include "collectives/forecast/sweep.hpp"
+
+#include "collectives/forecast/parallel.hpp"
+
+namespace collcast {
+
+Bytes first_size_where(const std::function<bool(Bytes)>& holds, Bytes low, Bytes high, Bytes unit,
+                       double precision) {
+  while (static_cast<double>(high - low) > precision * static_cast<double>(low)) {
+    const Bytes middle = std::max(low / unit + 1, (low + high) / 2 / unit) * unit;
+    if (middle >= high) break;
+    (holds(middle) ? high : low) = middle;
+  }
+  return high;
+}
+
+Sweep sweep(const Machine& machine, const Request& request, const std::vector<Rank>& ranks,
+            std::vector<Bytes> sizes) {
+  if (ranks.size() * sizes.size() > max_sweep_points) {
+    throw Error("a sweep has a limit of " + std::to_string(max_sweep_points) +
+                " combinations of ranks and bytes");
+  }
+  std::ranges::sort(sizes);
+  const auto request_at = [&](Rank count, Bytes bytes) {
+    Request point = request;
+    point.ranks = count;
+    point.bytes = bytes;
+    return point;
+  };
+  Sweep result;
+  for (const Rank count : ranks) {
+    for (const Bytes bytes : sizes) {
+      problem_for(machine, request_at(count, bytes));
+      result.points.push_back({count, bytes});
+    }
+  }
+  parallel_for(result.points.size(), [&](std::size_t index) {
+    SweepPoint& point = result.points[index];
+    point.prediction = predict(machine, request_at(point.ranks, point.bytes));
+  });
+
+  std::vector<Bytes> lower_sizes;
+  for (std::size_t index = 1; index < result.points.size(); ++index) {
+    const std::vector<Forecast>& before = result.points[index - 1].prediction.forecasts;
+    const std::vector<Forecast>& after = result.points[index].prediction.forecasts;
+    if (index % sizes.size() == 0 || before.empty() || after.empty() ||
+        before[0].algorithm == after[0].algorithm)
+      continue;
+    result.crossovers.push_back({result.points[index].ranks, result.points[index].bytes,
+                                 before[0].algorithm, after[0].algorithm});
+    lower_sizes.push_back(result.points[index - 1].bytes);
+  }
+  parallel_for(result.crossovers.size(), [&](std::size_t index) {
+    Crossover& crossover = result.crossovers[index];
+    const auto time_us = [&](const std::string& algorithm, Bytes bytes) {
+      Request point = request_at(crossover.ranks, bytes);
+      point.algorithm = algorithm;
+      return predict(machine, point).forecasts.at(0).time_us;
+    };
+    constexpr Rank most_ranks_to_the_element = 4096;
+    crossover.bytes = first_size_where(
+        [&](Bytes bytes) { return time_us(crossover.to, bytes) < time_us(crossover.from, bytes); },
+        lower_sizes[index], crossover.bytes, width_of(request.datatype.value_or(Datatype::float64)),
+        crossover.ranks <= most_ranks_to_the_element ? 0 : 0.05);
+  });
+  return result;
+}
+
+}  // namespace collcast

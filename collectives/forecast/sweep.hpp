@@ -1,0 +1,39 @@
+#pragma once
+
+#include "collectives/forecast/predict.hpp"
+
+namespace collcast {
+
+constexpr std::size_t max_sweep_points = 10'000;
+
+struct SweepPoint {
+  Rank ranks = 0;
+  Bytes bytes = 0;
+  Prediction prediction;
+};
+
+/// From `bytes` up, `to` is faster than `from`.
+struct Crossover {
+  Rank ranks = 0;
+  Bytes bytes = 0;
+  std::string from;
+  std::string to;
+};
+
+struct Sweep {
+  std::vector<SweepPoint> points;  ///< By ranks, then size.
+  std::vector<Crossover> crossovers;
+};
+
+/// Answers `request` at every combination, on all cores, and finds where between the sizes the
+/// winner changes.
+Sweep sweep(const Machine& machine, const Request& request, const std::vector<Rank>& ranks,
+            std::vector<Bytes> sizes);
+
+/// The least multiple of `unit` above `low`, or else `high`, at which `holds` does, given that it
+/// does at `high` and not at `low`. It stops once the two are within the fraction `precision` of
+/// each other.
+Bytes first_size_where(const std::function<bool(Bytes)>& holds, Bytes low, Bytes high, Bytes unit,
+                       double precision = 0);
+
+}  // namespace collcast

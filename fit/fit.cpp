@@ -1,0 +1,154 @@
+#include "fit/fit.hpp"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "collectives/forecast/parallel.hpp"
+#include "fit/calibration.hpp"
+#include "fit/first_estimate.hpp"
+#include "fit/runs.hpp"
+#include "models/statistics.hpp"
+
+namespace collcast {
+namespace {
+
+constexpr std::size_t max_fitted_collectives = 50'000;
+
+void assume_levels(std::vector<Measurement>& rows, FitResult& result) {
+  for (Measurement& row : rows) {
+    if (row.collective() || row.is(Probe::local_copy) || row.is(Probe::local_reduce) ||
+        !row.level.empty())
+      continue;
+    row.level = inter_node;
+    add_once(result.assumed, "level: inter_node where a file does not say; give --level");
+  }
+}
+
+void require_enough(const std::vector<Measurement>& rows, const Observations& observations) {
+  std::set<std::tuple<Bytes, Rank, std::string>> distinct;
+  for (const Observation& each : observations.items)
+    distinct.emplace(each.row.bytes, each.problem.ranks(), each.level ? "" : each.row.algorithm);
+  const bool has_gaps = std::ranges::count(rows, Kind(Probe::gap), &Measurement::kind) >= 3;
+  if (distinct.size() >= 3 || (has_gaps && !distinct.empty())) return;
+  throw InputError(
+      {rows.empty() ? "fit" : rows[0].source.file},
+      fmt::format("too few points: a fit needs a ping-pong or a collective at 3 or more sizes, and "
+                  "there are {}{}",
+                  distinct.size(),
+                  observations.warnings.empty() ? "" : "; " + join(observations.warnings, "; ")));
+}
+
+MeasuredRange range_of(const std::vector<Observation>& observations,
+                       const std::vector<Measurement>& rows) {
+  MeasuredRange range{.smallest_bytes = max_bytes};
+  for (const Observation& each : observations) {
+    range.smallest_bytes = std::min(range.smallest_bytes, each.row.bytes);
+    range.largest_bytes = std::max(range.largest_bytes, each.row.bytes);
+    if (each.level) continue;
+    range.max_nodes = std::max(range.max_nodes, each.problem.layout.nodes());
+    range.max_ranks_per_node =
+        std::max(range.max_ranks_per_node, each.problem.layout.ranks_per_node);
+  }
+  for (const Measurement& row : rows) {
+    if (row.collective() || row.level.empty()) continue;
+    const Rank ranks = row.is(Probe::pairs) ? row.ranks.value_or(2) : 2;
+    range.max_nodes = std::max(range.max_nodes, row.level == inter_node ? 2 : 1);
+    range.max_ranks_per_node =
+        std::max(range.max_ranks_per_node, row.level == inter_node ? ranks / 2 : ranks);
+  }
+  return range;
+}
+
+/// `held_out` is the relative error of the points when left out of the fit, where that is known.
+void report_errors(Model model, const std::vector<Target>& targets,
+                   const std::vector<double>& held_out, FitResult& result) {
+  std::vector<double> log_ratios(targets.size());
+  parallel_for(targets.size(), [&](std::size_t index) {
+    const Measurement& row = targets[index].observation.row;
+    const std::optional<Timing> timing =
+        time_target(result.machine, model, targets[index], {.sensitivities = false});
+    log_ratios[index] =
+        std::log(std::max(1e-9, timing.value_or(Timing{}).time_us(row.statistic)) / row.time_us);
+  });
+  std::vector<double> errors;
+  errors.reserve(log_ratios.size());
+  for (const double log_ratio : log_ratios) errors.push_back(std::abs(std::expm1(log_ratio)));
+  result.models.push_back({model, median(errors), std::ranges::max(errors),
+                           held_out.empty() ? std::nullopt : std::optional(median(held_out))});
+  constexpr double largest_deviation = 5;
+  result.machine.trust.fit_error[model] =
+      std::min(largest_deviation, std::max(deviation_of(log_ratios), deviation_of(held_out)));
+}
+
+void list_assumptions(FitResult& result) {
+  for (const auto& [parameter, provenance] : result.machine.trust.parameters) {
+    if (provenance.origin == Origin::assumed)
+      result.assumed.push_back(parameter + ": " + provenance.source);
+  }
+  for (const InferredDefault& each : result.machine.inferred_defaults) {
+    result.assumed.push_back(
+        fmt::format("{} default from {}: {}, inferred from the timings", name_of(each.collective),
+                    format_bytes(each.from_bytes),
+                    each.algorithm == "default" ? "Open MPI 4.1's choice" : each.algorithm));
+  }
+}
+
+}  // namespace
+
+FitResult fit_machine(const MeasurementSet& measurements, const FitOptions& given_options) {
+  FitOptions options = given_options;
+  if (!options.sockets) options.sockets = measurements.sockets_per_node;
+  if (!options.cores_per_socket) options.cores_per_socket = measurements.cores_per_socket;
+  FitResult result{.warnings = measurements.warnings, .assumed = measurements.assumed};
+  std::vector<Measurement> rows = measurements.measurements;
+  assume_levels(rows, result);
+  rows = like_runs(rows, options, result.warnings);
+  set_aside_anomalies(rows, result);
+
+  Machine& machine = result.machine = first_estimate(rows, options, result.warnings);
+  for (const Measurement& row : rows) {
+    if (machine.library.empty()) machine.library = underlying_library(row);
+  }
+  const Observations found = observations_of(machine, rows);
+  require_enough(rows, found);
+  result.skipped = found.skipped;
+  result.warnings.insert(result.warnings.end(), found.warnings.begin(), found.warnings.end());
+  result.assumed.insert(result.assumed.end(), found.assumed.begin(), found.assumed.end());
+  const std::vector<Observation> observations = merge_repeats(found.items);
+  const auto collectives = static_cast<std::size_t>(
+      std::ranges::count_if(observations, [](const Observation& each) { return !each.level; }));
+  if (collectives > max_fitted_collectives) {
+    throw Error(
+        fmt::format("{} different calls of collectives are above the limit of {} for one fit",
+                    collectives, max_fitted_collectives));
+  }
+
+  std::vector<Target> targets;
+  std::vector<double> held_out;
+  if (collectives > 0) {
+    Refinement refinement;
+    std::tie(targets, refinement) = fit_collectives(observations, options, result);
+    for (const double log_ratio : refinement.held_out)
+      held_out.push_back(std::abs(std::expm1(-log_ratio)));
+  } else {
+    for (const Observation& each : observations) targets.push_back({each});
+    for (const Level& level : machine.levels) {
+      const std::vector<double> errors =
+          held_out_errors(points_of(rows, Collective::pingpong, level.name),
+                          curve_options(machine, level, options.segments));
+      held_out.insert(held_out.end(), errors.begin(), errors.end());
+    }
+  }
+  result.points = targets.size();
+  // On a ping-pong the three models are one curve, so they share its cross-validation.
+  for (const Model model : all_models)
+    report_errors(model, targets,
+                  collectives == 0 || model == Model::sendrecv ? held_out : std::vector<double>(),
+                  result);
+  machine.trust.measured = range_of(observations, rows);
+  list_assumptions(result);
+  return result;
+}
+
+}  // namespace collcast

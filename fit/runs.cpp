@@ -1,0 +1,166 @@
+#include "fit/runs.hpp"
+
+#include <fmt/core.h>
+
+#include <functional>
+#include <set>
+
+#include "fit/piecewise.hpp"
+#include "models/statistics.hpp"
+
+namespace collcast {
+namespace {
+
+/// Keeps the rows whose `trait` is the commonest, or the one asked for. An empty trait goes with
+/// any.
+void keep_one_kind(std::vector<Measurement>& rows,
+                   const std::function<std::string(const Measurement&)>& trait,
+                   const FitOptions& options, std::vector<std::string>& warnings) {
+  std::map<std::string, std::pair<std::string, std::size_t>> kinds;
+  // `Open MPI v4.1.4` and `openmpi 4.1.4` are one library.
+  const auto key_of = [&](const Measurement& row) {
+    std::string key = name_key(trait(row));
+    const std::size_t digit = key.find_first_of("0123456789");
+    return digit != std::string::npos && digit > 0 && key[digit - 1] == 'v'
+               ? key.erase(digit - 1, 1)
+               : key;
+  };
+  for (const Measurement& row : rows) {
+    if (!trait(row).empty()) ++kinds.try_emplace(key_of(row), trait(row), 0).first->second.second;
+  }
+  if (kinds.size() < 2) return;
+  const auto chosen = std::ranges::max_element(kinds, {}, [&](const auto& kind) {
+    return std::pair(
+        !options.only.empty() && name_key(kind.second.first).starts_with(name_key(options.only)),
+        kind.second.second);
+  });
+  std::vector<std::string> others;
+  for (const auto& [key, kind] : kinds) {
+    if (key != chosen->first)
+      others.push_back(fmt::format("{} rows of {}", kind.second, kind.first));
+  }
+  if (options.pool) {
+    warnings.push_back(fmt::format("unlike runs are pooled as asked: {} with {}",
+                                   chosen->second.first, join(others, ", ")));
+    return;
+  }
+  warnings.push_back(
+      fmt::format("unlike runs: fitted {}, and left out {}; choose with --only, or give --pool",
+                  chosen->second.first, join(others, ", ")));
+  std::erase_if(rows, [&](const Measurement& row) {
+    return !trait(row).empty() && key_of(row) != chosen->first;
+  });
+}
+
+/// A log does not name its transport, but two transports at one level differ far more than two runs
+/// do.
+std::map<std::string, std::string> group_files_by_speed(const std::vector<Measurement>& rows,
+                                                        const std::string& level) {
+  constexpr double unlike_factor = 2;
+  std::map<std::string, std::vector<Point>> by_file;
+  for (const Measurement& row : rows) {
+    if (row.is(Collective::pingpong) && row.level == level)
+      by_file[row.source.file].push_back({row.bytes, row.time_us});
+  }
+  std::vector<std::pair<std::string, Curve>> exemplars;
+  std::map<std::string, std::string> group_of;
+  for (const auto& entry : by_file) {
+    const std::vector<Point> points = median_by_size(entry.second);
+    auto alike = std::ranges::find_if(exemplars, [&](const auto& exemplar) {
+      std::vector<double> distances;
+      for (const Point& point : points) {
+        if (point.bytes < by_file[exemplar.first].front().bytes ||
+            point.bytes > by_file[exemplar.first].back().bytes)
+          continue;
+        distances.push_back(std::abs(std::log(exemplar.second.at(point.bytes) / point.time_us)));
+      }
+      return !(median(distances) > std::log(unlike_factor));
+    });
+    if (alike == exemplars.end()) {
+      by_file[entry.first] = points;
+      alike = exemplars.emplace(alike, entry.first, fit_curve(points));
+    }
+    group_of[entry.first] = alike->first + " (by its ping-pong, a transport or level of its own)";
+  }
+  return group_of;
+}
+
+}  // namespace
+
+std::string underlying_library(const Measurement& row) {
+  const std::string key = name_key(row.library);
+  if (key.starts_with("unknown") || key.starts_with("unrecorded")) return "";
+  constexpr std::string_view over = " over ";
+  const std::size_t place = row.library.find(over);
+  return place == std::string::npos ? row.library : row.library.substr(place + over.size());
+}
+
+std::vector<Measurement> like_runs(const std::vector<Measurement>& rows, const FitOptions& options,
+                                   std::vector<std::string>& warnings) {
+  std::vector<Measurement> kept = rows;
+  using Row = const Measurement&;
+  keep_one_kind(
+      kept, [](Row row) { return row.gpu_buffers ? "GPU buffers" : "host buffers"; }, options,
+      warnings);
+  keep_one_kind(
+      kept, [](Row row) { return row.nonblocking ? "non-blocking calls" : "blocking calls"; },
+      options, warnings);
+  keep_one_kind(kept, underlying_library, options, warnings);
+  std::set<std::string> levels;
+  for (Row row : kept) levels.insert(row.level);
+  for (const std::string& level : levels) {
+    keep_one_kind(
+        kept, [&](Row row) { return row.level == level ? row.transport : ""; }, options, warnings);
+    std::map<std::string, std::string> group_of = group_files_by_speed(kept, level);
+    keep_one_kind(
+        kept,
+        [&](Row row) {
+          return row.level == level && !row.collective() ? group_of[row.source.file] : "";
+        },
+        options, warnings);
+  }
+  return kept;
+}
+
+void set_aside_anomalies(std::vector<Measurement>& rows, FitResult& result) {
+  const auto series_of = [](const Measurement& row) {
+    return std::tuple(row.kind, row.level, row.algorithm, row.ranks, row.ranks_per_node,
+                      row.statistic, row.segment_bytes, row.fanout,
+                      row.is(Probe::local_reduce) ? row.datatype : std::nullopt, row.op);
+  };
+  std::map<decltype(series_of(rows[0])), std::vector<std::size_t>> series;
+  for (std::size_t index = 0; index < rows.size(); ++index)
+    series[series_of(rows[index])].push_back(index);
+  std::vector<bool> is_anomaly(rows.size());
+  for (const auto& [key, members] : series) {
+    std::vector<Point> points;
+    for (const std::size_t index : members)
+      points.push_back({rows[index].bytes, rows[index].time_us});
+    points = median_by_size(points);
+    // A collective may change its algorithm for one size, which a message never does.
+    const std::vector<bool> spikes =
+        find_spikes(points, rows[members[0]].collective() ? 2.2 : 1.25);
+    for (const std::size_t index : members) {
+      is_anomaly[index] =
+          spikes[std::ranges::lower_bound(points, rows[index].bytes, {}, &Point::bytes) -
+                 points.begin()];
+    }
+  }
+  constexpr std::size_t most_named = 10;
+  std::vector<Measurement> kept;
+  for (std::size_t index = 0; index < rows.size(); ++index) {
+    const Measurement& row = rows[index];
+    (is_anomaly[index] ? result.outliers : kept).push_back(row);
+    if (!is_anomaly[index] || result.outliers.size() > most_named) continue;
+    result.warnings.push_back(fmt::format(
+        "{}: outlier left out: {} of {} bytes took {:.4g} µs, out of line with the sizes beside it",
+        row.source.text(), kind_name(row.kind), row.bytes, row.time_us));
+  }
+  if (result.outliers.size() > most_named) {
+    result.warnings.push_back(fmt::format("{} more outliers were left out; --json lists them",
+                                          result.outliers.size() - most_named));
+  }
+  rows = std::move(kept);
+}
+
+}  // namespace collcast

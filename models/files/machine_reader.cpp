@@ -1,0 +1,219 @@
+#include "models/files/json.hpp"
+#include "models/files/machine_file.hpp"
+
+namespace collcast {
+namespace {
+
+constexpr double any_sign = -Field::largest_number;
+
+/// Reads a list of things that each start at `from_bytes`.
+template <typename Piece, typename Reader>
+std::vector<Piece> read_pieces(const Field& parent, const std::string& key, const Reader& read) {
+  std::vector<Piece> pieces;
+  for (const Field& field : parent.items_of(key)) {
+    Piece piece;
+    field.read_bytes("from_bytes", piece.from_bytes);
+    if (!pieces.empty() && piece.from_bytes <= pieces.back().from_bytes)
+      field.fail("from_bytes must ascend");
+    read(field, piece);
+    pieces.push_back(piece);
+  }
+  return pieces;
+}
+
+Curve read_curve(const Field& parent, const std::string& key) {
+  return {read_pieces<Segment>(parent, key, [](const Field& field, Segment& segment) {
+    field.allow_only({"from_bytes", "fixed_us", "per_byte_us"});
+    field.read_number("fixed_us", segment.fixed_us, any_sign);
+    field.read_number("per_byte_us", segment.per_byte_us, any_sign);
+  })};
+}
+
+Level read_level(const Field& field) {
+  field.allow_only({"name", "cores", "eager_limit_bytes", "alpha_beta", "loggp", "sendrecv"});
+  Level level{.name = field["name"].text(), .alpha_beta = read_curve(field, "alpha_beta")};
+  field.read_count("cores", level.cores);
+  field.read_bytes("eager_limit_bytes", level.eager_limit_bytes);
+  level.loggp =
+      read_pieces<LogGpSegment>(field, "loggp", [](const Field& item, LogGpSegment& segment) {
+        item.allow_only({"from_bytes", "L_us", "o_us", "g_us", "G_us", "O_us"});
+        item.read_number("L_us", segment.latency_us, any_sign);
+        item.read_number("o_us", segment.overhead_us);
+        item.read_number("g_us", segment.gap_us, any_sign);
+        item.read_number("G_us", segment.gap_per_byte_us, any_sign);
+        item.read_number("O_us", segment.overhead_per_byte_us);
+      });
+  if (const auto curves = field.find("sendrecv")) {
+    curves->allow_only(
+        {"one_way", "two_way", "swap", "send", "receive", "send_gap", "receive_gap"});
+    const auto required = [&](const char* key) {
+      if ((*curves)[key].items().empty()) (*curves)[key].fail("a curve needs at least one segment");
+      return read_curve(*curves, key);
+    };
+    level.sendrecv = {required("one_way"),    required("two_way"), required("swap"),
+                      required("send"),       required("receive"), required("send_gap"),
+                      required("receive_gap")};
+  }
+  return level;
+}
+
+Node read_node(const Field& field) {
+  field.allow_only(
+      {"sockets", "cores_per_socket", "link", "memory", "reductions", "copy", "call_us"});
+  Node node{.link = read_curve(field, "link"),
+            .memory = read_curve(field, "memory"),
+            .copy = read_curve(field, "copy")};
+  field.read_count("sockets", node.sockets);
+  field.read_count("cores_per_socket", node.cores_per_socket);
+  field.read_number("call_us", node.call_us);
+  for (const Field& item : field.items_of("reductions")) {
+    item.allow_only({"datatype", "op", "time"});
+    ReductionCost& cost =
+        node.reductions.emplace_back(ReductionCost{.time = read_curve(item, "time")});
+    item.read_named("datatype", cost.datatype);
+    item.read_named("op", cost.op);
+  }
+  return node;
+}
+
+Network read_network(const Field& field) {
+  field.allow_only({"shape", "radix", "oversubscription", "torus_shapes", "hop_us", "link"});
+  Network network{.link = read_curve(field, "link")};
+  field.read_named("shape", network.shape);
+  field.read_count("radix", network.radix, 0);
+  field.read_number("oversubscription", network.oversubscription, 1);
+  field.read_number("hop_us", network.hop_us);
+  for (const Field& shape : field.items_of("torus_shapes")) {
+    std::vector<Rank>& lengths = network.torus_shapes.emplace_back();
+    for (const Field& length : shape.items()) lengths.push_back(length.count());
+  }
+  try {
+    network.check();
+  } catch (const Error& error) {
+    field.fail(error.what());
+  }
+  return network;
+}
+
+InNetwork read_in_network(const Field& field) {
+  field.allow_only({"name", "engines", "radix", "depth", "level_us", "input_us", "link_per_byte_us",
+                    "host_based", "max_bytes", "min_nodes", "max_nodes", "datatypes", "ops"});
+  InNetwork device{.name = field["name"].text(), .radix = field["radix"].count(2)};
+  device.engines = read_pieces<ReductionEngine>(
+      field, "engines", [](const Field& item, ReductionEngine& engine) {
+        item.allow_only({"name", "from_bytes", "payload_bytes", "header_bytes", "in_flight",
+                         "host_us", "interval_us", "reduce_per_byte_us"});
+        item.read_text("name", engine.name);
+        engine.payload_bytes = item["payload_bytes"].integer(1, max_bytes);
+        item.read_bytes("header_bytes", engine.header_bytes);
+        item.read_count("in_flight", engine.in_flight);
+        item.read_number("host_us", engine.host_us);
+        item.read_number("interval_us", engine.interval_us);
+        item.read_number("reduce_per_byte_us", engine.reduce_per_byte_us);
+      });
+  if (device.engines.empty()) field.fail("at least one of `engines` is required");
+  constexpr int deepest = 32;
+  if (const auto depth = field.find("depth"))
+    device.depth = static_cast<int>(depth->integer(1, deepest));
+  field.read_number("level_us", device.level_us);
+  field.read_number("input_us", device.input_us);
+  field.read_number("link_per_byte_us", device.link_per_byte_us);
+  field.read_flag("host_based", device.host_based);
+  field.read_bytes("max_bytes", device.max_bytes);
+  field.read_count("min_nodes", device.min_nodes);
+  field.read_count("max_nodes", device.max_nodes);
+  for (const Field& item : field.items_of("datatypes"))
+    device.datatypes.push_back(item.named<Datatype>());
+  for (const Field& item : field.items_of("ops")) device.ops.push_back(item.named<Op>());
+  return device;
+}
+
+Trust read_trust(const Field& field) {
+  field.allow_only({"parameters", "fit_error", "measured", "calibrations"});
+  constexpr double largest_log = 10;
+  Trust trust;
+  for (const auto& [name, item] : field.members_of("parameters")) {
+    item.allow_only({"origin", "source", "uncertainty"});
+    Provenance& provenance =
+        trust.parameters[name] = {.origin = item["origin"].named<Origin>(),
+                                  .uncertainty = item["uncertainty"].number(0, largest_log)};
+    item.read_text("source", provenance.source);
+  }
+  for (const auto& [name, item] : field.members_of("fit_error")) {
+    const std::optional<Model> model = find_named<Model>(name);
+    if (!model) item.fail("this is not the name of a model");
+    trust.fit_error[*model] = item.number(0, largest_log);
+  }
+  if (const auto range = field.find("measured")) {
+    trust.measured = {(*range)["smallest_bytes"].bytes(), (*range)["largest_bytes"].bytes(),
+                      (*range)["max_nodes"].count(), (*range)["max_ranks_per_node"].count()};
+  }
+  for (const Field& item : field.items_of("calibrations")) {
+    Calibration& calibration = trust.calibrations.emplace_back(
+        Calibration{item["collective"].named<Collective>(), item["algorithm"].text(),
+                    item["statistic"].named<Statistic>(), item["error"].number(0, largest_log)});
+    for (const Field& point : item.items_of("correction")) {
+      calibration.correction.push_back({point["bytes"].bytes(), point["ranks"].count(),
+                                        point["log_ratio"].number(-largest_log, largest_log)});
+    }
+  }
+  return trust;
+}
+
+}  // namespace
+
+Machine read_machine(const Field& root) {
+  root.require_format(machine_format, machine_version);
+  root.allow_only({"format", "version", "name", "description", "library", "levels", "node",
+                   "network", "in_network", "receiver_holds_cpu", "inferred_defaults", "trust",
+                   "warnings", "assumed"});
+  Machine machine;
+  root.read_text("name", machine.name);
+  root.read_text("description", machine.description);
+  root.read_text("library", machine.library);
+  root.read_flag("receiver_holds_cpu", machine.receiver_holds_cpu);
+  const std::vector<Field> levels = root["levels"].items();
+  if (levels.size() > max_levels)
+    root["levels"].fail("there are more than the limit of " + std::to_string(max_levels));
+  for (const Field& item : levels) {
+    if (machine.find_level(item["name"].text())) item.fail("this level is named twice");
+    machine.levels.push_back(read_level(item));
+  }
+  if (std::ranges::none_of(all_models, [&](Model model) { return machine.has(model); })) {
+    root["levels"].fail(
+        "there must be a level, and one of alpha_beta, loggp and sendrecv that all levels have");
+  }
+  if (const auto node = root.find("node")) machine.node = read_node(*node);
+  if (const auto network = root.find("network")) machine.network = read_network(*network);
+  if (const auto device = root.find("in_network")) machine.in_network = read_in_network(*device);
+  if (const auto trust = root.find("trust")) machine.trust = read_trust(*trust);
+  for (const Field& item : root.items_of("inferred_defaults")) {
+    machine.inferred_defaults.push_back({item["collective"].named<Collective>(),
+                                         item["from_bytes"].bytes(), item["algorithm"].text()});
+  }
+  return machine;
+}
+
+Machine parse_machine(std::string_view text, const std::string& source) {
+  const nlohmann::json json = parse_json(text, source);
+  return read_machine(Field(json, source));
+}
+
+void add_in_network(Machine& machine, std::string_view text, const std::string& source) {
+  const nlohmann::json json = parse_json(text, source);
+  const Field root(json, source);
+  machine.in_network = read_in_network(root["in_network"]);
+  const auto is_about_switches = [](const auto& entry) {
+    return entry.first.starts_with("in_network");
+  };
+  std::erase_if(machine.trust.parameters, is_about_switches);
+  std::erase_if(machine.trust.calibrations,
+                [](const Calibration& each) { return each.algorithm.starts_with("innetwork"); });
+  if (const auto trust = root.find("trust")) {
+    std::ranges::copy_if(read_trust(*trust).parameters,
+                         std::inserter(machine.trust.parameters, machine.trust.parameters.end()),
+                         is_about_switches);
+  }
+}
+
+}  // namespace collcast

@@ -1,0 +1,135 @@
+#include "models/files/json.hpp"
+#include "models/files/machine_file.hpp"
+
+namespace collcast {
+namespace {
+
+Json curve_to_json(const Curve& curve) {
+  return json_list(curve.segments, [](const Segment& segment) {
+    return Json{{"from_bytes", segment.from_bytes},
+                {"fixed_us", segment.fixed_us},
+                {"per_byte_us", segment.per_byte_us}};
+  });
+}
+
+Json level_to_json(const Level& level) {
+  Json json = {{"name", level.name},
+               {"cores", or_null(level.cores)},
+               {"eager_limit_bytes", or_null(level.eager_limit_bytes)},
+               {"alpha_beta", curve_to_json(level.alpha_beta)}};
+  json["loggp"] = json_list(level.loggp, [](const LogGpSegment& segment) {
+    return Json{{"from_bytes", segment.from_bytes}, {"L_us", segment.latency_us},
+                {"o_us", segment.overhead_us},      {"g_us", segment.gap_us},
+                {"G_us", segment.gap_per_byte_us},  {"O_us", segment.overhead_per_byte_us}};
+  });
+  if (const auto& curves = level.sendrecv) {
+    json["sendrecv"] = {{"one_way", curve_to_json(curves->one_way)},
+                        {"two_way", curve_to_json(curves->two_way)},
+                        {"swap", curve_to_json(curves->swap)},
+                        {"send", curve_to_json(curves->send)},
+                        {"receive", curve_to_json(curves->receive)},
+                        {"send_gap", curve_to_json(curves->send_gap)},
+                        {"receive_gap", curve_to_json(curves->receive_gap)}};
+  }
+  return json;
+}
+
+Json node_to_json(const Node& node) {
+  const Json reductions = json_list(node.reductions, [](const ReductionCost& cost) {
+    return Json{{"datatype", name_of(cost.datatype)},
+                {"op", name_of(cost.op)},
+                {"time", curve_to_json(cost.time)}};
+  });
+  return {{"sockets", node.sockets},          {"cores_per_socket", or_null(node.cores_per_socket)},
+          {"link", curve_to_json(node.link)}, {"memory", curve_to_json(node.memory)},
+          {"reductions", reductions},         {"copy", curve_to_json(node.copy)},
+          {"call_us", node.call_us}};
+}
+
+Json network_to_json(const Network& network) {
+  return {{"shape", name_of(network.shape)},
+          {"radix", network.radix},
+          {"oversubscription", network.oversubscription},
+          {"torus_shapes", network.torus_shapes},
+          {"hop_us", network.hop_us},
+          {"link", curve_to_json(network.link)}};
+}
+
+Json in_network_to_json(const InNetwork& device) {
+  const Json engines = json_list(device.engines, [](const ReductionEngine& engine) {
+    return Json{{"name", engine.name},
+                {"from_bytes", engine.from_bytes},
+                {"payload_bytes", engine.payload_bytes},
+                {"header_bytes", engine.header_bytes},
+                {"in_flight", engine.in_flight},
+                {"host_us", engine.host_us},
+                {"interval_us", engine.interval_us},
+                {"reduce_per_byte_us", engine.reduce_per_byte_us}};
+  });
+  return {{"name", device.name},
+          {"engines", engines},
+          {"radix", device.radix},
+          {"depth", or_null(device.depth)},
+          {"level_us", device.level_us},
+          {"input_us", device.input_us},
+          {"link_per_byte_us", device.link_per_byte_us},
+          {"host_based", device.host_based},
+          {"max_bytes", or_null(device.max_bytes)},
+          {"min_nodes", device.min_nodes},
+          {"max_nodes", or_null(device.max_nodes)},
+          {"datatypes", json_list(device.datatypes, name_of<Datatype>)},
+          {"ops", json_list(device.ops, name_of<Op>)}};
+}
+
+Json trust_to_json(const Trust& trust) {
+  Json json = {{"parameters", Json::object()}, {"fit_error", Json::object()}};
+  for (const auto& [name, provenance] : trust.parameters) {
+    json["parameters"][name] = {{"origin", name_of(provenance.origin)},
+                                {"source", provenance.source},
+                                {"uncertainty", provenance.uncertainty}};
+  }
+  for (const auto& [model, error] : trust.fit_error) json["fit_error"][name_of(model)] = error;
+  if (const auto& range = trust.measured) {
+    json["measured"] = {{"smallest_bytes", range->smallest_bytes},
+                        {"largest_bytes", range->largest_bytes},
+                        {"max_nodes", range->max_nodes},
+                        {"max_ranks_per_node", range->max_ranks_per_node}};
+  }
+  json["calibrations"] = json_list(trust.calibrations, [](const Calibration& calibration) {
+    const Json correction = json_list(calibration.correction, [](const Residual& point) {
+      return Json{{"bytes", point.bytes}, {"ranks", point.ranks}, {"log_ratio", point.log_ratio}};
+    });
+    return Json{{"collective", name_of(calibration.collective)},
+                {"algorithm", calibration.algorithm},
+                {"statistic", name_of(calibration.statistic)},
+                {"error", calibration.error},
+                {"correction", correction}};
+  });
+  return json;
+}
+
+}  // namespace
+
+Json machine_to_json(const Machine& machine) {
+  const Json defaults = json_list(machine.inferred_defaults, [](const InferredDefault& each) {
+    return Json{{"collective", name_of(each.collective)},
+                {"from_bytes", each.from_bytes},
+                {"algorithm", each.algorithm}};
+  });
+  return {{"format", machine_format},
+          {"version", machine_version},
+          {"name", machine.name},
+          {"description", machine.description},
+          {"library", machine.library},
+          {"levels", json_list(machine.levels, level_to_json)},
+          {"node", node_to_json(machine.node)},
+          {"network", network_to_json(machine.network)},
+          {"in_network", machine.in_network ? in_network_to_json(*machine.in_network) : Json()},
+          {"receiver_holds_cpu", machine.receiver_holds_cpu},
+          {"inferred_defaults", defaults},
+          {"trust", trust_to_json(machine.trust)}};
+}
+
+std::string machine_to_text(const Machine& machine) { return to_text(machine_to_json(machine)); }
+
+}  // namespace collcast

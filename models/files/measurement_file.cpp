@@ -1,0 +1,95 @@
+#include "models/files/measurement_file.hpp"
+
+#include "models/files/json.hpp"
+
+namespace collcast {
+namespace {
+
+Measurement read_measurement(const Field& field) {
+  Measurement row{.kind = field["kind"].parsed(parse_kind),
+                  .bytes = field["bytes"].bytes(),
+                  .time_us = field["time_us"].number(),
+                  .source = {field.source()}};
+  if (row.time_us == 0) field["time_us"].fail("a time must be above zero");
+  field.read_named("statistic", row.statistic);
+  field.read_number("spread", row.spread);
+  field.read_count("samples", row.samples);
+  field.read_text("level", row.level);
+  field.read_count("ranks", row.ranks);
+  field.read_count("ranks_per_node", row.ranks_per_node);
+  field.read_named("placement", row.placement);
+  field.read_text("algorithm", row.algorithm);
+  field.read_bytes("segment_bytes", row.segment_bytes);
+  field.read_count("fanout", row.fanout, 0);
+  field.read_count("root", row.root, 0);
+  field.read_named("datatype", row.datatype);
+  field.read_named("op", row.op);
+  field.read_text("library", row.library);
+  field.read_text("transport", row.transport);
+  field.read_flag("gpu_buffers", row.gpu_buffers);
+  field.read_flag("nonblocking", row.nonblocking);
+  field.read_text("file", row.source.file);
+  if (const auto line = field.find("line")) row.source.number = line->integer(0, max_bytes);
+  return row;
+}
+
+Json measurement_to_json(const Measurement& row) {
+  Json json = {{"kind", kind_name(row.kind)}, {"bytes", row.bytes}, {"time_us", row.time_us}};
+  const auto put = [&](const char* key, bool is_known, const auto& value) {
+    if (is_known) json[key] = value;
+  };
+  put("statistic", row.collective().has_value(), name_of(row.statistic));
+  put("spread", row.spread.has_value(), row.spread.value_or(0));
+  put("samples", row.samples.has_value(), row.samples.value_or(0));
+  put("level", !row.level.empty(), row.level);
+  put("ranks", row.ranks.has_value(), row.ranks.value_or(0));
+  put("ranks_per_node", row.ranks_per_node.has_value(), row.ranks_per_node.value_or(0));
+  put("placement", row.placement != Placement::block, name_of(row.placement));
+  put("algorithm", !row.algorithm.empty(), row.algorithm);
+  put("segment_bytes", row.segment_bytes.has_value(), row.segment_bytes.value_or(0));
+  put("fanout", row.fanout.has_value(), row.fanout.value_or(0));
+  put("root", row.root != 0, row.root);
+  put("datatype", row.datatype.has_value(), name_of(row.datatype.value_or(Datatype{})));
+  put("op", row.op != Op::sum, name_of(row.op));
+  put("library", !row.library.empty(), row.library);
+  put("transport", !row.transport.empty(), row.transport);
+  put("gpu_buffers", row.gpu_buffers, true);
+  put("nonblocking", row.nonblocking, true);
+  put("file", row.source.number > 0, row.source.file);
+  put("line", row.source.number > 0, row.source.number);
+  return json;
+}
+
+}  // namespace
+
+MeasurementSet parse_measurements(std::string_view text, const std::string& source) {
+  const nlohmann::json json = parse_json(text, source);
+  const Field root(json, source);
+  root.require_format(measurements_format, measurements_version);
+  MeasurementSet set;
+  for (const auto& [key, value] : root.members_of("provenance")) set.provenance[key] = value.text();
+  root.read_count("sockets_per_node", set.sockets_per_node);
+  root.read_count("cores_per_socket", set.cores_per_socket);
+  for (const Field& warning : root.items_of("warnings")) set.warnings.push_back(warning.text());
+  for (const Field& assumption : root.items_of("assumed")) set.assumed.push_back(assumption.text());
+  for (const Field& row : root["measurements"].items())
+    set.measurements.push_back(read_measurement(row));
+  return set;
+}
+
+Json measurements_to_json(const MeasurementSet& set) {
+  return {{"format", measurements_format},
+          {"version", measurements_version},
+          {"provenance", set.provenance},
+          {"sockets_per_node", or_null(set.sockets_per_node)},
+          {"cores_per_socket", or_null(set.cores_per_socket)},
+          {"warnings", set.warnings},
+          {"assumed", set.assumed},
+          {"measurements", json_list(set.measurements, measurement_to_json)}};
+}
+
+std::string measurements_to_text(const MeasurementSet& set) {
+  return to_text(measurements_to_json(set));
+}
+
+}  // namespace collcast

@@ -1,0 +1,72 @@
+#include "models/files/text_file.hpp"
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <fstream>
+
+#include "models/names.hpp"
+
+namespace collcast {
+
+std::string read_text_file(const std::string& path, Bytes limit_bytes) {
+  const SourceLine whole{path};
+  std::error_code unknown;
+  if (std::filesystem::is_directory(path, unknown))
+    throw InputError(whole, "this is a folder, not a file");
+  std::ifstream file(path, std::ios::binary);
+  if (!file) throw InputError(whole, "cannot read it: " + std::generic_category().message(errno));
+  const auto require_within_limit = [&](std::uintmax_t size) {
+    if (size > static_cast<std::uintmax_t>(limit_bytes))
+      throw InputError(whole, "the file is above the limit of " + format_bytes(limit_bytes));
+  };
+  std::string text;
+  if (const std::uintmax_t size = std::filesystem::file_size(path, unknown); !unknown) {
+    require_within_limit(size);
+    text.reserve(size);
+  }
+  // A pipe has no size to check beforehand.
+  std::array<char, 1 << 16> chunk{};
+  while (file.read(chunk.data(), chunk.size()).gcount() > 0) {
+    const std::string_view part(chunk.data(), static_cast<std::size_t>(file.gcount()));
+    if (text.empty() && part.substr(0, 64).find('\0') != std::string_view::npos) {
+      throw InputError(whole, "this is not UTF-8 text; unpack it, or save it as UTF-8 or CSV");
+    }
+    text += part;
+    require_within_limit(text.size());
+  }
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  if (trim(text).empty()) throw InputError(whole, "the file is empty");
+  return text;
+}
+
+std::vector<std::string_view> lines_of(std::string_view text) {
+  std::vector<std::string_view> lines;
+  while (!text.empty()) {
+    const auto end = static_cast<std::size_t>(
+        std::ranges::find_if(text, [](char letter) { return letter == '\n' || letter == '\r'; }) -
+        text.begin());
+    lines.push_back(text.substr(0, end));
+    text.remove_prefix(std::min(text.size(), end + (text.substr(end).starts_with("\r\n") ? 2 : 1)));
+  }
+  return lines;
+}
+
+std::vector<std::string_view> words_of(std::string_view line, std::string_view separators) {
+  std::vector<std::string_view> words;
+  for (std::size_t begin = line.find_first_not_of(separators); begin != std::string_view::npos;) {
+    const std::size_t end = line.find_first_of(separators, begin);
+    words.push_back(line.substr(begin, end - begin));
+    begin = line.find_first_not_of(separators, end);
+  }
+  return words;
+}
+
+std::string printable(std::string_view text) {
+  std::string shown(text);
+  std::ranges::replace_if(
+      shown, [](unsigned char letter) { return letter < ' ' || letter == 0x7F; }, ' ');
+  return shown;
+}
+
+}  // namespace collcast

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "models/measurement.hpp"
+
+namespace collcast {
+
+/// Facts to use wherever a file does not state them.
+struct ImportOptions {
+  std::optional<Collective> collective;
+  std::string algorithm;
+  std::optional<Rank> ranks;
+  std::optional<Rank> ranks_per_node;
+  std::optional<Placement> placement;
+  std::string level;
+  std::optional<Datatype> datatype;
+  std::optional<Op> op;
+  std::optional<Statistic> statistic;  ///< Also picks the column where a log has both.
+  std::optional<Bytes> segment_bytes;
+  std::optional<int> fanout;
+  std::optional<Rank> root;
+  std::string library;
+};
+
+constexpr std::size_t max_measurements = 1'000'000;
+
+/// Reads our own format, a tidy CSV or another tool's log, told apart by their content.
+MeasurementSet import_text(std::string_view text, const std::string& source,
+                           const ImportOptions& options = {});
+
+MeasurementSet import_files(const std::vector<std::string>& paths,
+                            const ImportOptions& options = {});
+
+/// Adds the rows and notes of `more`. Provenance that is already there stays.
+void merge_into(MeasurementSet& set, MeasurementSet more);
+
+}  // namespace collcast

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "collectives/schedule/problem.hpp"
+
+namespace collcast::probe {
+
+/// One call of the library to time.
+struct Case {
+  Problem problem;
+  std::string algorithm;
+};
+
+struct Options {
+  enum class Task : std::uint8_t { measure, execute, help };
+
+  Task task = Task::measure;
+  std::string output;
+  bool stream = false;
+  bool quick = false;
+  bool point_to_point = true;
+  std::optional<double> budget_s;
+  std::optional<int> least_samples;
+  unsigned seed = 1;
+
+  std::vector<Collective> collectives;
+  std::vector<std::string> algorithms;  ///< Empty: all.
+  std::vector<Bytes> sizes;
+  std::vector<int> ranks;
+  std::vector<Case> cases;
+  std::optional<Datatype> datatype;
+  Problem call;  ///< The root, segment size, fan-out and, for `execute`, ranks per node.
+};
+
+extern const char* const usage;
+
+Options parse_options(int count, char** arguments);
+
+}  // namespace collcast::probe
