@@ -60,9 +60,10 @@ Context::Input Context::input(const Field& field) const {
 
 const std::vector<Command>& commands() {
   static const std::vector<Command> all = {
-      probe_command(),    import_command(),     fit_command(),
-      machine_command(),  presets_command(),    predict_command(),
-      validate_command(), algorithms_command(), schedule_command()};
+      probe_command(),    import_command(),  fit_command(),      machine_command(),
+      presets_command(),  predict_command(), validate_command(), algorithms_command(),
+      schedule_command(), select_command(),  tune_command(),     audit_command(),
+      advise_command(),   whatif_command()};
   return all;
 }
 

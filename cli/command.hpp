@@ -122,5 +122,10 @@ Command predict_command();
 Command validate_command();
 Command algorithms_command();
 Command schedule_command();
+Command select_command();
+Command tune_command();
+Command audit_command();
+Command advise_command();
+Command whatif_command();
 
 }  // namespace collcast::cli

@@ -68,7 +68,7 @@ void apply_network(Machine& machine, const Field& options) {
     network.hop_us = hop->number() / 1e3;
     give(machine, "network.hop");
   }
-  if (network.shape != NetworkShape::flat && network.link.empty()) {
+  if (network.has_links() && network.link.empty()) {
     network.link = Curve::line(0, message_cost(machine, machine.best_model(),
                                                machine.level_or_nearest(inter_node), max_bytes)
                                           .send_gap_us /
@@ -176,6 +176,7 @@ void apply_topology(Machine& machine, const Field& options) {
     }
   };
   set_rate("node_link_gbytes", machine.node.link, "node.link");
+  if (options.find("node_memory_gbytes")) machine.node.cores_per_memory.reset();
   set_rate("node_memory_gbytes", machine.node.memory, "node.memory");
   apply_network(machine, options);
 }

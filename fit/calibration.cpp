@@ -16,8 +16,9 @@ namespace {
 constexpr std::size_t search_sample = 300;
 /// With this many timings of known algorithms, they alone decide the physics.
 constexpr std::ptrdiff_t enough_known = 12;
-/// An inferred default that is out by more than this is taken for a vendor's own algorithm.
-constexpr double worst_inferred_error = 0.25;
+/// A default is taken for a vendor's own algorithm if the best match is out by this much in a fifth
+/// of its timings.
+constexpr double worst_inferred_error = 0.3;
 
 template <typename Item>
 std::vector<Item> sample_of(const std::vector<Item>& items) {
@@ -105,7 +106,7 @@ void infer_from_known_physics(const std::vector<Observation>& opaque, FitResult&
         timing ? relative_error(timing->time_us(row.statistic), row.time_us) : 1);
   }
   for (const auto& entry : errors) {
-    if (median(entry.second) <= worst_inferred_error) continue;
+    if (quantile(entry.second, 0.8) <= worst_inferred_error) continue;
     std::erase_if(machine.inferred_defaults,
                   [&](const InferredDefault& each) { return each.collective == entry.first; });
     result.skipped += entry.second.size();
@@ -131,6 +132,26 @@ void record_refinement(Machine& machine, const Refinement& refinement) {
     after.uncertainty = std::min(
         {after.uncertainty, deviations.second, is_loaded ? loaded_deviation : after.uncertainty});
     machine.trust.parameters[parameter] = after;
+  }
+}
+
+/// Libraries replace a forced algorithm in silence, and then its timings are far from any fit.
+void warn_of_strangers(const std::vector<Target>& targets, const Refinement& refinement,
+                       FitResult& result) {
+  constexpr double strange_factor = 4;
+  std::map<std::pair<std::string, Rank>, std::vector<double>> series;
+  for (std::size_t index = 0; index < targets.size(); ++index) {
+    const Observation& each = targets[index].observation;
+    if (!each.level)
+      series[{kind_name(each.row.kind) + " " + each.row.algorithm, each.problem.ranks()}].push_back(
+          refinement.residuals[index]);
+  }
+  for (const auto& [call, residuals] : series) {
+    if (std::abs(median(residuals)) < std::log(strange_factor)) continue;
+    result.warnings.push_back(
+        fmt::format("{} on {} ranks took {:.2g}× the time of its schedule; the library may have "
+                    "run something else",
+                    call.first, call.second, std::exp(median(residuals))));
   }
 }
 
@@ -164,6 +185,7 @@ std::pair<std::vector<Target>, Refinement> fit_collectives(
   Refinement refinement = refine(start, Model::sendrecv, targets);
   Machine& machine = result.machine = refinement.machine;
   record_refinement(machine, refinement);
+  warn_of_strangers(targets, refinement, result);
   machine.trust.calibrations = calibrate_algorithms(targets, refinement);
   refine_classic_models(machine, used, refinement, options.segments == 1);
   if (!opaque.empty() && physics_is_known) infer_from_known_physics(opaque, result);

@@ -12,7 +12,7 @@ constexpr double largest_correction = 1;
 constexpr std::size_t most_stored = 400;
 
 /// Each residual less the correction learned without its rank count or, if there is only one,
-/// without its size.
+/// without itself.
 std::vector<double> cross_validated(const std::vector<Residual>& residuals,
                                     const std::vector<double>& held_out) {
   const bool one_scale = std::ranges::all_of(
@@ -23,7 +23,7 @@ std::vector<double> cross_validated(const std::vector<Residual>& residuals,
     const Residual& point = residuals[index];
     others.clear();
     std::ranges::copy_if(residuals, std::back_inserter(others), [&](const Residual& other) {
-      return one_scale ? other.bytes != point.bytes : other.ranks != point.ranks;
+      return one_scale ? &other != &point : other.ranks != point.ranks;
     });
     errors.push_back(held_out[index] - smooth_residuals(others, point.bytes, point.ranks));
   }

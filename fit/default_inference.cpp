@@ -6,6 +6,7 @@
 #include "collectives/algorithms/catalogue.hpp"
 #include "collectives/algorithms/defaults.hpp"
 #include "collectives/forecast/parallel.hpp"
+#include "collectives/forecast/sweep.hpp"
 #include "fit/refine.hpp"
 
 namespace collcast {
@@ -49,25 +50,6 @@ std::set<Collective> collectives_in(const std::vector<Observation>& observations
   std::set<Collective> collectives;
   for (const Observation& each : observations) collectives.insert(each.problem.collective);
   return collectives;
-}
-
-/// The cheapest sequence of choices, where each change costs `penalty`. `costs` is by step, then
-/// choice.
-std::vector<std::size_t> cheapest_path(std::vector<std::vector<double>> costs, double penalty) {
-  const auto best_of = [](const std::vector<double>& row) {
-    return static_cast<std::size_t>(std::ranges::min_element(row) - row.begin());
-  };
-  for (std::size_t step = 1; step < costs.size(); ++step) {
-    const double switched = costs[step - 1][best_of(costs[step - 1])] + penalty;
-    for (std::size_t choice = 0; choice < costs[step].size(); ++choice)
-      costs[step][choice] += std::min(costs[step - 1][choice], switched);
-  }
-  std::vector<std::size_t> path(costs.size(), best_of(costs.back()));
-  for (std::size_t step = costs.size() - 1; step-- > 0;) {
-    const std::size_t best = best_of(costs[step]);
-    path[step] = costs[step][path[step + 1]] <= costs[step][best] + penalty ? path[step + 1] : best;
-  }
-  return path;
 }
 
 void infer_one(const Machine& machine, Collective collective,

@@ -46,13 +46,6 @@ void reshape(Curve& curve, const KnotVector& logs) {
   curve.segments = std::move(pieces);
 }
 
-void scale(Curve& curve, double fixed_factor, double per_byte_factor) {
-  for (Segment& segment : curve.segments) {
-    segment.fixed_us *= segment.fixed_us > 0 ? fixed_factor : per_byte_factor;
-    segment.per_byte_us *= per_byte_factor;
-  }
-}
-
 }  // namespace
 
 Dials::Dials(const Machine& machine, Model model, const std::set<std::string>& in_use) {
@@ -129,10 +122,10 @@ void Dials::add_classic_level(const Machine& machine, Model model, std::size_t l
   const std::string name = machine.levels[level].name;
   if (model == Model::alpha_beta) {
     add_scalar(name, 1, [=](Machine& turned, double factor) {
-      scale(turned.levels[level].alpha_beta, factor, 1);
+      turned.levels[level].alpha_beta = turned.levels[level].alpha_beta.scaled(factor, 1);
     });
     add_scalar(name, 1, [=](Machine& turned, double factor) {
-      scale(turned.levels[level].alpha_beta, 1, factor);
+      turned.levels[level].alpha_beta = turned.levels[level].alpha_beta.scaled(1, factor);
     });
     return;
   }

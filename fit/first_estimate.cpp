@@ -17,12 +17,6 @@ constexpr double borrowed_deviation = 0.7;
 
 constexpr std::size_t least_sizes = 3;
 
-Curve scaled(Curve curve, double factor) {
-  for (Segment& segment : curve.segments)
-    segment = {segment.from_bytes, segment.fixed_us * factor, segment.per_byte_us * factor};
-  return curve;
-}
-
 /// `below` up to and including `limit`, and `above` beyond it.
 Curve spliced(const Curve& below, const Curve& above, std::optional<Bytes> limit) {
   if (!limit) return below;
@@ -38,7 +32,7 @@ Curve spliced(const Curve& below, const Curve& above, std::optional<Bytes> limit
 
 /// An eager message holds a rank for a share of its time, and a rendezvous message for all of it.
 Curve assumed_hold(const Curve& one_way, double share, std::optional<Bytes> limit) {
-  return spliced(scaled(one_way, share), one_way, limit);
+  return spliced(one_way.scaled(share, share), one_way, limit);
 }
 
 /// The size before the largest step up, among those where libraries switch to rendezvous.
@@ -130,7 +124,7 @@ class Estimator {
       record(name, Origin::assumed, from_base_, borrowed_deviation);
     } else {
       const double factor = one_way[0].time_us / curves.one_way.at(one_way[0].bytes);
-      for (Curve* const curve : curves.all()) *curve = scaled(*curve, factor);
+      for (Curve* const curve : curves.all()) *curve = curve->scaled(factor, factor);
       record(name, Origin::assumed, from_base_ + ", scaled to the one size measured",
              borrowed_deviation);
     }
@@ -267,9 +261,12 @@ class Estimator {
                : record(parameter, Origin::assumed, how, borrowed_deviation);
     };
     set(machine_.node.link, "node.link", rate_of_pairs(true), at_pair_rate, as_one_pair);
-    set(machine_.node.memory, "node.memory", rate_of_pairs(false), base_.node.memory, from_base_);
+    const std::optional<Curve> whole_node = rate_of_pairs(false);
+    if (whole_node) machine_.node.cores_per_memory.reset();
+    set(machine_.node.memory, "node.memory", whole_node, base_.node.memory, from_base_);
     if (machine_.network.shape == NetworkShape::flat) return;
-    set(machine_.network.link, "network.link", std::nullopt, at_pair_rate, as_one_pair);
+    if (machine_.network.has_links())
+      set(machine_.network.link, "network.link", std::nullopt, at_pair_rate, as_one_pair);
     if (!is_given("network.hop"))
       record("network.hop", Origin::assumed, from_base_, borrowed_deviation);
   }

@@ -17,10 +17,7 @@ std::optional<std::string> lacks_schedule(const Machine& machine, const Observat
       find_algorithm(problem.collective, observation.row.algorithm, problem.library);
   if (entry == nullptr) return "there is no schedule for it";
   if (entry->is(Algorithm::in_network) && !machine.in_network) return "it needs --in-network";
-  const bool is_made_of_defaults =
-      name_key(entry->name) == "nonoverlapping" ||
-      (problem.collective == Collective::allgather && entry->name == "linear");
-  if (is_made_of_defaults && !knows_default(problem.library, Collective::reduce))
+  if (entry->is(Algorithm::uses_defaults) && !knows_default(problem.library, Collective::reduce))
     return "it is made of the vendor's own algorithms";
   if (problem.ranks() == 1) return "one rank sends nothing";
   return entry->objection_to(problem);

@@ -214,7 +214,7 @@ std::vector<Point> median_by_size(std::vector<Point> points) {
 std::vector<bool> find_spikes(const std::vector<Point>& points, double least_factor) {
   const std::size_t count = points.size();
   std::vector<bool> spikes(count);
-  constexpr std::size_t least_points = 5;
+  constexpr std::size_t least_points = 3;
   if (count < least_points) return spikes;
   const double factor = std::max(least_factor, 1 + 5 * std::min(noise_of(points), 0.1));
   // A time grows with size, but no faster than in proportion; so each neighbour bounds it both

@@ -193,8 +193,8 @@ std::set<std::string> parameters_in_use(const Machine& machine,
       names.insert("in_network");
     } else if (layout.nodes() > 1) {
       names.insert({inter_node, layout.ranks_per_node > 1 ? "node.link" : inter_node});
-      if (machine.network.shape != NetworkShape::flat)
-        names.insert({"network.link", "network.hop"});
+      if (machine.network.shape != NetworkShape::flat) names.insert("network.hop");
+      if (machine.network.has_links()) names.insert("network.link");
     }
     if (layout.ranks_per_node == 1) continue;
     names.insert({intra_socket, "node.memory",

@@ -5,6 +5,7 @@
 #include <functional>
 #include <set>
 
+#include "fit/anomalies.hpp"
 #include "fit/piecewise.hpp"
 #include "models/statistics.hpp"
 
@@ -123,29 +124,8 @@ std::vector<Measurement> like_runs(const std::vector<Measurement>& rows, const F
 }
 
 void set_aside_anomalies(std::vector<Measurement>& rows, FitResult& result) {
-  const auto series_of = [](const Measurement& row) {
-    return std::tuple(row.kind, row.level, row.algorithm, row.ranks, row.ranks_per_node,
-                      row.statistic, row.segment_bytes, row.fanout,
-                      row.is(Probe::local_reduce) ? row.datatype : std::nullopt, row.op);
-  };
-  std::map<decltype(series_of(rows[0])), std::vector<std::size_t>> series;
-  for (std::size_t index = 0; index < rows.size(); ++index)
-    series[series_of(rows[index])].push_back(index);
   std::vector<bool> is_anomaly(rows.size());
-  for (const auto& [key, members] : series) {
-    std::vector<Point> points;
-    for (const std::size_t index : members)
-      points.push_back({rows[index].bytes, rows[index].time_us});
-    points = median_by_size(points);
-    // A collective may change its algorithm for one size, which a message never does.
-    const std::vector<bool> spikes =
-        find_spikes(points, rows[members[0]].collective() ? 2.2 : 1.25);
-    for (const std::size_t index : members) {
-      is_anomaly[index] =
-          spikes[std::ranges::lower_bound(points, rows[index].bytes, {}, &Point::bytes) -
-                 points.begin()];
-    }
-  }
+  for (const Anomaly& anomaly : find_anomalies(rows)) is_anomaly[anomaly.row] = true;
   constexpr std::size_t most_named = 10;
   std::vector<Measurement> kept;
   for (std::size_t index = 0; index < rows.size(); ++index) {

@@ -32,6 +32,16 @@ struct Curve {
 
   static Curve line(double fixed_us, double per_byte_us) { return {{{0, fixed_us, per_byte_us}}}; }
 
+  /// A negative intercept only offsets a steeper slope, so it follows the per-byte factor.
+  [[nodiscard]] Curve scaled(double fixed_factor, double per_byte_factor) const {
+    Curve result = *this;
+    for (Segment& segment : result.segments) {
+      segment.fixed_us *= segment.fixed_us > 0 ? fixed_factor : per_byte_factor;
+      segment.per_byte_us *= per_byte_factor;
+    }
+    return result;
+  }
+
   [[nodiscard]] bool empty() const { return segments.empty(); }
   [[nodiscard]] double at(Bytes bytes) const {
     return empty() ? 0 : std::max(0.0, segment_for(segments, bytes).at(bytes));

@@ -51,13 +51,16 @@ struct Level {
   [[nodiscard]] bool has(Model model) const;
 };
 
-enum class NetworkShape : std::uint8_t { flat, fat_tree, torus };
+/// `graded` stands for switches whose layout is unknown: each doubling of the distance between two
+/// nodes adds a hop.
+enum class NetworkShape : std::uint8_t { flat, graded, fat_tree, torus };
 
 template <>
 struct Vocabulary<NetworkShape> {
   static constexpr std::string_view what = "network shape";
   static constexpr auto spellings =
       std::to_array<Spelling<NetworkShape>>({{NetworkShape::flat, "flat"},
+                                             {NetworkShape::graded, "graded"},
                                              {NetworkShape::fat_tree, "fat_tree"},
                                              {NetworkShape::torus, "torus"}});
 };
@@ -71,6 +74,7 @@ struct Network {
   double hop_us = 0;  ///< For each link beyond those between the nearest nodes.
   Curve link;         ///< Time that a transfer takes of a link between switches or torus nodes.
 
+  [[nodiscard]] bool has_links() const { return shape >= NetworkShape::fat_tree; }
   /// Throws unless the shape is complete and within the limits.
   void check() const;
 };
@@ -86,6 +90,8 @@ struct Node {
   std::optional<int> cores_per_socket;  ///< Unknown: a node's ranks are spread evenly over sockets.
   Curve link;    ///< Time that a transfer takes of the link that the node's ranks share.
   Curve memory;  ///< Time that a transfer inside the node takes of its memory.
+  std::optional<int>
+      cores_per_memory;  ///< Adjacent cores that share one such memory; all if unknown.
   std::vector<ReductionCost> reductions;
   Curve copy;
   double call_us = 0;  ///< Entering and leaving a collective.

@@ -37,18 +37,21 @@ Reply reply_with(const MeasurementSet& set) {
 /// The options that go to the probe as they are.
 Flags passed_flags() {
   using enum Flag::Type;
-  return {{"quick", toggle, "Fewer sizes, in a few seconds"},
-          {"no_point_to_point", toggle, "Time collectives only"},
-          {"execute", toggle,
-           "Run collcast's own schedules in place of the library's algorithms, and compare the "
-           "results"},
-          {"algorithms", text, "Only these algorithms of the collectives"},
-          {"samples", integer, "Least samples before a median counts as stable"},
-          {"seed", integer, "Of the sizes and their order"},
-          {"datatype", text, "Element type of the collectives", {}, all_names<Datatype>()},
-          {"root", integer, "Root of the collectives"},
-          {"segment_bytes", size, "Segment size of the forced algorithms"},
-          {"fanout", integer, "Chains or radix of the forced algorithms"}};
+  return {
+      {"quick", toggle, "Fewer sizes, in a few seconds"},
+      {"no_point_to_point", toggle, "Time collectives only"},
+      {"execute", toggle,
+       "Run collcast's own schedules in place of the library's algorithms, and compare the "
+       "results"},
+      {"switch", text, "With --execute: the [IPV4:]PORT of a running `collcast-probe --aggregate`"},
+      {"ppn", integer, "With --execute: treat each K ranks as a node"},
+      {"algorithms", text, "Only these algorithms of the collectives"},
+      {"samples", integer, "Least samples before a median counts as stable"},
+      {"seed", integer, "Of the sizes and their order"},
+      {"datatype", text, "Element type of the collectives", {}, all_names<Datatype>()},
+      {"root", integer, "Root of the collectives"},
+      {"segment_bytes", size, "Segment size of the forced algorithms"},
+      {"fanout", integer, "Chains or radix of the forced algorithms"}};
 }
 
 std::vector<std::string> probe_arguments(const Field& options) {

@@ -27,11 +27,12 @@ std::vector<Algorithm> list_algorithms() {
   constexpr int pair = Algorithm::two_ranks;
   constexpr int composed = Algorithm::composed;
   constexpr int offload = Algorithm::in_network;
+  constexpr int nested = Algorithm::uses_defaults;
   // clang-format off
   return {
     {allreduce, default_algorithm, library_default, ordered, {}, {"ignore", "auto", "0"}},
     {allreduce, "basic_linear", allreduce_linear, ordered, {ompi(1, "basic_linear")}, {"linear"}},
-    {allreduce, "nonoverlapping", allreduce_nonoverlapping, ordered, {ompi(2, "nonoverlapping"), intel(3, "reduce_bcast")}},
+    {allreduce, "nonoverlapping", allreduce_nonoverlapping, ordered | nested, {ompi(2, "nonoverlapping"), intel(3, "reduce_bcast")}},
     {allreduce, "recursive_doubling", allreduce_recursive_doubling, ordered, {ompi(3, "recursive_doubling"), mpich("recursive_doubling"), intel(1, "recursive_doubling")}},
     {allreduce, "ring", allreduce_ring, 0, {ompi(4, "ring"), mpich("ring", 401), intel(8, "ring"), ucc(4, "ring", 108), nccl("ring")}},
     {allreduce, "segmented_ring", allreduce_segmented_ring, segments, {ompi(5, "segmented_ring")}},
@@ -99,7 +100,7 @@ std::vector<Algorithm> list_algorithms() {
     {gather, "linear_sync", gather_linear_sync, segments, {ompi(3, "linear_sync")}, {"linear_synch"}},
 
     {allgather, default_algorithm, library_default, 0, {}, {"ignore", "auto", "0"}},
-    {allgather, "linear", allgather_linear, 0, {ompi(1, "linear")}, {"basic_linear"}},
+    {allgather, "linear", allgather_linear, nested, {ompi(1, "linear")}, {"basic_linear"}},
     {allgather, "bruck", allgather_bruck, 0, {ompi(2, "bruck"), mpich("brucks")}},
     {allgather, "recursive_doubling", allgather_recursive_doubling, 0, {ompi(3, "recursive_doubling"), mpich("recursive_doubling")}},
     {allgather, "ring", allgather_ring, 0, {ompi(4, "ring"), mpich("ring"), nccl("ring")}},
@@ -115,7 +116,7 @@ std::vector<Algorithm> list_algorithms() {
     {alltoall, "two_proc", alltoall_pairwise, pair, {ompi(5, "two_proc")}},
 
     {reduce_scatter, default_algorithm, library_default, ordered, {}, {"ignore", "auto", "0"}},
-    {reduce_scatter, "non_overlapping", reduce_scatter_nonoverlapping, ordered, {ompi(1, "non-overlapping")}},
+    {reduce_scatter, "non_overlapping", reduce_scatter_nonoverlapping, ordered | nested, {ompi(1, "non-overlapping")}},
     {reduce_scatter, "recursive_halving", reduce_scatter_recursive_halving, 0, {ompi(2, "recursive_halving"), mpich("recursive_halving")}},
     {reduce_scatter, "ring", reduce_scatter_ring, 0, {ompi(3, "ring"), nccl("ring")}},
     {reduce_scatter, "butterfly", reduce_scatter_butterfly, ordered, {ompi(4, "butterfly")}},

@@ -23,6 +23,7 @@ struct Algorithm {
     two_ranks = 8,    ///< Runs on two ranks only.
     composed = 16,    ///< Takes its phases' algorithms after colons.
     in_network = 32,
+    uses_defaults = 64,  ///< Calls the library's other collectives, which choose for themselves.
   };
 
   Collective collective = Collective::allreduce;

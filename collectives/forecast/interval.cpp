@@ -7,9 +7,11 @@ namespace {
 
 // Round figures that hold for every machine; tests/bench/public.py checks their coverage.
 constexpr double least_deviation = 0.05;
+constexpr double another_job =
+    0.1;  ///< A collective runs on other nodes, beside other jobs, than those it was timed on.
 constexpr double untimed_algorithm = 0.2;  ///< An algorithm known only through its messages.
 constexpr double coarse_method = 0.1;
-constexpr double per_doubling_of_nodes = 0.1;
+constexpr double per_doubling_of_nodes = 0.15;
 constexpr double per_doubling_of_ppn = 0.15;
 constexpr double per_doubling_of_size = 0.1;
 /// An assumed parameter is mentioned once it makes up this much of the time.
@@ -86,7 +88,7 @@ Assessment assess(const Machine& machine, Model model, const Schedule& schedule,
   if (const Calibration* const calibration = calibration_for(trust, model, schedule, statistic)) {
     result.log_correction =
         smooth_residuals(calibration->correction, problem.bytes(), problem.ranks());
-    result.model_deviation = calibration->error;
+    result.model_deviation = std::hypot(calibration->error, another_job);
   } else if (problem.collective != Collective::pingpong) {
     result.model_deviation = std::hypot(result.model_deviation, untimed_algorithm,
                                         timing.method == Method::estimate ? coarse_method : 0);

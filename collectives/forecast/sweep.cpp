@@ -14,6 +14,23 @@ Bytes first_size_where(const std::function<bool(Bytes)>& holds, Bytes low, Bytes
   return high;
 }
 
+std::vector<std::size_t> cheapest_path(std::vector<std::vector<double>> costs, double penalty) {
+  const auto best_of = [](const std::vector<double>& row) {
+    return static_cast<std::size_t>(std::ranges::min_element(row) - row.begin());
+  };
+  for (std::size_t step = 1; step < costs.size(); ++step) {
+    const double switched = costs[step - 1][best_of(costs[step - 1])] + penalty;
+    for (std::size_t choice = 0; choice < costs[step].size(); ++choice)
+      costs[step][choice] += std::min(costs[step - 1][choice], switched);
+  }
+  std::vector<std::size_t> path(costs.size(), best_of(costs.back()));
+  for (std::size_t step = costs.size() - 1; step-- > 0;) {
+    const std::size_t best = best_of(costs[step]);
+    path[step] = costs[step][path[step + 1]] <= costs[step][best] + penalty ? path[step + 1] : best;
+  }
+  return path;
+}
+
 Sweep sweep(const Machine& machine, const Request& request, const std::vector<Rank>& ranks,
             std::vector<Bytes> sizes) {
   if (ranks.size() * sizes.size() > max_sweep_points) {

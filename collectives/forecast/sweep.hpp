@@ -30,6 +30,10 @@ struct Sweep {
 Sweep sweep(const Machine& machine, const Request& request, const std::vector<Rank>& ranks,
             std::vector<Bytes> sizes);
 
+/// The cheapest sequence of choices, where each change costs `penalty`. `costs` is by step, then
+/// choice.
+std::vector<std::size_t> cheapest_path(std::vector<std::vector<double>> costs, double penalty);
+
 /// The least multiple of `unit` above `low`, or else `high`, at which `holds` does, given that it
 /// does at `high` and not at `low`. It stops once the two are within the fraction `precision` of
 /// each other.

@@ -57,6 +57,18 @@ class TreeSweep {
     Rank children_end;  ///< They begin where the previous seat's end.
   };
 
+  struct Window {
+    Clock begin;
+    Clock end;
+
+    [[nodiscard]] double us() const { return end.us - begin.us; }
+  };
+  /// A receive port may be slower than its member, and not yet have caught up with it.
+  struct Marks {
+    Window cpu;
+    Window port;
+  };
+
   void list_members() {
     const Rank groups = phase_.map.groups;
     seats_.reserve(static_cast<std::size_t>(groups) * rule_.shape.members + groups);
@@ -192,12 +204,15 @@ class TreeSweep {
     marks_.resize(seats_.size());
     double largest_change_us = 0;
     double slowest_us = 0;
+    const auto mark = [&](Window& last, const Clock& now) {
+      const double previous_us = last.us();
+      last = {last.end, now};
+      largest_change_us = std::max(largest_change_us, std::abs(last.us() - previous_us));
+      slowest_us = std::max(slowest_us, last.us());
+    };
     for (std::size_t seat = 0; seat < seats_.size(); ++seat) {
-      auto& [before, now] = marks_[seat];
-      const double previous_us = now.us - before.us;
-      before = std::exchange(now, state_.clocks[seats_[seat].rank].cpu);
-      largest_change_us = std::max(largest_change_us, std::abs(now.us - before.us - previous_us));
-      slowest_us = std::max(slowest_us, now.us - before.us);
+      mark(marks_[seat].cpu, state_.clocks[seats_[seat].rank].cpu);
+      mark(marks_[seat].port, state_.clocks[seats_[seat].rank].receive_free);
     }
     if (segment < 2 * window) return false;
     if (largest_change_us <= tolerance * slowest_us) return true;
@@ -210,16 +225,17 @@ class TreeSweep {
 
   void skip(double windows) {
     for (std::size_t seat = 0; seat < seats_.size(); ++seat) {
-      const auto [before, now] = marks_[seat];
+      const Marks& last = marks_[seat];
       Endpoint& clocks = state_.clocks[seats_[seat].rank];
-      const auto shift = [&, &before = before, &now = now](Clock& clock) {
-        clock = pricer_.tape().extend(clock, before, now, windows);
+      const auto shift = [&](Clock& clock, const Window& by) {
+        clock = pricer_.tape().extend(clock, by.begin, by.end, windows);
       };
-      for (Clock* const clock : {&clocks.cpu, &clocks.send_free, &clocks.receive_free})
-        shift(*clock);
-      if (!next_posts_.empty()) shift(next_posts_[seat]);
-      clocks.idle_begin_us += windows * (now.us - before.us);
-      clocks.idle_end_us += windows * (now.us - before.us);
+      shift(clocks.cpu, last.cpu);
+      shift(clocks.send_free, last.cpu);
+      if (!next_posts_.empty()) shift(next_posts_[seat], last.cpu);
+      shift(clocks.receive_free, last.port);
+      clocks.idle_begin_us += windows * last.port.us();
+      clocks.idle_end_us += windows * last.port.us();
     }
   }
 
@@ -231,7 +247,7 @@ class TreeSweep {
   std::vector<Seat> seats_;
   std::vector<Passage> crowded_;
   std::vector<Clock> next_posts_;
-  std::vector<std::pair<Clock, Clock>> marks_;
+  std::vector<Marks> marks_;
 };
 
 /// Subtrees of one size behave alike until their top sends, so each size is priced once.

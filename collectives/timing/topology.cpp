@@ -1,5 +1,6 @@
 #include "collectives/timing/topology.hpp"
 
+#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -32,10 +33,11 @@ std::vector<Rank> torus_for(const Network& network, Rank nodes) {
   return shape;
 }
 
-/// The signed number of links the short way round; forward when both ways are as long.
+/// The signed number of links the short way round. Where both ways are as long, odd and even nodes
+/// take one each.
 Rank ring_distance(Rank from, Rank to, Rank length) {
   const Rank forward = to >= from ? to - from : to - from + length;
-  return 2 * forward <= length ? forward : forward - length;
+  return 2 * forward < length + (from % 2 == 0 ? 1 : 0) ? forward : forward - length;
 }
 
 }  // namespace
@@ -43,14 +45,19 @@ Rank ring_distance(Rank from, Rank to, Rank length) {
 Topology::Topology(const Machine& machine, const Layout& layout)
     : layout_(layout),
       nodes_(static_cast<std::size_t>(layout.nodes())),
+      cores_per_memory_(machine.node.cores_per_memory.value_or(layout.ranks_per_node)),
+      links_begin_(nodes_ *
+                   static_cast<std::size_t>(ceil_div(layout.ranks_per_node, cores_per_memory_))),
       within_socket_(static_cast<std::uint32_t>(machine.level_or_nearest(intra_socket))),
       between_sockets_(static_cast<std::uint32_t>(machine.level_or_nearest(inter_socket))),
       between_nodes_(static_cast<std::uint32_t>(machine.level_or_nearest(inter_node))),
       subtrees_(subtree_sizes(machine.network, layout.nodes())),
       oversubscription_(machine.network.oversubscription),
       torus_(torus_for(machine.network, layout.nodes())),
+      is_graded_(machine.network.shape == NetworkShape::graded),
       one_level_(layout.ranks_per_node == 1 || machine.levels.size() == 1),
-      has_hops_(machine.network.hop_us > 0 && !(subtrees_.empty() && torus_.empty())),
+      has_hops_(machine.network.hop_us > 0 &&
+                (is_graded_ || !subtrees_.empty() || !torus_.empty())),
       shares_memory_(layout.ranks_per_node > 1 && !machine.node.memory.empty()),
       shares_link_(layout.ranks_per_node > 1 && nodes_ > 1 && !machine.node.link.empty()),
       shares_network_(!machine.network.link.empty() &&
@@ -64,7 +71,7 @@ Topology::Topology(const Machine& machine, const Layout& layout)
 
 Rank Topology::find_period() const {
   if (is_uniform()) return 1;
-  const bool sees_network = has_hops_ || shares_network_;
+  const bool sees_network = (has_hops_ && !is_graded_) || shares_network_;
   const bool is_dealt = layout_.placement == Placement::cyclic && layout_.ranks_per_node > 1;
   if (is_dealt || (sees_network && !torus_.empty())) return layout_.ranks;
   const std::int64_t nodes = sees_network ? subtrees_.back() : 1;
@@ -87,6 +94,11 @@ std::uint32_t Topology::find_level(Rank from, Rank to) const {
 int Topology::count_hops(Rank from, Rank to) const {
   Rank one = layout_.node_of(from);
   Rank other = layout_.node_of(to);
+  if (is_graded_) {
+    const auto distance =
+        static_cast<std::uint32_t>(std::abs(ring_distance(one, other, static_cast<Rank>(nodes_))));
+    return static_cast<int>(std::bit_width(distance / 2));
+  }
   int hops = 0;
   for (const Rank subtree : subtrees_) hops += one / subtree == other / subtree ? 0 : 2;
   for (const Rank length : torus_) {
@@ -109,11 +121,13 @@ void Topology::route(Rank from, Rank to, bool senders_side, std::vector<Use>& us
   const Rank to_node = layout_.node_of(to);
   if (from_node == to_node) {
     if (shares_memory_)
-      uses.push_back({Resource::node_memory, static_cast<std::size_t>(from_node)});
+      uses.push_back({Resource::node_memory,
+                      nodes_ * (layout_.core_of(from) / cores_per_memory_) + from_node});
     return;
   }
-  if (shares_link_) uses.push_back({Resource::node_link, nodes_ + from_node});
-  if (shares_link_ && !senders_side) uses.push_back({Resource::node_link, 2 * nodes_ + to_node});
+  if (shares_link_) uses.push_back({Resource::node_link, links_begin_ + from_node});
+  if (shares_link_ && !senders_side)
+    uses.push_back({Resource::node_link, links_begin_ + nodes_ + to_node});
   if (!shares_network_) return;
   if (torus_.empty()) {
     route_through_tree(from_node, to_node, senders_side, uses);
@@ -128,8 +142,9 @@ void Topology::route_through_tree(Rank from_node, Rank to_node, bool senders_sid
   const Rank leaf = subtrees_.front();
   if (from_node / leaf == to_node / leaf) return;
   const auto share = static_cast<float>(std::min(1.0, oversubscription_ / leaf));
-  uses.push_back({Resource::network_link, 3 * nodes_ + from_node / leaf, share});
-  if (!senders_side) uses.push_back({Resource::network_link, 4 * nodes_ + to_node / leaf, share});
+  uses.push_back({Resource::network_link, links_begin_ + 2 * nodes_ + from_node / leaf, share});
+  if (!senders_side)
+    uses.push_back({Resource::network_link, links_begin_ + 3 * nodes_ + to_node / leaf, share});
 }
 
 /// One dimension after another. Each node has a link in each direction of each dimension.
@@ -143,8 +158,8 @@ void Topology::route_through_torus(Rank from_node, Rank to_node, std::vector<Use
         ring_distance(position, static_cast<Rank>(to_node / stride % length), length);
     const Rank direction = distance > 0 ? 1 : -1;
     for (Rank hop = 0; hop != distance; hop += direction) {
-      uses.push_back({Resource::network_link,
-                      3 * nodes_ + 2 * torus_.size() * node + port + (distance > 0 ? 0 : 1)});
+      uses.push_back({Resource::network_link, links_begin_ + 2 * nodes_ + 2 * torus_.size() * node +
+                                                  port + (distance > 0 ? 0 : 1)});
       Rank next = position + direction;
       if (next < 0 || next == length) next -= direction * length;
       node += (next - position) * stride;

@@ -33,7 +33,11 @@ class Topology {
   [[nodiscard]] bool has_sharing() const {
     return shares_memory_ || shares_link_ || shares_network_;
   }
-  [[nodiscard]] bool is_uniform() const { return one_level_ && !has_hops_ && !has_sharing(); }
+  /// Whether a message's cost depends on nothing but how far apart its ranks' numbers are.
+  [[nodiscard]] bool is_uniform() const {
+    return one_level_ && !has_sharing() &&
+           (!has_hops_ || (is_graded_ && layout_.ranks_per_node == 1));
+  }
   /// Ranks this far apart have the same surroundings. It is all of them if nothing repeats.
   [[nodiscard]] Rank period() const { return period_; }
   /// Roughly how many resources a long route has; pricing takes time in proportion.
@@ -57,6 +61,9 @@ class Topology {
 
   Layout layout_;
   std::size_t nodes_;
+  Rank cores_per_memory_;
+  std::size_t links_begin_;  ///< Resources are numbered: memories, nodes' links out and in, then
+                             ///< the network's.
   std::uint32_t within_socket_;
   std::uint32_t between_sockets_;
   std::uint32_t between_nodes_;
@@ -65,6 +72,7 @@ class Topology {
       subtrees_;  ///< Fat tree: nodes under a switch of each tier that the job outgrows.
   double oversubscription_;
   std::vector<Rank> torus_;
+  bool is_graded_;
   bool one_level_;
   bool has_hops_;
   bool shares_memory_;

@@ -58,13 +58,14 @@ Level read_level(const Field& field) {
 }
 
 Node read_node(const Field& field) {
-  field.allow_only(
-      {"sockets", "cores_per_socket", "link", "memory", "reductions", "copy", "call_us"});
+  field.allow_only({"sockets", "cores_per_socket", "link", "memory", "cores_per_memory",
+                    "reductions", "copy", "call_us"});
   Node node{.link = read_curve(field, "link"),
             .memory = read_curve(field, "memory"),
             .copy = read_curve(field, "copy")};
   field.read_count("sockets", node.sockets);
   field.read_count("cores_per_socket", node.cores_per_socket);
+  field.read_count("cores_per_memory", node.cores_per_memory);
   field.read_number("call_us", node.call_us);
   for (const Field& item : field.items_of("reductions")) {
     item.allow_only({"datatype", "op", "time"});

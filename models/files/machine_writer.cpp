@@ -40,9 +40,13 @@ Json node_to_json(const Node& node) {
                 {"op", name_of(cost.op)},
                 {"time", curve_to_json(cost.time)}};
   });
-  return {{"sockets", node.sockets},          {"cores_per_socket", or_null(node.cores_per_socket)},
-          {"link", curve_to_json(node.link)}, {"memory", curve_to_json(node.memory)},
-          {"reductions", reductions},         {"copy", curve_to_json(node.copy)},
+  return {{"sockets", node.sockets},
+          {"cores_per_socket", or_null(node.cores_per_socket)},
+          {"link", curve_to_json(node.link)},
+          {"memory", curve_to_json(node.memory)},
+          {"cores_per_memory", or_null(node.cores_per_memory)},
+          {"reductions", reductions},
+          {"copy", curve_to_json(node.copy)},
           {"call_us", node.call_us}};
 }
 

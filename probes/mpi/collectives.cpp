@@ -26,10 +26,13 @@ std::vector<std::string> algorithms_of(Collective collective, const Options& opt
     if (entry != nullptr) names.push_back(entry->is(Algorithm::composed) ? name : entry->name);
   }
   if (!options.algorithms.empty()) return names;
+  const bool can_offload =
+      !options.switch_address.empty() &&
+      (collective == Collective::allreduce || collective == Collective::barrier);
   for (const Algorithm& entry : catalogue()) {
     const bool is_wanted =
         options.task == Options::Task::execute
-            ? !entry.is(Algorithm::in_network)
+            ? !entry.is(Algorithm::in_network) || can_offload
             : entry.name == default_algorithm || entry.name_in(library) != nullptr;
     if (entry.collective == collective && is_wanted) names.push_back(entry.name);
   }
@@ -114,10 +117,10 @@ class CallTimer {
         [&library] { return library.has_right_result(); });
   }
 
-  void add_own_schedule(const Case& call) {
+  void add_own_schedule(const Case& call, const std::string& switch_address) {
     const Schedule schedule = build_schedule(call.problem, call.algorithm);
     const LibraryCall& library = calls_.emplace_back(call.problem, ranks_.rank(), space_);
-    Executor& executor = executors_.emplace_back(schedule, ranks_, library, space_);
+    Executor& executor = executors_.emplace_back(schedule, ranks_, library, space_, switch_address);
     Measurement label = label_of({schedule.problem, call.algorithm});
     if (!require_algorithm(call.problem.collective, call.algorithm).is(Algorithm::composed))
       label.algorithm = schedule.algorithm;
@@ -192,7 +195,7 @@ bool probe_on(const Communicator& ranks, const World& world, const Options& opti
     if (require_algorithm(call.problem.collective, call.algorithm).objection_to(call.problem))
       continue;
     if (options.task == Options::Task::execute) {
-      timer.add_own_schedule(call);
+      timer.add_own_schedule(call, options.switch_address);
     } else {
       timer.add_library_call(call);
     }

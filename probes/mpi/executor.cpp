@@ -11,7 +11,7 @@
 namespace collcast::probe {
 
 Executor::Executor(const Schedule& schedule, const Communicator& ranks, const LibraryCall& library,
-                   Workspace& space)
+                   Workspace& space, const std::string& switch_address)
     : ranks_(ranks),
       library_(library),
       space_(space),
@@ -22,8 +22,7 @@ Executor::Executor(const Schedule& schedule, const Communicator& ranks, const Li
       posted_by_(program_.size()),
       buffer_(schedule.problem.buffer_count() * width_),
       set_aside_(buffer_.size()) {
-  if (schedule.switches > 0)
-    throw Error(schedule.algorithm + " needs a switch; run it with --switch");
+  if (schedule.switches > 0) join_switches(schedule, switch_address);
   std::map<Rank, std::deque<std::size_t>> posted;
   for (std::size_t index = 0; index < program_.size(); ++index) {
     const Operation& operation = program_[index];
@@ -42,6 +41,27 @@ Executor::Executor(const Schedule& schedule, const Communicator& ranks, const Li
   }
 }
 
+void Executor::join_switches(const Schedule& schedule, const std::string& address) {
+  const Collective collective = schedule.problem.collective;
+  if (address.empty() ||
+      (collective != Collective::allreduce && collective != Collective::barrier)) {
+    throw Error(schedule.algorithm + " runs for allreduce and barrier only, and needs --switch");
+  }
+  std::random_device entropy;
+  std::uint64_t group = std::uniform_int_distribution<std::uint64_t>()(entropy);
+  MPI_Bcast(&group, 1, MPI_UINT64_T, 0, ranks_.handle());
+  for (Rank endpoint = ranks_.size(); endpoint < schedule.endpoints(); ++endpoint) {
+    Program leaders = program_of(schedule, endpoint);
+    std::erase_if(leaders, [](const Operation& operation) {
+      return operation.type != Operation::Type::wait;
+    });
+    const auto own = std::ranges::find(leaders, ranks_.rank(), &Operation::peer);
+    if (own != leaders.end())
+      switches_.try_emplace(endpoint, address, group + endpoint, own - leaders.begin(),
+                            leaders.size());
+  }
+}
+
 void Executor::load_input() {
   for (Elements index = 0, count = library_.input_count(); index < count; ++index) {
     std::memcpy(address(library_.input_position(index)), &space_.input[index * width_], width_);
@@ -57,6 +77,12 @@ void Executor::perform(std::size_t index) {
   const Operation& operation = program_[index];
   Message& message = messages_[index];
   const int count = mpi_count(operation.range.count);
+  if (operation.peer >= ranks_.size()) {
+    // The way up and the way back are one exchange, made when the result is awaited.
+    if (operation.type == Operation::Type::wait)
+      switches_.at(operation.peer).sum(address(operation.range.first), count * width_, datatype_);
+    return;
+  }
   switch (operation.type) {
     case Operation::Type::receive:
       MPI_Irecv(message.staged.data(), count, mpi_type(datatype_), operation.peer, tag,

@@ -4,6 +4,7 @@
 
 #include "collectives/algorithms/patterns.hpp"
 #include "collectives/schedule/buffers.hpp"
+#include "probes/mpi/elements.hpp"
 
 namespace collcast::probe {
 namespace {
@@ -13,25 +14,6 @@ constexpr std::int64_t value_range = 101;
 /// What `rank` holds at `position` of a schedule's buffer before the call.
 std::int64_t initial_value(Rank rank, Elements position) {
   return (std::int64_t{31} * rank + position) % value_range;
-}
-
-/// Calls `action` with a zero of the datatype's C++ type.
-template <typename Action>
-void with_element_type(Datatype datatype, const Action& action) {
-  switch (datatype) {
-    case Datatype::int8:
-      return action(std::int8_t{});
-    case Datatype::int16:
-      return action(std::int16_t{});
-    case Datatype::int32:
-      return action(std::int32_t{});
-    case Datatype::int64:
-      return action(std::int64_t{});
-    case Datatype::float32:
-      return action(float{});
-    default:
-      return action(double{});
-  }
 }
 
 }  // namespace

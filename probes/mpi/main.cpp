@@ -4,6 +4,7 @@
 #include "probes/mpi/collectives.hpp"
 #include "probes/mpi/forcing.hpp"
 #include "probes/mpi/point_to_point.hpp"
+#include "probes/mpi/switch_protocol.hpp"
 
 namespace collcast::probe {
 namespace {
@@ -39,6 +40,7 @@ int main(int count, char** arguments) {
       std::cout << usage;
       return 0;
     }
+    if (options.task == Options::Task::aggregate) run_aggregator(options.switch_address);
     prepare_forcing(options);
     int threads = 0;
     MPI_Init_thread(&count, &arguments, MPI_THREAD_FUNNELED, &threads);

@@ -30,6 +30,9 @@ const char* const usage =
                          time just this call; may be repeated
   --execute              run collcast's own schedules, and compare their results with the library's
   --ppn K                with --execute: treat each K ranks as a node
+  --switch [IPV4:]PORT   with --execute: also run in-network Allreduce and Barrier through this aggregator
+  --aggregate [IPV4:]PORT
+                         be that aggregator, without MPI, on loopback unless an address is given
   --stream               print each result as it comes, for `collcast`
 )";
 
@@ -78,6 +81,12 @@ std::vector<Flag> flags_of(Options& options) {
       {"output", required_argument, [&](Text value) { options.output = value; }},
       {"help", no_argument, [&](Text) { options.task = Options::Task::help; }},
       {"execute", no_argument, [&](Text) { options.task = Options::Task::execute; }},
+      {"switch", required_argument, [&](Text value) { options.switch_address = value; }},
+      {"aggregate", required_argument,
+       [&](Text value) {
+         options.switch_address = value;
+         options.task = Options::Task::aggregate;
+       }},
       {"stream", no_argument, [&](Text) { options.stream = true; }},
       {"json", no_argument, [](Text) {}},
       {"quick", no_argument, [&](Text) { options.quick = true; }},

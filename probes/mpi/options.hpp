@@ -14,10 +14,11 @@ struct Case {
 };
 
 struct Options {
-  enum class Task : std::uint8_t { measure, execute, help };
+  enum class Task : std::uint8_t { measure, execute, aggregate, help };
 
   Task task = Task::measure;
   std::string output;
+  std::string switch_address;  ///< Where the aggregator listens.
   bool stream = false;
   bool quick = false;
   bool point_to_point = true;

@@ -17,18 +17,19 @@ constexpr int most_repeats = 100;
 /// After anything longer, links get this long at most to drain.
 constexpr double long_us = 300;
 constexpr double rest_us = 2000;
-constexpr std::size_t most_samples = 101;
+constexpr std::size_t most_samples = 401;
 constexpr double stable_error = 0.005;
 
 struct Series {
   const Trial* trial;
   std::vector<double> samples_us;
   double latest_us = 0;
+  double spent_us = 0;
   bool has_run = false;
 
-  [[nodiscard]] bool is_stable(int least_samples) const {
+  [[nodiscard]] bool is_stable(int least_samples, double most_us) const {
     if (std::ssize(samples_us) < least_samples) return false;
-    return samples_us.size() >= most_samples ||
+    return samples_us.size() >= most_samples || spent_us >= most_us ||
            relative_spread(samples_us) <=
                stable_error * std::sqrt(static_cast<double>(samples_us.size()));
   }
@@ -62,6 +63,7 @@ void take_sample(const Communicator& ranks, Series& series) {
   series.latest_us = run(static_cast<int>(
       std::clamp(batch_us / std::max(series.latest_us, 1e-3), 1.0, 1.0 * most_repeats)));
   series.samples_us.push_back(series.latest_us);
+  series.spent_us += series.latest_us + (series.latest_us > long_us ? rest_us : 0);
 }
 
 }  // namespace
@@ -89,6 +91,8 @@ void sample(const Communicator& ranks, const std::vector<Trial>& trials, const S
   open.reserve(trials.size());
   for (const Trial& trial : trials) open.push_back({&trial});
   std::mt19937 shuffler(plan.seed);
+  // A few slow timings that never settle must not starve the many quick ones.
+  const double most_us = 2e6 * plan.budget_s / static_cast<double>(trials.size());
   const double begin_us = now_us();
   double shown_s = -1;
   bool has_time = true;
@@ -106,7 +110,7 @@ void sample(const Communicator& ranks, const std::vector<Trial>& trials, const S
     }
     std::erase_if(open, [&](const Series& series) {
       const bool is_final =
-          has_time ? series.is_stable(plan.least_samples) : !series.samples_us.empty();
+          has_time ? series.is_stable(plan.least_samples, most_us) : !series.samples_us.empty();
       if (is_final) report(series.result());
       return is_final;
     });

@@ -10,8 +10,17 @@ from common import (Collcast, Json, error_of, median, parser, percent, print_hea
                     testbed, verdict, write_measurements)
 
 TRANSPORTS = {"shared memory": "", "loopback TCP": "--mca btl self,tcp --mca btl_tcp_if_include lo"}
-FORMS = [("α+nβ, one line", "alpha-beta", True), ("LogGP, one line", "loggp", True),
+FORMS = [("textbook α+nβ", "alpha-beta", False), ("α+nβ, one line", "alpha-beta", True), ("LogGP, one line", "loggp", True),
          ("α+nβ", "alpha-beta", False), ("LogGP", "loggp", False), ("Send/Recv", "sendrecv", False)]
+
+
+def textbook_line(measurements: Path) -> str:
+    """α is the time of the smallest message, and β the slope over the last doubling."""
+    times = {row["bytes"]: 1e3 * row["time_us"] for row in json.loads(measurements.read_text())["measurements"]
+             if row["kind"] == "pingpong"}
+    largest = max(times)
+    half = max(size for size in times if size <= largest / 2)
+    return f"alpha={times[min(times)]},beta={(times[largest] - times[half]) / (largest - half)}"
 
 
 class Study:
@@ -29,8 +38,11 @@ class Study:
         """The comparisons under each of FORMS."""
         results = []
         machine = self.work / "machine.json"
-        for _, model, one_line in FORMS:
-            self.collcast("fit", fitted, *(["--segments", 1] if one_line else []), "-o", machine)
+        for name, model, one_line in FORMS:
+            if name.startswith("textbook"):
+                self.collcast("machine", "--alpha-beta", textbook_line(fitted), "-o", machine)
+            else:
+                self.collcast("fit", fitted, *(["--segments", 1] if one_line else []), "-o", machine)
             results.append(self.collcast("validate", machine, judged, "--model", model)["comparisons"])
         return results
 

@@ -13,7 +13,8 @@ from common import (Collcast, Json, error_of, median, parser, percent, print_hea
 
 Test = Callable[[Json], bool]
 # The shapes that Fugaku's jobs were given, and the two sockets of the other nodes, are in SOURCES.md.
-FUGAKU = ("--torus", "2x2x2,4x4x4,8x8x8,64x64,32x256")
+FUGAKU = ("--torus", "2x2x2,4x4x4,8x8x8")  # Larger jobs grow it evenly.
+FUGAKU_LOGICAL = ("--torus", "2x2x2,4x4x4,8x8x8,64x64,32x256")
 ARCHER2 = ("--sockets", "2", "--cores-per-socket", "64", "--cores", "intra_ccx=4,intra_numa=16")
 ORFEO_THIN = ("--sockets", "2", "--cores-per-socket", "12")
 
@@ -53,6 +54,8 @@ SPLITS = [
     Split("Fugaku, 8 and 64 → 512, torus declared", "fugaku-pico", "allreduce", up_to(64), ranks(512), FUGAKU, (0.12, 9)),
     Split("Fugaku, 8 and 64 → 512, no topology", "fugaku-pico", "allreduce", up_to(64), ranks(512), pooled=False),
     Split("Fugaku, up to 512 → 4,096 and 8,192, torus declared", "fugaku-pico", "allreduce", up_to(512), above(512), FUGAKU, (0.25, 9)),
+    Split("The same, as logical 2-D tori", "fugaku-pico", "allreduce", up_to(512), above(512), FUGAKU_LOGICAL, pooled=False),
+    Split("The same, no topology", "fugaku-pico", "allreduce", up_to(512), above(512), pooled=False),
     Split("LUMI, 8 → 32", "lumi-pico", "allreduce", ranks(8), ranks(32), target=(0.15, 9)),
     Split("Lassen, 4 and 8 → 16 to 128", "lassen-osu", "allreduce", up_to(8), above(8), target=(0.2, 9)),
     Split("ABCI, 4 and 8 → 16 to 128", "abci-a100", "allreduce", up_to(8), above(8), target=(0.2, 9)),

@@ -84,11 +84,12 @@ TEST_CASE("oversubscribed uplinks and torus links divide their rate") {
                      .hop_us = 0.25,
                      .link = Curve::line(0, 1e-3)};
   check_time(machine, doubling, 3 + 4 + 2 * 0.25);
-  // On a ring of 16, partners 1, 2, 4 and 8 apart put that many transfers on the busiest link.
+  // On a ring of 16, partners 1, 2 and 4 apart put that many transfers on the busiest link; those 8
+  // apart go both ways round.
   machine.network = {
       .shape = NetworkShape::torus, .torus_shapes = {{16}}, .link = Curve::line(0, 1e-3)};
   CHECK(simulate(machine, Model::alpha_beta, doubling).slowest_us ==
-        doctest::Approx(1 + 2 + 4 + 8));
+        doctest::Approx(1 + 2 + 4 + 4));
 }
 
 /// LogGOPSim's patterns, in which every receive is posted at the start.

@@ -73,6 +73,9 @@ inline Machine random_machine(Dice& dice, bool with_sharing) {
                  random_level(dice, inter_node, 1.5, 1e-4)},
       .node = {.reductions = {{.time = Curve::line(0.01, dice.log_uniform(1e-5, 2e-4))}},
                .copy = Curve::line(0, 3e-5)}};
+  if (dice.chance(0.3)) machine.network = {.shape = NetworkShape::graded, .hop_us = 0.1};
+  if (dice.chance(0.15))
+    machine.network = {.shape = NetworkShape::fat_tree, .radix = 8, .hop_us = 0.1};
   if (with_sharing) {
     machine.node.link = Curve::line(0.01, dice.log_uniform(3e-5, 2e-4));
     machine.node.memory = Curve::line(0, dice.log_uniform(3e-6, 3e-5));

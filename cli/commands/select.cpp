@@ -1,0 +1,62 @@
+#include <fmt/core.h>
+
+#include "cli/options.hpp"
+#include "cli/table_options.hpp"
+#include "cli/text_table.hpp"
+#include "data/presets.hpp"
+
+namespace collcast::cli {
+namespace {
+
+/// The API does at most this many ranks, summed over a table's blocks, for one request.
+constexpr double most_api_work = 1 << 18;
+
+Reply run_select(const Field& options, Context& context) {
+  Machine machine = *read_machine_option(options, context);
+  TableFormat format = TableFormat::markdown;
+  options.read_named("format", format);
+  SelectOptions selection = read_select_options(options);
+  if (!options.find("ranks"))
+    selection.ranks = {2,  3,  4,   6,   8,   12,  16,  24,  32,  48,
+                       64, 96, 128, 192, 256, 384, 512, 768, 1024};
+  std::vector<std::string> notes = restrict_to_format(format, selection);
+  double work = 0;
+  for (const Rank ranks : selection.ranks)
+    work +=
+        ranks * static_cast<double>(selection.collectives.size() * selection.ranks_per_node.size());
+  if (context.is_api() && work > most_api_work)
+    throw FieldError(
+        "", "ranks",
+        fmt::format("ranks × collectives × ppn is above the API's limit of {} for one request",
+                    most_api_work));
+  const bool lacks_offload = format == TableFormat::fca && !machine.in_network;
+  if (lacks_offload) add_in_network_preset(machine, "fca");
+  const ExportOptions exporting = read_export_options(options, format, context, machine.name);
+
+  Reply reply = reply_with_table(select(machine, selection), format, exporting);
+  reply.warnings.insert(reply.warnings.end(), notes.begin(), notes.end());
+  if (lacks_offload)
+    reply.assumed.emplace_back(
+        "in_network: the fca preset, because the machine has no offload of its own");
+  Request largest = selection.job;
+  largest.ranks = std::ranges::max(selection.ranks);
+  largest.ppn = std::ranges::max(selection.ranks_per_node);
+  largest.bytes = selection.largest_bytes / 8 * 8;
+  largest.algorithm = default_algorithm;
+  reply.take_notes(predict(machine, largest));
+  return reply;
+}
+
+}  // namespace
+
+Command select_command() {
+  return {"select",
+          "Write a table of the fastest algorithms, for an MPI library to load",
+          {"collcast select machine.json --format openmpi --ranks 4,8,16 --ppn 1 -o rules.conf",
+           "collcast select hdr --collectives allreduce --ranks 64 --format markdown"},
+          Flags{machine_argument(), model_flag()} + table_flags() + topology_flags(),
+          run_select,
+          true};
+}
+
+}  // namespace collcast::cli

@@ -1,0 +1,213 @@
+#include <fmt/core.h>
+
+#include "collectives/selection/formats.hpp"
+#include "models/files/text_file.hpp"
+
+namespace collcast {
+namespace {
+
+struct FormatFacts {
+  std::optional<Library> library;  ///< Nothing for the formats that people read.
+  Expressible expressible;
+  bool by_ranks_per_node = false;
+  std::vector<Collective> collectives;  ///< Empty: all.
+};
+
+FormatFacts facts_of(TableFormat format) {
+  using enum Collective;
+  const Expressible in_openmpi{.sizes_of_gather = false};
+  const Expressible names_only{.options = false};
+  const Expressible gapless{.options = false, .keeps_default = false};
+  switch (format) {
+    case TableFormat::openmpi:
+    case TableFormat::openmpi_v2:
+      return {Library{}, in_openmpi};
+    case TableFormat::openmpi_json:
+      return {parse_library("openmpi:6.0"), in_openmpi};
+    case TableFormat::mpich:
+      return {parse_library("mpich"),
+              names_only,
+              false,
+              {allreduce, reduce, bcast, allgather, alltoall}};
+    case TableFormat::intel:
+      return {parse_library("intel"), gapless, false, {allreduce, reduce, bcast, barrier}};
+    case TableFormat::ucc:
+      return {parse_library("ucc"), names_only, false, {allreduce, reduce}};
+    case TableFormat::nccl:
+      return {parse_library("nccl"),
+              gapless,
+              true,
+              {allreduce, reduce, bcast, allgather, reduce_scatter}};
+    case TableFormat::fca:
+      return {Library{},
+              {.options = false, .offload = true},
+              false,
+              {allreduce, reduce, bcast, barrier}};
+    default:
+      return {std::nullopt, {.any_algorithm = true, .offload = true}, true};
+  }
+}
+
+/// Rules apply whatever the operation, unless the format can test it.
+std::optional<std::string> order_hazard(const SelectionTable& table) {
+  std::vector<std::string> names;
+  for (const Block& block : table.blocks) {
+    for (const Rule& rule : block.rules) {
+      if (is_reduction(block.collective) &&
+          !require_algorithm(block.collective, rule.choice.algorithm).is(Algorithm::keeps_order)) {
+        add_once(names, name_of(block.collective) + " " + rule.choice.algorithm);
+      }
+    }
+  }
+  if (names.empty()) return std::nullopt;
+  return "the library applies these rules to non-commutative user operations too, and " +
+         join(names, ", ") +
+         " would then give wrong results; if a program has such an operation, select with --op "
+         "noncommutative";
+}
+
+}  // namespace
+
+std::vector<std::string> restrict_to_format(TableFormat format, SelectOptions& options) {
+  const FormatFacts facts = facts_of(format);
+  std::vector<std::string> notes;
+  options.expressible = facts.expressible;
+  if (!facts.library) {
+    options.expressible.any_algorithm = !options.job.library;
+    return notes;
+  }
+  if (options.job.library && options.job.library->family != facts.library->family) {
+    throw Error(
+        fmt::format("the {} format is not for {}", name_of(format), options.job.library->text()));
+  }
+  if (!options.job.library) options.job.library = facts.library;
+  if (format == TableFormat::fca && !options.job.datatype &&
+      std::ranges::any_of(options.collectives, is_reduction)) {
+    throw Error("FCA's rules count the elements of a reduction, not its bytes; give --datatype");
+  }
+  std::vector<std::string> dropped;
+  std::erase_if(options.collectives, [&](Collective collective) {
+    const bool is_dropped =
+        !facts.collectives.empty() && std::ranges::count(facts.collectives, collective) == 0;
+    if (is_dropped) dropped.push_back(name_of(collective));
+    return is_dropped;
+  });
+  if (options.collectives.empty())
+    throw Error(fmt::format("the {} format has no choice of algorithms for {}", name_of(format),
+                            join(dropped, ", ")));
+  if (!dropped.empty())
+    notes.push_back(
+        "left to the library, for want of a choice between algorithms that have schedules: " +
+        join(dropped, ", "));
+  if (!facts.by_ranks_per_node) {
+    options.ranks_per_node.resize(1);
+    notes.push_back(
+        fmt::format("the format cannot depend on the ranks per node; this table is for {}",
+                    options.ranks_per_node[0]));
+  }
+  if (!facts.expressible.sizes_of_gather &&
+      std::ranges::any_of(options.collectives, [](Collective each) {
+        return each == Collective::gather || each == Collective::scatter;
+      })) {
+    notes.emplace_back(
+        "gather and scatter get one rule for all sizes, because rules by size can abort correct "
+        "programs");
+  }
+  return notes;
+}
+
+ExportedTable export_table(const SelectionTable& table, TableFormat format,
+                           const ExportOptions& options) {
+  ExportedTable result;
+  switch (format) {
+    case TableFormat::openmpi:
+    case TableFormat::openmpi_v2:
+    case TableFormat::openmpi_json:
+      result = write_openmpi(table, format, options);
+      break;
+    case TableFormat::mpich:
+      result = write_mpich(table, options);
+      break;
+    case TableFormat::intel:
+      result = write_intel(table, options);
+      break;
+    case TableFormat::ucc:
+      result = write_ucc(table, options);
+      break;
+    case TableFormat::nccl:
+      result = write_nccl(table, options);
+      break;
+    case TableFormat::fca:
+      result = write_fca(table, options);
+      break;
+    default:
+      result = write_plain(table, format);
+      break;
+  }
+  const bool applies_blindly = format <= TableFormat::openmpi_json || format == TableFormat::intel;
+  if (const auto hazard = order_hazard(table); hazard && applies_blindly)
+    result.notes.push_back(*hazard);
+  if (result.activation.empty() && !result.environment.empty()) {
+    result.activation = "export";
+    for (const auto& [name, value] : result.environment)
+      result.activation += " " + name + "=" + shell_word(value);
+  }
+  return result;
+}
+
+std::string shell_word(const std::string& text) {
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 ||
+           std::string_view("_-./,:=+@").find(static_cast<char>(letter)) != std::string_view::npos;
+  };
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) return text;
+  std::string word = "'";
+  for (const char letter : text)
+    word += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+  return word + "'";
+}
+
+std::string credit_line(const ExportOptions& options) {
+  constexpr std::size_t longest_name = 80;
+  return "Written by collcast" +
+         (options.machine_name.empty()
+              ? ""
+              : " for " + printable(options.machine_name.substr(0, longest_name)));
+}
+
+const LibraryName& library_name(const SelectionTable& table, Collective collective,
+                                const Choice& choice) {
+  if (const LibraryName* const name =
+          require_algorithm(collective, choice.algorithm).name_in(table.library))
+    return *name;
+  throw Error(fmt::format("{} has no {} algorithm {}", table.library.text(), name_of(collective),
+                          choice.algorithm));
+}
+
+void tabulate(SelectionTable& table, Collective collective, std::vector<Rank> rank_starts,
+              const std::function<std::vector<Bytes>(Rank)>& size_starts,
+              const std::function<Rule(Rank, Bytes)>& rule_at) {
+  const auto in_order = [](auto starts, auto first) {
+    starts.push_back(first);
+    std::erase_if(starts, [&](auto start) { return start < first; });
+    std::ranges::sort(starts);
+    starts.erase(std::unique(starts.begin(), starts.end()), starts.end());
+    return starts;
+  };
+  rank_starts = in_order(std::move(rank_starts), Rank{2});
+  for (std::size_t index = 0; index < rank_starts.size() && rank_starts[index] <= max_ranks;
+       ++index) {
+    Block block{collective, rank_starts[index],
+                index + 1 < rank_starts.size() ? std::min(max_ranks, rank_starts[index + 1] - 1)
+                                               : max_ranks};
+    for (const Bytes bytes : in_order(size_starts(block.from_ranks), Bytes{0})) {
+      if (bytes > max_bytes) break;
+      Rule rule = rule_at(block.from_ranks, bytes);
+      rule.from_bytes = bytes;
+      block.append(rule);
+    }
+    table.blocks.push_back(std::move(block));
+  }
+}
+
+}  // namespace collcast

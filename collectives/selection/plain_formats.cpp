@@ -1,0 +1,61 @@
+#include <fmt/core.h>
+
+#include "collectives/selection/formats.hpp"
+#include "models/files/json.hpp"
+
+namespace collcast {
+namespace {
+
+/// One object for each rule. Every value is a number or one of our own names, so none needs
+/// quoting.
+Json rows_of(const SelectionTable& table) {
+  Json rows = Json::array();
+  for (const Block& block : table.blocks) {
+    for (std::size_t index = 0; index < block.rules.size(); ++index) {
+      const Rule& rule = block.rules[index];
+      rows.push_back({{"collective", name_of(block.collective)},
+                      {"from_ranks", block.from_ranks},
+                      {"to_ranks", block.to_ranks},
+                      {"ranks_per_node", block.ranks_per_node},
+                      {"from_bytes", rule.from_bytes},
+                      {"to_bytes", or_null(block.last_bytes(index))},
+                      {"algorithm", rule.choice.algorithm},
+                      {"segment_bytes", rule.choice.segment_bytes},
+                      {"fanout", or_null(rule.choice.fanout)},
+                      {"gain", std::round(rule.gain * 1000) / 1000}});
+    }
+  }
+  return rows;
+}
+
+}  // namespace
+
+ExportedTable write_plain(const SelectionTable& table, TableFormat format) {
+  const Json rows = rows_of(table);
+  if (format == TableFormat::json)
+    return {to_text(
+        {{"library", table.library.text()}, {"expected_gain", table.gain}, {"rules", rows}})};
+  std::string text;
+  const auto add_line = [&](const std::vector<std::string>& cells) {
+    text +=
+        format == TableFormat::csv ? join(cells, ",") + "\n" : "| " + join(cells, " | ") + " |\n";
+  };
+  for (const Json& row : rows) {
+    std::vector<std::string> keys;
+    std::vector<std::string> cells;
+    for (const auto& [key, value] : row.items()) {
+      keys.push_back(key);
+      cells.push_back(value.is_null()     ? ""
+                      : value.is_string() ? value.get<std::string>()
+                                          : value.dump());
+    }
+    if (text.empty()) {
+      add_line(keys);
+      if (format == TableFormat::markdown) add_line(std::vector<std::string>(keys.size(), "---"));
+    }
+    add_line(cells);
+  }
+  return {text};
+}
+
+}  // namespace collcast

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "collectives/forecast/predict.hpp"
+#include "collectives/selection/table.hpp"
+
+namespace collcast {
+
+/// What a library's table can say.
+struct Expressible {
+  bool any_algorithm = false;  ///< Not only the library's own.
+  bool options = true;         ///< Segment sizes and fan-outs.
+  bool keeps_default = true;   ///< A range can be left to the library.
+  bool offload = false;        ///< The choice between host and switches.
+  /// Open MPI reads a Gather's or Scatter's size from arguments that a correct program may leave at
+  /// 0.
+  bool sizes_of_gather = true;
+};
+
+struct SelectOptions {
+  Request job;  ///< Its library, model, datatype, operation and placement.
+  std::vector<Collective> collectives = {all_collectives.begin(), all_collectives.end()};
+  std::vector<Rank> ranks = {2, 4, 8, 16, 32, 64};
+  std::vector<Rank> ranks_per_node = {1};
+  Bytes smallest_bytes = 4;
+  Bytes largest_bytes = 64 * mebibyte;
+  Expressible expressible;
+  /// The default stays unless a choice beats it by this fraction. Unset: by the machine's own
+  /// error.
+  std::optional<double> least_gain;
+  /// Multiplies a forecast, for those who know better from measurements.
+  std::function<double(const Problem&, const Choice&)> adjustment;
+};
+
+constexpr std::size_t max_table_blocks = 2000;
+
+/// The fastest choice for every size, with the crossovers found and near-ties merged.
+SelectionTable select(const Machine& machine, const SelectOptions& options);
+
+/// The default, then everything else that the table may name for this call.
+std::vector<Choice> candidates_for(const Machine& machine, const Problem& problem,
+                                   const Expressible& expressible);
+
+/// Whether the choice runs as itself here, with segments that it really uses.
+bool runs_as_chosen(const Machine& machine, const Problem& problem, const Choice& choice);
+
+/// The forecast of a choice; infinite if it is too costly to price.
+double choice_us(const Machine& machine, Model model, const Problem& problem, const Choice& choice);
+
+/// The fastest of `candidates_for`, and its time.
+std::pair<Choice, double> best_choice(const Machine& machine, Model model, const Problem& problem,
+                                      const Expressible& expressible);
+
+}  // namespace collcast

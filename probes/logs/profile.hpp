@@ -1,0 +1,12 @@
+#pragma once
+
+#include "models/profile.hpp"
+
+namespace collcast {
+
+/// Reads an mpiP report, or a profile in CSV or JSON, told apart by their content.
+Profile read_profile(std::string_view text, const std::string& source);
+
+Profile read_mpip(std::string_view text, const std::string& source);
+
+}  // namespace collcast

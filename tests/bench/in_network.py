@@ -1,0 +1,107 @@
+#!/usr/bin/env python3
+"""In-network forecasts: against published curves, in the USTC study, and on the testbed."""
+
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+from common import (Collcast, Json, error_of, median, parser, percent, print_header, print_row,
+                    testbed, verdict, write_measurements)
+
+
+def is_offload(row: Json) -> bool:
+    return bool(row.get("algorithm", "").startswith("innetwork"))
+
+
+class Study:
+    def __init__(self, collcast: Collcast, shared: Path, work: Path) -> None:
+        self.collcast = collcast
+        self.shared = shared
+        self.work = work
+        self.machine = work / "machine.json"
+
+    def judge(self, fitted: list[Json], judged: list[Json], *options: object) -> list[Json]:
+        self.collcast("fit", write_measurements(self.work / "fitted.json", fitted), *options, "-o", self.machine)
+        return list(self.collcast("validate", self.machine, write_measurements(self.work / "judged.json", judged))["comparisons"])
+
+    def curve(self, name: str, rows: list[Json], *options: object) -> None:
+        """Fits every other point of each algorithm, and judges on the other offloaded ones."""
+        series = [sorted((row for row in rows if row["algorithm"] == algorithm), key=lambda row: (row["bytes"], row["ranks"]))
+                  for algorithm in sorted({row["algorithm"] for row in rows})]
+        errors = [error_of(each) for each in self.judge([row for each in series for row in each[::2]],
+                                                        [row for each in series for row in each[1::2] if is_offload(row)], *options)]
+        print_row(name, len(errors), percent(median(errors)), percent(max(errors)), verdict(median(errors) <= 0.1))
+
+    def published(self) -> None:
+        print_header("Published curves from real hardware, fitted on every other point.", ["Curve", "Points judged", "Median error", "Worst", "≤ 10%"])
+        folder = self.shared / "data" / "public" / "in-network"
+        fugaku = [{**row, "algorithm": "innetwork_node"} for row in self.collcast("import", folder / "fugaku-4byte.csv")["measurements"]
+                  if (row["algorithm"], row["bytes"]) == ("default", 4)]
+        self.curve("Fugaku's barrier hardware, 8 to 8,192 nodes", fugaku, "--in-network", "fca")
+        nvls = self.collcast("import", folder / "h100-nvls.csv")["measurements"]
+        self.curve("NVLink SHARP on 8 H100, each GPU as a node", [{**row, "ranks_per_node": 1} for row in nvls if is_offload(row)], "--in-network", "software")
+        b200 = [row for row in self.collcast("import", folder / "b200-sharp.csv")["measurements"] if is_offload(row)]
+        self.curve("SHARP on B200, 2 to 64 nodes of 8", b200, "--in-network", "software")
+        notes = (self.shared / "reference" / "in-network.md").read_text()
+        sizes, switch, host = ([float(cell) for cell in re.findall(rf"^\| {title} \|(.*)\|$", notes, re.M)[0].split("|")]
+                               for title in ("Bytes", "Switch, µs", "Open MPI tuned, µs"))
+        tofino = [{"kind": "allreduce", "algorithm": algorithm, "ranks": 4, "ranks_per_node": 1, "bytes": int(size), "time_us": time_us,
+                   "datatype": "int32", "library": "Open MPI 4.1"} for algorithm, times in (("innetwork_node", switch), ("default", host))
+                  for size, time_us in zip(sizes, times)]
+        # The tofino preset was set from this very curve, so the fit starts from another.
+        self.curve("mpitofino, 4 nodes", tofino, "--in-network", "software")
+        rows = self.collcast("predict", self.machine, "--collective", "allreduce", "--ranks", 4, "--datatype", "int32",
+                             "--bytes", ",".join(str(256 * step) for step in range(1, 128)))["predictions"]
+        host_us = {row["bytes"]: row["time_us"] for row in rows if row["algorithm"] == "default"}
+        crossover = min(row["bytes"] for row in rows if row["algorithm"] == "innetwork_node" and row["time_us"] < host_us[row["bytes"]])
+        print(f"\nOn Tofino, offload overtakes the default at {crossover} B ({verdict(1024 <= crossover <= 8192)}).")
+
+    def ustc(self) -> None:
+        print_header("What the USTC study's gains imply, on 16 nodes of 2 × 20 ranks with the ethernet-100g preset (a model, not a measurement).",
+                     ["Collective", "Reported gain", "Default on hosts", "Local phases", "Left for the switch"])
+        for collective, gain in (("allreduce", 2.4), ("barrier", 3.1)):
+            machine = self.collcast("machine", "ethernet-100g", "--sockets", 2, "--in-network", "ustc", "-o", self.machine)
+            rows = self.collcast("predict", self.machine, "--collective", collective, "--ranks", 640, "--ppn", 40, "--bytes", 8)["predictions"]
+            time_us = {row["algorithm"]: row["time_us"] for row in rows}
+            device = machine["in_network"]
+            local_us = time_us["innetwork_socket"] - device["engines"][0]["host_us"] - device["level_us"] - 32 * device["input_us"]
+            print_row(collective, f"{gain}×", f"{time_us['default']:.1f} µs", f"{local_us:.1f} µs", f"{time_us['default'] / gain - local_us:.1f} µs")
+        print(f"\nAn application gains 1.14× from 2.4× if Allreduce is {percent((1 - 1 / 1.14) / (1 - 1 / 2.4))} of its run.")
+
+    def on_testbed(self, script: str) -> None:
+        probe = self.collcast.path.with_name("collcast-probe")
+        calls = ("--collectives", "allreduce", "--bytes", "64K:512K", "--launcher", f"{script} run --", "--budget", 25)
+        with subprocess.Popen([script, "exec", "sw", probe, "--aggregate", "10.77.0.254:7700"], stdout=subprocess.PIPE) as aggregator:
+            try:
+                offload = self.collcast("probe", *calls, "--ranks", "2,4,8", "--execute", "--switch", "10.77.0.254:7700", "--algorithms", "innetwork_node")["measurements"]
+            finally:
+                aggregator.terminate()
+        host = self.collcast("probe", *calls, "--ranks", 8, "--no-point-to-point", "--algorithms", "ring,segmented_ring,rabenseifner")["measurements"]
+        messages = self.collcast("probe", "--launcher", f"{script} run -np 2 --", "--budget", 15)["measurements"]
+        results = self.judge(messages + [row for row in offload if row["ranks"] < 8], host + [row for row in offload if row["ranks"] == 8], "--in-network", "software")
+        print_header("Testbed: the software switch on 8 nodes, calibrated on 2 and 4.", ["Bytes", "Switch: measured, forecast", "Best host: measured, forecast", "Winner"])
+        for each in filter(is_offload, results):
+            others = [other for other in results if other["bytes"] == each["bytes"] and not is_offload(other)]
+            measured, forecast = (min(other[key] for other in others) for key in ("measured_us", "time_us"))
+            is_right = (each["measured_us"] < measured) == (each["time_us"] < forecast)
+            print_row(each["bytes"], f"{each['measured_us'] / 1e3:.1f}, {each['time_us'] / 1e3:.1f} ms", f"{measured / 1e3:.1f}, {forecast / 1e3:.1f} ms", "right" if is_right else "WRONG")
+        error = median(map(error_of, filter(is_offload, results)))
+        print(f"\nMedian error {percent(error)} ({verdict(error <= 0.15)}).")
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument("--no-testbed", action="store_true")
+    options = arguments.parse_args()
+    with tempfile.TemporaryDirectory() as work:
+        study = Study(Collcast(options.build), options.shared, Path(work))
+        study.published()
+        study.ustc()
+        if not options.no_testbed:
+            with testbed(options.shared, 8) as script:
+                study.on_testbed(script)
+
+
+if __name__ == "__main__":
+    main()

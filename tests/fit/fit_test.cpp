@@ -1,0 +1,198 @@
+#include "fit/fit.hpp"
+
+#include <doctest/doctest.h>
+
+#include "data/presets.hpp"
+#include "fit/validate.hpp"
+#include "models/files/machine_file.hpp"
+#include "tests/support/machines.hpp"
+
+namespace collcast::testing {
+namespace {
+
+FitResult fit_rows(const std::vector<Measurement>& rows,
+                   std::optional<int> segments = std::nullopt) {
+  return fit_machine({.measurements = rows},
+                     {.base = preset_machine(default_base), .segments = segments});
+}
+
+std::vector<Measurement> series_of(Kind kind, const std::function<double(double)>& time_us,
+                                   const std::string& library = "") {
+  std::vector<Measurement> rows;
+  for (Bytes bytes = 1; bytes <= 4 * mebibyte; bytes = bytes * 5 / 4 + 1) {
+    rows.push_back({.kind = kind,
+                    .bytes = bytes,
+                    .time_us = time_us(static_cast<double>(bytes)),
+                    .level = inter_node,
+                    .library = library});
+  }
+  return rows;
+}
+
+const Level& network_of(const FitResult& result) {
+  return result.machine.levels[result.machine.level_or_nearest(inter_node)];
+}
+
+bool mentions(const std::vector<std::string>& notes, const std::string& text) {
+  return join(notes, "\n").find(text) != std::string::npos;
+}
+
+/// Allreduce by the closed forms, with 3% noise.
+std::vector<Measurement> textbook_allreduce(Dice& dice, const std::vector<Rank>& counts) {
+  std::vector<Measurement> rows;
+  for (const Rank ranks : counts) {
+    for (Bytes bytes = 16 * kibibyte; bytes <= 64 * mebibyte; bytes *= 2) {
+      const auto n = static_cast<double>(bytes);
+      const double levels = std::log2(ranks);
+      const double moved_us = (2 * 4e-4 + 1.5e-4) * n * (ranks - 1) / ranks;
+      for (const auto& [algorithm, time_us] :
+           {std::pair("recursive_doubling", levels * (6 + n * 5.5e-4)),
+            {"rabenseifner", 2 * levels * 6 + moved_us},
+            {"ring", 2 * (ranks - 1) * 6 + moved_us}}) {
+        rows.push_back({.kind = Collective::allreduce,
+                        .bytes = bytes,
+                        .time_us = time_us * std::exp(dice.normal(0.03)),
+                        .ranks = ranks,
+                        .ranks_per_node = 1,
+                        .algorithm = algorithm,
+                        .library = "Open MPI 4.1.4"});
+      }
+    }
+  }
+  return rows;
+}
+
+TEST_CASE("a curve with jumps both ways is recovered through noise and outliers") {
+  const auto truth = [](double n) {
+    return n <= 4040 ? 1 + 5e-4 * n : n <= 100'000 ? 6 + 2e-4 * n : 2 + 1e-4 * n;
+  };
+  for (const unsigned seed : {1, 2, 3}) {
+    Dice dice(seed);
+    std::vector<Measurement> rows = series_of(
+        Collective::pingpong, [&](double n) { return truth(n) * std::exp(dice.normal(0.02)); });
+    for (const std::size_t index : {9, 22, 40, 56}) rows[index].time_us *= 5;
+    const FitResult result = fit_rows(rows);
+    CHECK(result.outliers.size() == 4);
+    for (const Bytes bytes : {8, 500, 3000, 6000, 50'000, 130'000, 1'000'000, 16'000'000}) {
+      CAPTURE(bytes);
+      CHECK(network_of(result).alpha_beta.at(bytes) ==
+            doctest::Approx(truth(bytes)).epsilon(0.04).scale(0));
+    }
+    CHECK(fit_rows(rows, 1).models[0].median_error > 2 * result.models[0].median_error);
+  }
+}
+
+TEST_CASE("LogGP's parameters are recovered from ping-pong, overhead and gap probes") {
+  std::vector<Measurement> rows =
+      series_of(Collective::pingpong, [](double n) { return 5.5 + (n - 1) * 0.006; });
+  for (const auto& more : {series_of(Probe::gap, [](double n) { return 1 + (n - 1) * 0.006; }),
+                           series_of(Probe::send_overhead, [](double) { return 1.5; }),
+                           series_of(Probe::receive_overhead, [](double) { return 1.5; })}) {
+    rows.insert(rows.end(), more.begin(), more.end());
+  }
+  const FitResult result = fit_rows(rows);
+  REQUIRE(network_of(result).loggp.size() == 1);
+  const LogGpSegment& loggp = network_of(result).loggp[0];
+  CHECK(loggp.latency_us == doctest::Approx(2.5));
+  CHECK(loggp.overhead_us == doctest::Approx(1.5));
+  CHECK(loggp.gap_us == doctest::Approx(1));
+  CHECK(loggp.gap_per_byte_us * 1e3 == doctest::Approx(6));
+  CHECK(network_of(result).alpha_beta.segments[0].fixed_us == doctest::Approx(5.494));
+  CHECK_FALSE(mentions(result.assumed, "inter_node.gap"));
+}
+
+TEST_CASE("what a ping-pong cannot identify is assumed, and is not zero") {
+  const FitResult result =
+      fit_rows(series_of(Collective::pingpong, [](double n) { return 2 + 1e-4 * n; }));
+  for (const char* parameter :
+       {"inter_node.gap", "inter_node.send", "node.reduction", "intra_socket"})
+    CHECK(mentions(result.assumed, parameter));
+  const Prediction prediction =
+      predict(result.machine, {.ranks = 64, .bytes = mebibyte, .algorithm = "recursive_doubling"});
+  CHECK(prediction.forecasts[0].breakdown.reduction_us > 0);
+  CHECK(mentions(prediction.assumed, "node.reduction"));
+  CHECK(mentions(prediction.warnings, "beyond the 2 nodes"));
+}
+
+TEST_CASE("small jobs calibrate large ones, an anomaly does not bend them, and intervals widen") {
+  Dice dice(5);
+  std::vector<Measurement> rows = textbook_allreduce(dice, {4, 8, 16});
+  rows[16].time_us *= 5;
+  const FitResult result = fit_rows(rows);
+  REQUIRE(result.outliers.size() == 1);
+  CHECK(result.outliers[0].bytes == rows[16].bytes);
+  const Validation validation =
+      validate(result.machine, {.measurements = textbook_allreduce(dice, {256, 1024})});
+  CHECK(validation.overall.median_error < 0.06);
+  CHECK(validation.overall.coverage > 0.9);
+  CHECK(validation.mean_regret.value_or(1) < 0.03);
+  CHECK(validation.by_ranks[1].interval_width > validation.by_ranks[0].interval_width);
+  CHECK(machine_to_text(fit_rows(rows).machine) == machine_to_text(result.machine));
+}
+
+TEST_CASE("an unknown library's default is inferred from its timings") {
+  Dice dice(6);
+  std::vector<Measurement> rows =
+      series_of(Collective::pingpong, [](double n) { return 6 + 4e-4 * n; });
+  for (Measurement row : textbook_allreduce(dice, {8, 32})) {
+    if (row.algorithm != (row.bytes < 256 * kibibyte ? "recursive_doubling" : "rabenseifner"))
+      continue;
+    row.algorithm = default_algorithm;
+    row.library.clear();
+    rows.push_back(row);
+  }
+  const Machine machine = fit_rows(rows).machine;
+  const auto runs = [&](Bytes bytes) {
+    return predict(machine, {.ranks = 32, .bytes = bytes, .algorithm = default_algorithm})
+        .forecasts[0];
+  };
+  CHECK(runs(128 * kibibyte).effective_algorithm == "recursive_doubling");
+  CHECK(runs(256 * kibibyte).effective_algorithm == "rabenseifner");
+  CHECK(runs(mebibyte).note == "inferred from the timings");
+}
+
+TEST_CASE("a mean over ranks is compared with the forecast mean") {
+  // In a binomial Reduce on 4 ranks, the ranks finish after 2, 1, 2 and 1 messages.
+  const Measurement row{.kind = Collective::reduce,
+                        .bytes = 8,
+                        .time_us = 15,
+                        .statistic = Statistic::mean,
+                        .ranks = 4,
+                        .algorithm = "binomial"};
+  CHECK(validate(hockney_machine(10, 0), {.measurements = {row}}).overall.median_error ==
+        doctest::Approx(0));
+}
+
+TEST_CASE("unlike runs are not pooled in silence") {
+  const auto fast = [](double n) { return 1 + 1e-4 * n; };
+  const std::vector<std::function<void(Measurement&)>> differences = {
+      [](Measurement& row) { row.library = "MPICH 4.0"; },
+      [](Measurement& row) { row.gpu_buffers = true; },
+      [](Measurement& row) { row.nonblocking = true; },
+      [](Measurement& row) { row.source.file = "tcp.txt"; }};
+  for (const auto& make_unlike : differences) {
+    std::vector<Measurement> rows = series_of(Collective::pingpong, fast, "Open MPI 4.1");
+    for (std::size_t index = 0; index < 30; ++index) {
+      rows.push_back(Measurement(rows[index]));
+      rows.back().time_us *= 20;
+      make_unlike(rows.back());
+    }
+    const FitResult result = fit_rows(rows);
+    CHECK(mentions(result.warnings, "unlike runs"));
+    CHECK(network_of(result).alpha_beta.at(8) == doctest::Approx(fast(8)));
+  }
+}
+
+TEST_CASE("every preset survives being written and read") {
+  for (const std::string& name : machine_presets()) {
+    Machine machine = preset_machine(name);
+    for (const std::string& device : in_network_presets()) {
+      add_in_network_preset(machine, device);
+      CHECK(machine_to_text(parse_machine(machine_to_text(machine), name)) ==
+            machine_to_text(machine));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace collcast::testing
