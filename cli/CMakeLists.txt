@@ -1,8 +1,16 @@
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+find_file(COLLCAST_CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js /usr/share/nodejs/chart.js/dist REQUIRED
+          DOC "Chart.js 3, which the report embeds")
+collcast_embed(${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp cli/report.hpp page_files page/report.html page/report.js ${COLLCAST_CHART_JS})
+
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 file(GLOB cli_sources CONFIGURE_DEPENDS *.cpp commands/*.cpp)
 list(REMOVE_ITEM cli_sources ${CMAKE_CURRENT_SOURCE_DIR}/main.cpp)
-add_library(collcast_cli STATIC ${cli_sources})
+add_library(collcast_cli STATIC ${cli_sources} ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)
 collcast_configure(collcast_cli)
-target_link_libraries(collcast_cli PUBLIC collcast_data collcast_fit collcast_logs fmt::fmt)
+target_link_libraries(collcast_cli PUBLIC collcast_data collcast_fit collcast_logs fmt::fmt PRIVATE PkgConfig::httplib)
 target_compile_definitions(collcast_cli PUBLIC COLLCAST_VERSION="${PROJECT_VERSION}"
                                                COLLCAST_LIBRARY_ARCHITECTURE="${CMAKE_LIBRARY_ARCHITECTURE}")
 
@@ -10,4 +18,15 @@ collcast_program(collcast main.cpp)
 target_link_libraries(collcast PRIVATE collcast_cli CLI11::CLI11)
 # Reading the flags is over in a moment, and optimising CLI11 takes long.
 target_compile_options(collcast PRIVATE -O0)
-install(TARGETS collcast)
+
+# The old kind of search path also serves the libraries that the bundled ones need.
+target_link_options(collcast PRIVATE LINKER:--disable-new-dtags)
+set_target_properties(collcast PROPERTIES INSTALL_RPATH $ORIGIN/../lib/collcast)
+install(TARGETS collcast RUNTIME_DEPENDENCY_SET needed)
+install(RUNTIME_DEPENDENCY_SET needed PRE_EXCLUDE_REGEXES "^ld-" "^lib(c|m|dl|pthread|rt)\\.so"
+        LIBRARY DESTINATION lib/collcast COMPONENT bundled_libraries EXCLUDE_FROM_ALL)
+
+add_custom_command(TARGET collcast POST_BUILD COMMAND collcast manual -o collcast.1
+                   COMMAND collcast manual --completion -o collcast.bash)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/collcast.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/collcast.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME collcast)

@@ -54,6 +54,7 @@ struct Reply {
   std::vector<std::string> warnings;
   std::vector<std::string> assumed;
   int status = 0;
+  bool is_printed = false;  ///< The command has written all its output itself.
 
   /// Adds the warnings and assumptions of `source`.
   template <typename Source>
@@ -127,5 +128,9 @@ Command tune_command();
 Command audit_command();
 Command advise_command();
 Command whatif_command();
+Command report_command();
+Command api_command();
+Command serve_command();
+Command manual_command();
 
 }  // namespace collcast::cli

@@ -37,6 +37,7 @@ class Invocation {
     }
     Context context(Context::Caller::command_line);
     Reply reply = command_.run(Field(options_, ""), context);
+    if (reply.is_printed) return std::cout ? 0 : bad_input_status;
     const bool prints_document = reply.document_is_result && output_.empty() && !wants_json_;
     const std::string result =
         wants_json_ ? to_text(reply.take_json()) : (reply.text ? reply.text() : "");

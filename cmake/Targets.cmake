@@ -1,5 +1,8 @@
 # Settings that every target of the project shares.
 function(collcast_configure target)
+  if(COLLCAST_UNITY)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+  endif()
   target_compile_features(${target} PUBLIC cxx_std_20)
   # Designated initialisers leave out fields on purpose.
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wno-missing-field-initializers

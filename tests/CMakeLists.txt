@@ -17,6 +17,7 @@ target_link_libraries(collcast-time-forecast PRIVATE collcast_data collcast_coll
 if(TARGET collcast_probing)
   collcast_program(collcast-traffic mpi/traffic.cpp)
   target_link_libraries(collcast-traffic PRIVATE collcast_probing)
+  set_target_properties(collcast-traffic PROPERTIES ENABLE_EXPORTS ON)
   collcast_program(collcast-sent-bytes mpi/sent_bytes.cpp)
   target_link_libraries(collcast-sent-bytes PRIVATE collcast_probing)
 endif()

@@ -9,7 +9,7 @@ namespace collcast::cli {
 namespace {
 
 /// The API does at most this many ranks, summed over a table's blocks, for one request.
-constexpr double most_api_work = 1 << 18;
+constexpr double most_api_table_work = 1 << 18;
 
 Reply run_select(const Field& options, Context& context) {
   Machine machine = *read_machine_option(options, context);
@@ -24,11 +24,11 @@ Reply run_select(const Field& options, Context& context) {
   for (const Rank ranks : selection.ranks)
     work +=
         ranks * static_cast<double>(selection.collectives.size() * selection.ranks_per_node.size());
-  if (context.is_api() && work > most_api_work)
+  if (context.is_api() && work > most_api_table_work)
     throw FieldError(
         "", "ranks",
         fmt::format("ranks × collectives × ppn is above the API's limit of {} for one request",
-                    most_api_work));
+                    most_api_table_work));
   const bool lacks_offload = format == TableFormat::fca && !machine.in_network;
   if (lacks_offload) add_in_network_preset(machine, "fca");
   const ExportOptions exporting = read_export_options(options, format, context, machine.name);

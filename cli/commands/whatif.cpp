@@ -47,16 +47,16 @@ Reply run_whatif(const Field& options, Context& context) {
   options.read_number("latency_scale", scenario.latency_scale, least_scale);
   options.read_count("nodes", scenario.nodes);
   options.read_count("ppn", scenario.ranks_per_node);
-  constexpr double most_api_work = 1 << 20;
+  constexpr double most_api_profile_work = 1 << 20;
   double work = 0;
   for (const ProfileEntry& entry : profile.entries)
     work += std::max(
         {1.0 * entry.ranks,
          1.0 * scenario.nodes.value_or(1) * scenario.ranks_per_node.value_or(entry.ranks_per_node),
          4096.0});
-  if (context.is_api() && work > most_api_work)
+  if (context.is_api() && work > most_api_profile_work)
     options["profile"].fail(fmt::format(
-        "entries × ranks is above the API's limit of {} for one request", most_api_work));
+        "entries × ranks is above the API's limit of {} for one request", most_api_profile_work));
 
   const WhatIf result = what_if(*machine, profile, scenario);
   Reply reply{.text = [result] { return describe_outcome(result); }};

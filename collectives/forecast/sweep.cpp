@@ -32,7 +32,7 @@ std::vector<std::size_t> cheapest_path(std::vector<std::vector<double>> costs, d
 }
 
 Sweep sweep(const Machine& machine, const Request& request, const std::vector<Rank>& ranks,
-            std::vector<Bytes> sizes) {
+            std::vector<Bytes> sizes, bool finds_crossovers) {
   if (ranks.size() * sizes.size() > max_sweep_points) {
     throw Error("a sweep has a limit of " + std::to_string(max_sweep_points) +
                 " combinations of ranks and bytes");
@@ -55,6 +55,8 @@ Sweep sweep(const Machine& machine, const Request& request, const std::vector<Ra
     SweepPoint& point = result.points[index];
     point.prediction = predict(machine, request_at(point.ranks, point.bytes));
   });
+
+  if (!finds_crossovers) return result;
 
   std::vector<Bytes> lower_sizes;
   for (std::size_t index = 1; index < result.points.size(); ++index) {

@@ -28,7 +28,7 @@ struct Sweep {
 /// Answers `request` at every combination, on all cores, and finds where between the sizes the
 /// winner changes.
 Sweep sweep(const Machine& machine, const Request& request, const std::vector<Rank>& ranks,
-            std::vector<Bytes> sizes);
+            std::vector<Bytes> sizes, bool finds_crossovers = true);
 
 /// The cheapest sequence of choices, where each change costs `penalty`. `costs` is by step, then
 /// choice.

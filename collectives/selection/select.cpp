@@ -2,7 +2,6 @@
 
 #include <bit>
 #include <cmath>
-#include <limits>
 #include <numeric>
 #include <set>
 
@@ -14,7 +13,6 @@
 namespace collcast {
 namespace {
 
-constexpr double never_us = std::numeric_limits<double>::infinity();
 /// A table needs thousands of forecasts, and only their order matters.
 constexpr Effort table_effort{.simulated = 1024, .swept = 1 << 20, .sensitivities = false};
 /// A further rule must save this much, in the logarithm of time, summed over the sizes that it

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <limits>
+
 #include "collectives/forecast/predict.hpp"
 #include "collectives/selection/table.hpp"
 
 namespace collcast {
+
+constexpr double never_us = std::numeric_limits<double>::infinity();
 
 /// What a library's table can say.
 struct Expressible {

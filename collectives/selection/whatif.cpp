@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <limits>
 
 #include "collectives/forecast/interval.hpp"
 #include "collectives/forecast/parallel.hpp"
@@ -12,7 +11,6 @@
 namespace collcast {
 namespace {
 
-constexpr double never_us = std::numeric_limits<double>::infinity();
 constexpr Rank most_break_even_ranks = 1 << 14;
 
 Machine with_scaled_links(Machine machine, const Scenario& scenario) {

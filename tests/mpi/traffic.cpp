@@ -13,69 +13,47 @@
 namespace collcast::probe {
 namespace {
 
-/// Messages and then bytes sent so far, to each rank of the world.
-class Monitor {
- public:
-  explicit Monitor(int world_size) : world_size_(static_cast<std::size_t>(world_size)) {
-    MPI_T_pvar_session_create(&session_);
-    MPI_Comm world = MPI_COMM_WORLD;
-    for (const char* name : {"pml_monitoring_messages_count", "pml_monitoring_messages_size"}) {
-      int index = 0;
-      int count = 0;
-      if (MPI_T_pvar_get_index(name, MPI_T_PVAR_CLASS_SIZE, &index) != MPI_SUCCESS)
-        throw Error("pml monitoring is off");
-      MPI_T_pvar_handle_alloc(session_, index, &world, &handles_.emplace_back(), &count);
-      MPI_T_pvar_start(session_, handles_.back());
-    }
-  }
+/// Messages and bytes, by receiver.
+using Sent = std::map<Rank, std::pair<std::int64_t, Bytes>>;
 
-  [[nodiscard]] std::vector<std::size_t> totals() const {
-    std::vector<std::size_t> values(2 * world_size_);
-    MPI_T_pvar_read(session_, handles_[0], values.data());
-    MPI_T_pvar_read(session_, handles_[1], &values[world_size_]);
-    return values;
-  }
+Sent& recorded() {
+  static Sent sent;
+  return sent;
+}
 
-  /// Whether this rank sends exactly what `call`'s schedule says.
-  [[nodiscard]] bool agrees(const Case& call, const Communicator& ranks) const {
-    Workspace space;
-    const LibraryCall library(call.problem, ranks.rank(), space);
-    library.prepare();
-    std::vector<std::size_t> expected = totals();
-    library.run(ranks);
-    for (const Operation& operation :
-         program_of(build_schedule(call.problem, call.algorithm), ranks.rank())) {
-      if (operation.type != Operation::Type::send) continue;
-      ++expected[operation.peer];
-      expected[world_size_ + operation.peer] +=
-          operation.range.count * width_of(call.problem.datatype);
-    }
-    if (totals() == expected && library.has_right_result()) return true;
-    std::cerr << name_of(call.problem.collective) + " " + call.algorithm + " differs on rank " +
-                     std::to_string(ranks.rank()) + " of " + std::to_string(ranks.size()) +
-                     " at count " + std::to_string(call.problem.count) + ", segment " +
-                     std::to_string(call.problem.segment_bytes) + "\n";
-    return false;
+/// Whether this rank sends exactly what `call`'s schedule says.
+bool agrees(const Case& call, const Communicator& ranks) {
+  Sent expected;
+  for (const Operation& operation :
+       program_of(build_schedule(call.problem, call.algorithm), ranks.rank())) {
+    if (operation.type != Operation::Type::send) continue;
+    ++expected[operation.peer].first;
+    expected[operation.peer].second += operation.range.count * width_of(call.problem.datatype);
   }
-
- private:
-  std::size_t world_size_;
-  MPI_T_pvar_session session_ = MPI_T_PVAR_SESSION_NULL;
-  std::vector<MPI_T_pvar_handle> handles_;
-};
+  Workspace space;
+  const LibraryCall library(call.problem, ranks.rank(), space);
+  library.prepare();
+  recorded().clear();
+  library.run(ranks);
+  if (recorded() == expected && library.has_right_result()) return true;
+  std::cerr << name_of(call.problem.collective) + " " + call.algorithm + " differs on rank " +
+                   std::to_string(ranks.rank()) + " of " + std::to_string(ranks.size()) +
+                   " at count " + std::to_string(call.problem.count) + ", segment " +
+                   std::to_string(call.problem.segment_bytes) + "\n";
+  return false;
+}
 
 struct Tally {
   int calls = 0;
   int differences = 0;
 
-  void add(bool agrees) {
+  void add(bool is_same) {
     ++calls;
-    differences += agrees ? 0 : 1;
+    differences += is_same ? 0 : 1;
   }
 };
 
-void try_catalogue(const Monitor& monitor, const Communicator& ranks, const Library& library,
-                   Tally& tally) {
+void try_catalogue(const Communicator& ranks, const Library& library, Tally& tally) {
   for (const Algorithm& entry : catalogue()) {
     const Problem plain{.collective = entry.collective,
                         .layout = {.ranks = ranks.size()},
@@ -95,7 +73,7 @@ void try_catalogue(const Monitor& monitor, const Communicator& ranks, const Libr
            {1, 5, 1009, is_sized_per_block(entry.collective) ? 2048 : 8192}) {
         call.problem.count = entry.collective == Collective::barrier ? 0 : count;
         call.problem.root = static_cast<Rank>(count % ranks.size());
-        tally.add(monitor.agrees(call, forced));
+        tally.add(agrees(call, forced));
       }
     }
   }
@@ -103,16 +81,15 @@ void try_catalogue(const Monitor& monitor, const Communicator& ranks, const Libr
 
 Tally compare(const Options& options) {
   const World world;
-  const Monitor monitor(world.size());
   const Library library = recognise_library(world.library());
   Tally tally;
   for (int size = 2; size <= world.size(); ++size) {
     std::vector<int> members(size);
     std::iota(members.begin(), members.end(), 0);
     const Communicator ranks = Communicator::of(members);
-    if (ranks && options.cases.empty()) try_catalogue(monitor, ranks, library, tally);
+    if (ranks && options.cases.empty()) try_catalogue(ranks, library, tally);
     for (const Case& call : options.cases) {
-      if (ranks && call.problem.ranks() == size) tally.add(monitor.agrees(call, ranks));
+      if (ranks && call.problem.ranks() == size) tally.add(agrees(call, ranks));
     }
     World::rest_until_all_arrive();
   }
@@ -124,6 +101,14 @@ Tally compare(const Options& options) {
 
 }  // namespace
 }  // namespace collcast::probe
+
+/// The pml monitoring reports each message here. Its own counters can be read only once, when the
+/// job ends.
+extern "C" void mca_common_monitoring_record_pml(int receiver, std::size_t bytes, int /*tag*/) {
+  auto& totals = collcast::probe::recorded()[receiver];
+  ++totals.first;
+  totals.second += static_cast<collcast::Bytes>(bytes);
+}
 
 int main(int count, char** arguments) {
   try {

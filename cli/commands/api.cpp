@@ -1,0 +1,91 @@
+#include "cli/api.hpp"
+
+#include <filesystem>
+#include <iostream>
+
+#include "cli/options.hpp"
+#include "cli/server.hpp"
+#include "data/presets.hpp"
+
+namespace collcast::cli {
+namespace {
+
+Flag machines_flag() {
+  return {
+      "machine", Flag::Type::inputs,
+      "[NAME=]FILE: a machine that requests may name; by default as the file without its ending"};
+}
+
+void name_machines(const Field& options, Context& context) {
+  for (const Field& item : options.items_of("machine")) {
+    const std::string text = item.text();
+    const std::size_t equals = text.find('=');
+    const std::string path = text.substr(equals + 1);
+    context.name_machine(equals == std::string::npos ? std::filesystem::path(path).stem().string()
+                                                     : text.substr(0, equals),
+                         load_machine(path));
+  }
+}
+
+Reply run_api(const Field& options, Context& /*context*/) {
+  if (is_set(options, "schema"))
+    return {.json = api_schema(), .document = to_text(api_schema()), .document_is_result = true};
+  Context context(Context::Caller::pipe);
+  name_machines(options, context);
+  std::ios::sync_with_stdio(false);
+  std::cin.tie(nullptr);
+  std::vector<char> line(max_request_bytes + 1);
+  while (std::cout && std::cin.getline(line.data(), std::ssize(line)).gcount() > 0) {
+    if (std::cin.fail()) {
+      std::cin.clear();
+      std::cin.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
+      std::cout << to_text(
+          error_reply("the line is above the limit of " + format_bytes(max_request_bytes)), -1);
+    } else if (const std::string_view request =
+                   trim({line.data(),
+                         static_cast<std::size_t>(std::cin.gcount() - (std::cin.eof() ? 0 : 1))});
+               !request.empty()) {
+      std::cout << to_text(answer(request, "", context), -1);
+    }
+    std::cout.flush();
+  }
+  return {.is_printed = true};
+}
+
+Reply run_serve(const Field& options, Context& /*context*/) {
+  Context context(Context::Caller::network);
+  name_machines(options, context);
+  std::string host = "127.0.0.1";
+  options.read_text("host", host);
+  constexpr int usual_port = 8080;
+  serve(
+      host,
+      options.find("port") ? static_cast<int>(options["port"].integer(0, UINT16_MAX)) : usual_port,
+      context);
+  return {.is_printed = true};
+}
+
+}  // namespace
+
+Command api_command() {
+  return {
+      "api",
+      "Answer JSON requests, one on each line of standard input",
+      {R"(echo '{"machine": "hdr", "collective": "allreduce", "ranks": 64, "bytes": "1MiB"}' | collcast api)"},
+      {machines_flag(),
+       {"schema", Flag::Type::toggle, "Print the JSON Schema of requests and replies"}},
+      run_api};
+}
+
+Command serve_command() {
+  return {"serve",
+          "Answer JSON requests over HTTP, and offer the report with controls",
+          {"collcast serve --port 8080 --machine ours=machine.json"},
+          {machines_flag(),
+           {"port", Flag::Type::integer, "Default 8080; 0 takes a free one"},
+           {"host", Flag::Type::text,
+            "Address to listen on (default 127.0.0.1); there is no authentication"}},
+          run_serve};
+}
+
+}  // namespace collcast::cli

@@ -1,0 +1,5 @@
+# Read by CPack for each generator. Only the tarball carries the shared libraries that collcast needs.
+if(CPACK_GENERATOR STREQUAL "TGZ")
+  list(GET CPACK_INSTALL_CMAKE_PROJECTS 0 build_folder)
+  list(APPEND CPACK_INSTALL_CMAKE_PROJECTS ${build_folder} collcast bundled_libraries /)
+endif()

@@ -1,0 +1,5 @@
+include(CMakeFindDependencyMacro)
+foreach(dependency Ceres Eigen3 fmt nlohmann_json Threads)
+  find_dependency(${dependency})
+endforeach()
+include(${CMAKE_CURRENT_LIST_DIR}/collcast-targets.cmake)
