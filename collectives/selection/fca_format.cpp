@@ -138,7 +138,6 @@ RulesFile read_fca(std::string_view text, std::optional<Datatype> given_datatype
       size_starts.insert(size_starts.end(), {rule.bound("msg_size_min") * unit,
                                              (rule.bound("msg_size_max") + 1) * unit});
     }
-    if (own.empty()) continue;
     tabulate(
         file.table, collective, rank_starts,
         [&](Rank ranks) {

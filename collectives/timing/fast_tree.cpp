@@ -31,7 +31,7 @@ class TreeSweep {
     if (segments_ > 1 && rule_.posts_ahead) {
       for (const Seat& seat : seats_) next_posts_.push_back(state_.clocks[seat.rank].cpu);
     }
-    const std::int64_t last_skippable = segments_ - kept_at_end;
+    const std::int64_t last_skippable = (segments_ - kept_at_end) / window * window;
     for (std::int64_t segment = 0; segment < segments_; ++segment) {
       if (segment % window == 0 && segment + 2 * window < last_skippable && has_settled(segment)) {
         skip(static_cast<double>(last_skippable - segment) / window);

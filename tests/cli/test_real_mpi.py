@@ -90,7 +90,7 @@ class Traffic(CommandTest):
         self.assertRegex(done.stdout, r"\d{4} calls, 0 differences", done.stderr[:3000])
 
     def test_open_mpi_follows_the_table_on_both_sides_of_each_crossover(self):
-        self.collcast("machine", "--loggp", "L=2000,o=200,g=300,G=2,gamma=1", "-o", "m.json")
+        self.collcast("machine", "--loggp", "L=2000,o=2000,g=3000,G=2,gamma=1", "-o", "m.json")
         table = self.collcast("select", "m.json", "--format", "openmpi", "--ranks", "4,6,8,9", "--bytes", "8:256K", "--min-gain", 0, "-o", "rules.conf")
         changed = {rule["collective"] for rule in table["rules"] if rule["algorithm"] != "default"}
         self.assertGreaterEqual(len(changed), 8)
