@@ -85,8 +85,10 @@ std::optional<Timing> evaluate(const Machine& machine, Model model, const Schedu
   if (fast && fast->method == Method::fast) return fast;
   // Simulating a message costs about as much as sweeping this many.
   constexpr double simulation_cost = 32;
-  const double affordable =
-      fast ? effort.simulated : std::min(max_listed_messages, effort.swept / simulation_cost);
+  // Where messages hold their receivers, an estimate can be a fifth out.
+  const double affordable = fast && !machine.holds_receivers(model)
+                                ? effort.simulated
+                                : std::min(max_listed_messages, effort.swept / simulation_cost);
   if (schedule.message_count() > affordable) return fast;
   return simulate(machine, model, schedule);
 }

@@ -9,6 +9,8 @@ namespace {
 constexpr double size_tolerance = 0.005;
 /// A shorter ring is swept: the critical-path formula can be a step or two out.
 constexpr std::int64_t shortest_long_ring = 256;
+/// Every message swept takes room on the tape, so beyond this many a sample stands for them all.
+constexpr double most_swept_alike = 1 << 21;
 
 /// Advances flat arrays of clocks one step at a time.
 class StepSweep {
@@ -218,7 +220,9 @@ bool advance_steps(FastState& state, const Phase& phase, const Steps& rule) {
       StepSweep(state, phase, rule, state.clocks, period).run();
       return true;
     }
-    if (full_work > state.effort.swept) return estimate_by_sample(state, phase, rule, symmetry);
+    if (full_work > std::min(state.effort.swept, most_swept_alike) &&
+        estimate_by_sample(state, phase, rule, symmetry))
+      return true;
   }
   if (full_work > std::max(state.effort.swept, 8.0 * state.schedule.endpoints())) return false;
   state.widen_to_all();

@@ -67,6 +67,7 @@ class TreeSweep {
   struct Marks {
     Window cpu;
     Window port;
+    Window idle;  ///< It stands still once the port has a backlog.
   };
 
   void list_members() {
@@ -213,6 +214,7 @@ class TreeSweep {
     for (std::size_t seat = 0; seat < seats_.size(); ++seat) {
       mark(marks_[seat].cpu, state_.clocks[seats_[seat].rank].cpu);
       mark(marks_[seat].port, state_.clocks[seats_[seat].rank].receive_free);
+      marks_[seat].idle = {marks_[seat].idle.end, {state_.clocks[seats_[seat].rank].idle_begin_us}};
     }
     if (segment < 2 * window) return false;
     if (largest_change_us <= tolerance * slowest_us) return true;
@@ -234,8 +236,8 @@ class TreeSweep {
       shift(clocks.send_free, last.cpu);
       if (!next_posts_.empty()) shift(next_posts_[seat], last.cpu);
       shift(clocks.receive_free, last.port);
-      clocks.idle_begin_us += windows * last.port.us();
-      clocks.idle_end_us += windows * last.port.us();
+      clocks.idle_begin_us += windows * last.idle.us();
+      clocks.idle_end_us += windows * last.idle.us();
     }
   }
 
