@@ -68,6 +68,12 @@ std::optional<Timing> evaluate_fast(const Machine& machine, Model model, const S
   FastState state(machine, model, schedule, effort);
   std::optional<Timing> timing;
   for (const Phase& phase : schedule.phases) {
+    state.pricer.tape().forget_unused([&](const std::function<void(Clock&)>& visit) {
+      for (Endpoint& clocks : state.clocks) {
+        for (Clock* const clock : {&clocks.cpu, &clocks.send_free, &clocks.receive_free})
+          visit(*clock);
+      }
+    });
     if (&phase == &schedule.phases.back()) timing = finish_by_subtrees(state, phase);
     if (!timing && !advance_phase(state, phase)) return std::nullopt;
   }

@@ -48,6 +48,40 @@ Timing Tape::summarise(const Clock& slowest, std::span<const Clock> finishes) co
   return timing;
 }
 
+void Tape::forget_unused(const std::function<void(const std::function<void(Clock&)>&)>& each_live) {
+  if (entries_.size() < crowded_size_) return;
+  std::vector<std::uint32_t> places(entries_.size());  // First a mark, then the entry's new index.
+  each_live([&](const Clock& clock) { places[clock.entry] = 1; });
+  for (std::size_t index = entries_.size() - 1; index > 0; --index) {
+    if (places[index] == 0) continue;
+    const Entry& entry = entries_[index];
+    places[entry.previous] = 1;
+    if ((entry.term & stretch_bit) == 0) continue;
+    const Stretch& stretch = stretches_[entry.term & ~stretch_bit];
+    places[stretch.from] = places[stretch.to] = 1;
+  }
+  places[0] = 0;
+  std::uint32_t kept = 1;
+  std::uint32_t kept_stretches = 0;
+  for (std::size_t index = 1; index < entries_.size(); ++index) {
+    if (places[index] == 0) continue;
+    Entry entry = entries_[index];
+    entry.previous = places[entry.previous];
+    if ((entry.term & stretch_bit) != 0) {
+      const Stretch stretch = stretches_[entry.term & ~stretch_bit];
+      stretches_[kept_stretches] = {places[stretch.from], places[stretch.to], stretch.factor};
+      entry.term = stretch_bit | kept_stretches++;
+    }
+    entries_[kept] = entry;
+    places[index] = kept++;
+  }
+  entries_.resize(kept);
+  stretches_.resize(kept_stretches);
+  recent_.fill(0);
+  each_live([&](Clock& clock) { clock.entry = places[clock.entry]; });
+  crowded_size_ = std::max(crowded_size_, 2 * entries_.size());
+}
+
 std::vector<bool> Tape::path_to(const Clock& clock) const {
   std::vector<bool> on_path(entries_.size());
   for (std::uint32_t entry = clock.entry; entry != 0; entry = entries_[entry].previous)

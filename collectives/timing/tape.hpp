@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -56,6 +57,10 @@ class Tape {
   /// The timing of ranks that finish at `slowest` at the latest, and at the mean of `finishes`.
   [[nodiscard]] Timing summarise(const Clock& slowest, std::span<const Clock> finishes) const;
 
+  /// Once the tape is long, drops what none of the clocks that `each_live(visit)` offers depends
+  /// on.
+  void forget_unused(const std::function<void(const std::function<void(Clock&)>&)>& each_live);
+
   /// Marks the entries on the way to `clock`.
   [[nodiscard]] std::vector<bool> path_to(const Clock& clock) const;
 
@@ -90,6 +95,7 @@ class Tape {
   std::vector<Entry> entries_;
   std::vector<Stretch> stretches_;
   std::array<std::uint32_t, 2048> recent_{};
+  std::size_t crowded_size_ = 1 << 20;
 };
 
 }  // namespace collcast

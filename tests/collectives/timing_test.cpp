@@ -201,6 +201,21 @@ TEST_CASE("the fast paths are within 1% of the reference wherever they say they 
   CHECK(applied > trials * 2 / 3);
 }
 
+TEST_CASE("the terms still add up to the time after a long tape has been thinned") {
+  Dice dice(4);
+  const Machine machine = random_machine(dice, false);
+  Problem problem = problem_of(Collective::bcast, 50000, 1 << 20);
+  problem.layout.ranks_per_node = 7;
+  const Timing timing =
+      evaluate_fast(machine, machine.best_model(), build_schedule(problem, "scatter_allgather"))
+          .value_or(Timing{});
+  REQUIRE(timing.slowest_us > 0);
+  CHECK(sum_of_terms(machine, timing, Statistic::max) ==
+        doctest::Approx(timing.slowest_us).epsilon(1e-4));
+  CHECK(sum_of_terms(machine, timing, Statistic::mean) ==
+        doctest::Approx(timing.mean_us).epsilon(1e-4));
+}
+
 TEST_CASE("long rings and deep pipelines on several levels are within 1% of the reference") {
   Dice dice(3);
   int applied = 0;
