@@ -75,7 +75,7 @@ std::vector<std::string> algorithms_to_price(const Machine& machine, const Reque
     }
   }
   // Among equal times, `default` should follow the algorithm that it runs.
-  std::ranges::stable_partition(names, [](const std::string& name) {
+  std::stable_partition(names.begin(), names.end(), [](const std::string& name) {
     return name != default_algorithm && !name.starts_with("innetwork");
   });
   return names;

@@ -44,9 +44,9 @@ class SymbolicRun {
         messages_(matched_.messages),
         endpoints_(matched_.programs.size()) {
     cut_into_cells();
-    for (std::size_t endpoint = 0; endpoint < endpoints_.size(); ++endpoint) {
-      endpoints_[endpoint].cells.resize(cuts_.size() - 1);
-      endpoints_[endpoint].set_aside.resize(cuts_.size() - 1);
+    for (auto& endpoint : endpoints_) {
+      endpoint.cells.resize(cuts_.size() - 1);
+      endpoint.set_aside.resize(cuts_.size() - 1);
     }
     for (Rank rank = 0; rank < problem.ranks(); ++rank) {
       endpoints_[rank].heard_of.set(rank);

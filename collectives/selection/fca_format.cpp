@@ -141,8 +141,9 @@ RulesFile read_fca(std::string_view text, std::optional<Datatype> given_datatype
     tabulate(
         file.table, collective, rank_starts,
         [&](Rank ranks) {
-          std::ranges::stable_partition(
-              own, [&](const FcaRule* rule) { return rule->holds("comm_size", ranks); });
+          std::stable_partition(own.begin(), own.end(), [&](const FcaRule* rule) {
+            return rule->holds("comm_size", ranks);
+          });
           return size_starts;
         },
         [&](Rank ranks, Bytes bytes) {

@@ -45,6 +45,12 @@ std::string column_key(const std::string& cell) {
                                       : name_key(std::regex_replace(cell, micro, "u"));
 }
 
+/// Whether a row that starts with `cell` is a spreadsheet's sum of those above it.
+bool is_summary(const std::string& cell) {
+  const std::string key = name_key(cell);
+  return key == "total" || key == "totals" || key == "grandtotal" || key == "average";
+}
+
 }  // namespace
 
 CsvTable::CsvTable(std::string_view text, std::string source, const std::vector<Column>& columns,
@@ -130,7 +136,8 @@ void CsvTable::for_each_row(const std::function<void(const Row&)>& visit) const 
       return cell.find_first_not_of("-:=") == std::string::npos;
     };
     if (std::ranges::all_of(row.cells_, is_blank) || row.cells_ == header_ ||
-        row.cells_[0].starts_with('#'))
+        row.cells_[0].starts_with('#') || row.cells_[0].starts_with("```") ||
+        is_summary(row.cells_[0]))
       continue;
     const auto surplus = row.cells_.begin() +
                          static_cast<std::ptrdiff_t>(std::min(header_.size(), row.cells_.size()));
@@ -168,6 +175,10 @@ void CsvTable::Row::fail(const std::string& column, const std::string& cause) co
 
 double CsvTable::Row::number(const std::string& column) const {
   const std::string& cell = required(column);
+  for (const char mark : {',', '.'}) {
+    if (std::ranges::count(cell, mark) > 1 && looks_grouped(cell, mark))
+      return static_cast<double>(integer(column, 0, std::int64_t{1} << 53));
+  }
   if (!table_->decimal_mark_ && table_->separator_ != ';' && looks_grouped(cell, ',')) {
     fail(column,
          "could have a decimal comma or a thousands separator; save numbers with a decimal point");

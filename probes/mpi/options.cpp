@@ -127,8 +127,8 @@ Options parse_options(int count, char** arguments) {
   opterr = 0;
   int index = 0;
   // NOLINTNEXTLINE(concurrency-mt-unsafe): no thread has started yet.
-  for (int letter = 0;
-       (letter = getopt_long(count, arguments, "o:h", table.data(), &index)) != -1;) {
+  const auto next = [&] { return getopt_long(count, arguments, "o:h", table.data(), &index); };
+  for (int letter = next(); letter != -1; letter = next()) {
     if (letter == '?')
       throw Error(std::string("bad option ") + arguments[optind - 1] + "; see --help");
     if (letter != 0) index = letter == 'o' ? 0 : 1;

@@ -227,7 +227,8 @@ TEST_CASE("long rings and deep pipelines on several levels are within 1% of the 
        {Collective::reduce, "pipeline"},
        {Collective::bcast, "chain"}}};
   for (int trial = 0; trial < trials; ++trial) {
-    const auto [collective, name] = cases.at(trial % cases.size());
+    const Collective collective = cases.at(trial % cases.size()).first;
+    const std::string name = cases.at(trial % cases.size()).second;
     const Rank per_node = dice.between(1, 12);
     const Rank ranks = dice.chance(0.5) ? 300 / per_node * per_node : dice.between(260, 330);
     Problem problem = problem_of(collective, ranks,

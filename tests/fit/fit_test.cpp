@@ -173,7 +173,7 @@ TEST_CASE("unlike runs are not pooled in silence") {
   for (const auto& make_unlike : differences) {
     std::vector<Measurement> rows = series_of(Collective::pingpong, fast, "Open MPI 4.1");
     for (std::size_t index = 0; index < 30; ++index) {
-      rows.push_back(Measurement(rows[index]));
+      rows.push_back(rows[index]);
       rows.back().time_us *= 20;
       make_unlike(rows.back());
     }

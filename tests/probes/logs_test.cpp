@@ -74,6 +74,8 @@ TEST_CASE("a CSV reads the same however a spreadsheet saved it") {
         "Results\n\nLevel;Bytes;Time "
         "(µs)\r\ninter_node;1.024;1,5\r\n;;\r\ninter_node;2.048;1.234,25\r\n",
         "\"time_us\",\"note\",\"bytes\"\n1.5,\"a,\nb\",\"1,024\"\n\"1,234.25\",,2K\n",
+        "```\nlevel,bytes,time_us\ninter_node,1024,1.5\ninter_node,2048,1234.25\nTotal,3072,1235."
+        "75\n```\n",
         "bytes\ttime_ms\n1024\t0.0015\nbytes\ttime_ms\n2048\t1.23425"}) {
     CHECK(digest(text) == "pingpong 1024 150, pingpong 2048 123425");
   }
