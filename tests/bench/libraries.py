@@ -33,7 +33,7 @@ TRIALS = [
     Trial("openmpi-5-v2", "openmpi-v2", "openmpi:5.0", "allreduce,reduce,bcast,alltoall", OPEN_MPI_5, "openmpi=5"),
     Trial("ucc", "ucc", "ucc", "allreduce,reduce", OPEN_MPI_5 + " --mca coll_ucc_enable 1 --mca coll_ucc_priority 100", "openmpi=5",
           {"UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "lo", "UCC_TLS": "ucp,self"}),
-    Trial("intel", "intel", "intel", "allreduce,reduce,bcast", "mpiexec", "impi-devel",
+    Trial("intel", "intel", "intel", "allreduce,reduce,bcast", "mpiexec", "impi_rt",
           {"I_MPI_FABRICS": "ofi", "FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo", "I_MPI_WAIT_MODE": "1"}),
 ]
 
@@ -49,9 +49,11 @@ class Check:
             prefix = prefixes / trial.packages.replace("=", "-")
             if not prefix.exists():
                 subprocess.run(["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", trial.packages], check=True)
-            self.environment.update(PATH=f"{prefix}/bin:{os.environ['PATH']}", LD_LIBRARY_PATH=f"{prefix}/lib:{prefix}/lib/libfabric", I_MPI_ROOT=str(prefix),
-                                    FI_PROVIDER_PATH=f"{prefix}/lib/libfabric")
+            self.environment.update(PATH=f"{prefix}/bin:{os.environ['PATH']}", LD_LIBRARY_PATH=f"{prefix}/lib", I_MPI_ROOT=str(prefix),
+                                    FI_PROVIDER_PATH=f"{prefix}/lib")
             compiler = ["g++", f"-I{prefix}/include", f"-L{prefix}/lib", "-DOMPI_SKIP_MPICXX", "-DMPICH_SKIP_MPICXX", "-Wl,--no-as-needed", "-lmpi"]
+            if not (prefix / "include/mpi.h").exists():  # Intel's runtime has no headers, but shares MPICH's ABI.
+                compiler[-1:] = ["-l:libmpi.so.12", *subprocess.check_output(["pkg-config", "--cflags", "mpich"], text=True).split()]
         subprocess.run([*compiler, ROOT / "tests/mpi/sent_bytes.cpp", "-o", work / "sent_bytes"], env=self.environment, check=True)
 
     def expected(self, rule: Json, size: int) -> list[float]:
