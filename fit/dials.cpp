@@ -169,7 +169,20 @@ void Dials::add_node_and_network(const Machine& machine, const std::set<std::str
 }
 
 void Dials::add_switches(const InNetwork& device) {
-  constexpr double deviation = 2;
+  constexpr double deviation = 1;
+  // The pace is the slowest of several limits. Where they tie, only turning them all gains
+  // anything.
+  add_scalar("in_network", 4 * deviation, [](Machine& turned, double factor) {
+    InNetwork& switches = turned.in_network.value();
+    for (double* const time_us :
+         {&switches.level_us, &switches.input_us, &switches.link_per_byte_us})
+      *time_us *= factor;
+    for (ReductionEngine& engine : switches.engines) {
+      for (double* const time_us :
+           {&engine.host_us, &engine.interval_us, &engine.reduce_per_byte_us})
+        *time_us *= factor;
+    }
+  });
   for (const auto member :
        {&InNetwork::level_us, &InNetwork::input_us, &InNetwork::link_per_byte_us}) {
     add_scalar("in_network", deviation, [=](Machine& turned, double factor) {

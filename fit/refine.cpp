@@ -206,6 +206,13 @@ std::set<std::string> parameters_in_use(const Machine& machine,
   return names;
 }
 
+bool is_far_off(Predictions& predictions) {
+  predictions.PrepareForEvaluation(false, true);
+  const auto far = std::ranges::count_if(
+      predictions.log_ratios, [](double log_ratio) { return std::abs(log_ratio) > std::log(2); });
+  return 2 * far > std::ssize(predictions.log_ratios);
+}
+
 /// The Laplace approximation: the posterior's covariance, and each target's leverage.
 void estimate_uncertainty(const Predictions& predictions, const Dials& dials, Refinement& result) {
   RowMatrix weighted = predictions.jacobian / timing_deviation;
@@ -259,6 +266,10 @@ Refinement refine(const Machine& start, Model model, const std::vector<Target>& 
   ceres::SoftLOneLoss convex(loss_scale);
   ceres::CauchyLoss forgiving(loss_scale);
   solve(predictions, convex, 15, 1e-2);
+  // From a start that is orders of magnitude out, each step gains too little to pass that
+  // tolerance.
+  for (int round = 0; round < 4 && is_far_off(predictions); ++round)
+    solve(predictions, convex, 50, 1e-5);
   predictions.align_with_full_effort();
   result.cost = solve(predictions, forgiving, 15, 2e-3);
   predictions.PrepareForEvaluation(true, true);
