@@ -91,8 +91,9 @@ std::optional<Timing> evaluate(const Machine& machine, Model model, const Schedu
   if (fast && fast->method == Method::fast) return fast;
   // Simulating a message costs about as much as sweeping this many.
   constexpr double simulation_cost = 32;
-  // Where messages hold their receivers, an estimate can be a fifth out.
-  const double affordable = fast && !machine.holds_receivers(model)
+  // Where messages hold their receivers, an estimate of several phases can be a fifth out.
+  const bool is_rough = machine.holds_receivers(model) && schedule.phases.size() > 1;
+  const double affordable = fast && !is_rough
                                 ? effort.simulated
                                 : std::min(max_listed_messages, effort.swept / simulation_cost);
   if (schedule.message_count() > affordable) return fast;
