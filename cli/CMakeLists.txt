@@ -16,8 +16,6 @@ target_compile_definitions(collcast_cli PUBLIC COLLCAST_VERSION="${PROJECT_VERSI
 
 collcast_program(collcast main.cpp)
 target_link_libraries(collcast PRIVATE collcast_cli CLI11::CLI11)
-# Reading the flags is over in a moment, and optimising CLI11 takes long.
-target_compile_options(collcast PRIVATE -O0)
 
 # The old kind of search path also serves the libraries that the bundled ones need.
 target_link_options(collcast PRIVATE LINKER:--disable-new-dtags)
