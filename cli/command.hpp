@@ -128,6 +128,7 @@ Command tune_command();
 Command audit_command();
 Command advise_command();
 Command whatif_command();
+Command spmv_command();
 Command report_command();
 Command api_command();
 Command serve_command();

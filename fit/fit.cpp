@@ -6,6 +6,7 @@
 
 #include "collectives/forecast/parallel.hpp"
 #include "fit/calibration.hpp"
+#include "fit/compute.hpp"
 #include "fit/first_estimate.hpp"
 #include "fit/runs.hpp"
 #include "models/statistics.hpp"
@@ -102,6 +103,7 @@ FitResult fit_machine(const MeasurementSet& measurements, const FitOptions& give
   if (!options.cores_per_socket) options.cores_per_socket = measurements.cores_per_socket;
   FitResult result{.warnings = measurements.warnings, .assumed = measurements.assumed};
   std::vector<Measurement> rows = measurements.measurements;
+  const std::optional<Compute> compute = extract_compute(rows);
   assume_levels(rows, result);
   rows = like_runs(rows, options, result.warnings);
   set_aside_anomalies(rows, result);
@@ -147,6 +149,7 @@ FitResult fit_machine(const MeasurementSet& measurements, const FitOptions& give
                   collectives == 0 || model == Model::sendrecv ? held_out : std::vector<double>(),
                   result);
   machine.trust.measured = range_of(observations, rows);
+  if (compute) machine.node.compute = compute;
   list_assumptions(result);
   return result;
 }

@@ -32,6 +32,21 @@ struct Curve {
 
   static Curve line(double fixed_us, double per_byte_us) { return {{{0, fixed_us, per_byte_us}}}; }
 
+  /// Joins points of ascending size, and stays level on either side of them.
+  static Curve through(const std::vector<std::pair<Bytes, double>>& points) {
+    Curve curve;
+    if (!points.empty() && points[0].first > 0) curve.segments.push_back({0, points[0].second, 0});
+    for (std::size_t index = 0; index < points.size(); ++index) {
+      const auto [bytes, time_us] = points[index];
+      const double slope = index + 1 == points.size()
+                               ? 0
+                               : (points[index + 1].second - time_us) /
+                                     static_cast<double>(points[index + 1].first - bytes);
+      curve.segments.push_back({bytes, time_us - slope * static_cast<double>(bytes), slope});
+    }
+    return curve;
+  }
+
   /// A negative intercept only offsets a steeper slope, so it follows the per-byte factor.
   [[nodiscard]] Curve scaled(double fixed_factor, double per_byte_factor) const {
     Curve result = *this;

@@ -85,6 +85,16 @@ struct ReductionCost {
   Curve time;
 };
 
+/// What a core pays for a sparse product.
+struct Compute {
+  Curve stream;           ///< By the bytes streamed, for even rows near the diagonal.
+  Curve stream_together;  ///< The same for each core while `cores_together` work.
+  Rank cores_together = 1;
+  Curve scattered_read;  ///< Added for a random read among so many bytes.
+  Curve uneven_row;      ///< Added for a row whose length is a surprise, by the bytes streamed.
+  double thread_sync_us = 0;
+};
+
 struct Node {
   int sockets = 1;
   std::optional<int> cores_per_socket;  ///< Unknown: a node's ranks are spread evenly over sockets.
@@ -95,6 +105,7 @@ struct Node {
   std::vector<ReductionCost> reductions;
   Curve copy;
   double call_us = 0;  ///< Entering and leaving a collective.
+  std::optional<Compute> compute;
 
   /// The entry for this type and operation, else for the type, else the first; null if none.
   [[nodiscard]] const ReductionCost* reduction_for(Datatype datatype, Op op) const;

@@ -23,6 +23,12 @@ enum class Probe : std::uint8_t {
   eager_limit,       ///< `bytes` is the largest send that completes before its receive is posted.
   local_reduce,
   local_copy,
+  // The sparse kernel's come last.
+  sparse_stream,   ///< A product that streams `bytes`, on each of `ranks` cores.
+  scattered_read,  ///< For each non-zero, where columns are random and x has `bytes`.
+  uneven_row,      ///< As `sparse_stream`, with rows of random length.
+  thread_sync,     ///< A fork and join of `ranks` threads.
+  spmv,            ///< A whole distributed product; `algorithm` names the candidate.
 };
 
 template <>
@@ -38,7 +44,12 @@ struct Vocabulary<Probe> {
                                       {pairs, "pairs"},
                                       {eager_limit, "eager_limit"},
                                       {local_reduce, "local_reduce"},
-                                      {local_copy, "local_copy"}});
+                                      {local_copy, "local_copy"},
+                                      {sparse_stream, "sparse_stream"},
+                                      {scattered_read, "scattered_read"},
+                                      {uneven_row, "uneven_row"},
+                                      {thread_sync, "thread_sync"},
+                                      {spmv, "spmv"}});
 };
 
 using Kind = std::variant<Collective, Probe>;

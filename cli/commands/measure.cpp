@@ -39,6 +39,7 @@ Flags passed_flags() {
   using enum Flag::Type;
   return {
       {"quick", toggle, "Fewer sizes, in a few seconds"},
+      {"compute", toggle, "Also time memory, cache and threads, for `collcast spmv`"},
       {"no_point_to_point", toggle, "Time collectives only"},
       {"execute", toggle,
        "Run collcast's own schedules in place of the library's algorithms, and compare the "

@@ -57,9 +57,21 @@ Level read_level(const Field& field) {
   return level;
 }
 
+Compute read_compute(const Field& field) {
+  field.allow_only({"stream", "stream_together", "cores_together", "scattered_read", "uneven_row",
+                    "thread_sync_us"});
+  Compute compute{.stream = read_curve(field, "stream"),
+                  .stream_together = read_curve(field, "stream_together"),
+                  .scattered_read = read_curve(field, "scattered_read"),
+                  .uneven_row = read_curve(field, "uneven_row")};
+  field.read_count("cores_together", compute.cores_together);
+  field.read_number("thread_sync_us", compute.thread_sync_us);
+  return compute;
+}
+
 Node read_node(const Field& field) {
   field.allow_only({"sockets", "cores_per_socket", "link", "memory", "cores_per_memory",
-                    "reductions", "copy", "call_us"});
+                    "reductions", "copy", "call_us", "compute"});
   Node node{.link = read_curve(field, "link"),
             .memory = read_curve(field, "memory"),
             .copy = read_curve(field, "copy")};
@@ -67,6 +79,7 @@ Node read_node(const Field& field) {
   field.read_count("cores_per_socket", node.cores_per_socket);
   field.read_count("cores_per_memory", node.cores_per_memory);
   field.read_number("call_us", node.call_us);
+  if (const auto compute = field.find("compute")) node.compute = read_compute(*compute);
   for (const Field& item : field.items_of("reductions")) {
     item.allow_only({"datatype", "op", "time"});
     ReductionCost& cost =

@@ -34,6 +34,15 @@ Json level_to_json(const Level& level) {
   return json;
 }
 
+Json compute_to_json(const Compute& compute) {
+  return {{"stream", curve_to_json(compute.stream)},
+          {"stream_together", curve_to_json(compute.stream_together)},
+          {"cores_together", compute.cores_together},
+          {"scattered_read", curve_to_json(compute.scattered_read)},
+          {"uneven_row", curve_to_json(compute.uneven_row)},
+          {"thread_sync_us", compute.thread_sync_us}};
+}
+
 Json node_to_json(const Node& node) {
   const Json reductions = json_list(node.reductions, [](const ReductionCost& cost) {
     return Json{{"datatype", name_of(cost.datatype)},
@@ -47,7 +56,8 @@ Json node_to_json(const Node& node) {
           {"cores_per_memory", or_null(node.cores_per_memory)},
           {"reductions", reductions},
           {"copy", curve_to_json(node.copy)},
-          {"call_us", node.call_us}};
+          {"call_us", node.call_us},
+          {"compute", node.compute ? compute_to_json(*node.compute) : Json()}};
 }
 
 Json network_to_json(const Network& network) {

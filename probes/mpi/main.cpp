@@ -4,6 +4,7 @@
 #include "probes/mpi/collectives.hpp"
 #include "probes/mpi/forcing.hpp"
 #include "probes/mpi/point_to_point.hpp"
+#include "probes/mpi/sparse_probes.hpp"
 #include "probes/mpi/switch_protocol.hpp"
 
 namespace collcast::probe {
@@ -11,7 +12,7 @@ namespace {
 
 int run_probes(const Options& options) {
   const World world;
-  if (world.size() < 2)
+  if (world.size() < 2 && options.matrix.empty())
     throw Error("the probe needs at least 2 ranks; start it under `mpirun -np 2` or `srun -n 2`");
   if (world.rank() == 0 && !options.output.empty()) require_writable(options.output);
   MeasurementSet description = world.description();
@@ -19,11 +20,14 @@ int run_probes(const Options& options) {
   Output output(description, world.rank() == 0, options.stream);
 
   const bool times_calls = !options.collectives.empty() || !options.cases.empty();
-  const bool times_messages = options.point_to_point && options.task == Options::Task::measure;
+  const bool times_messages =
+      options.point_to_point && options.task == Options::Task::measure && options.matrix.empty();
   const double budget_s =
       options.budget_s.value_or(options.quick ? 5 : 40) / (times_calls && times_messages ? 2 : 1);
   if (times_messages) probe_point_to_point(world, options, budget_s, output);
   if (times_calls && !probe_collectives(world, options, budget_s, output)) return 1;
+  if (options.compute) probe_compute(world, options, std::min(budget_s, 15.0), output);
+  if (!options.matrix.empty()) probe_spmv(world, options, budget_s, output);
   output.finish(options.output);
   return 0;
 }

@@ -33,6 +33,8 @@ const char* const usage =
   --switch [IPV4:]PORT   with --execute: also run in-network Allreduce and Barrier through this aggregator
   --aggregate [IPV4:]PORT
                          be that aggregator, without MPI, on loopback unless an address is given
+  --compute              also time memory, cache and threads, for `collcast spmv`
+  --spmv MATRIX          time only its product, with --ppn cores a node and the candidates in --algorithms
   --stream               print each result as it comes, for `collcast`
 )";
 
@@ -88,6 +90,8 @@ std::vector<Flag> flags_of(Options& options) {
          options.task = Options::Task::aggregate;
        }},
       {"stream", no_argument, [&](Text) { options.stream = true; }},
+      {"compute", no_argument, [&](Text) { options.compute = true; }},
+      {"spmv", required_argument, [&](Text value) { options.matrix = value; }},
       {"json", no_argument, [](Text) {}},
       {"quick", no_argument, [&](Text) { options.quick = true; }},
       {"no-point-to-point", no_argument, [&](Text) { options.point_to_point = false; }},

@@ -21,6 +21,8 @@ struct Options {
   std::string switch_address;  ///< Where the aggregator listens.
   bool stream = false;
   bool quick = false;
+  bool compute = false;
+  std::string matrix;  ///< Whose product to time, in place of everything else.
   bool point_to_point = true;
   std::optional<double> budget_s;
   std::optional<int> least_samples;
