@@ -49,15 +49,16 @@ Json node_to_json(const Node& node) {
                 {"op", name_of(cost.op)},
                 {"time", curve_to_json(cost.time)}};
   });
-  return {{"sockets", node.sockets},
-          {"cores_per_socket", or_null(node.cores_per_socket)},
-          {"link", curve_to_json(node.link)},
-          {"memory", curve_to_json(node.memory)},
-          {"cores_per_memory", or_null(node.cores_per_memory)},
-          {"reductions", reductions},
-          {"copy", curve_to_json(node.copy)},
-          {"call_us", node.call_us},
-          {"compute", node.compute ? compute_to_json(*node.compute) : Json()}};
+  Json json = {{"sockets", node.sockets},
+               {"cores_per_socket", or_null(node.cores_per_socket)},
+               {"link", curve_to_json(node.link)},
+               {"memory", curve_to_json(node.memory)},
+               {"cores_per_memory", or_null(node.cores_per_memory)},
+               {"reductions", reductions},
+               {"copy", curve_to_json(node.copy)},
+               {"call_us", node.call_us}};
+  if (node.compute) json["compute"] = compute_to_json(*node.compute);
+  return json;
 }
 
 Json network_to_json(const Network& network) {
