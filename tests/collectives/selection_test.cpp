@@ -11,6 +11,7 @@ namespace {
 /// The least tree that MPICH's writer can work on.
 std::string tiny_mpich_tree() {
   std::vector<std::string> entries;
+  entries.reserve(all_collectives.size());
   for (const Collective collective : all_collectives) {
     entries.push_back("\"collective=" + name_of(collective) +
                       R"(": {"comm_type=intra": {"algorithm=default": {}}})");
