@@ -23,8 +23,8 @@ Flags launch_flags() {
            "Seconds after which a launch is stopped (default: 60 more than twice its budget)"}};
 }
 
-ProbeLauncher::ProbeLauncher(const Field& options)
-    : command_{"mpirun", "-np", "2"},
+ProbeLauncher::ProbeLauncher(const Field& options, const std::string& usual)
+    : command_(split_command(usual)),
       probe_(std::filesystem::read_symlink("/proc/self/exe").replace_filename("collcast-probe")) {
   if (const auto launcher = options.find("launcher")) command_ = launcher->parsed(split_command);
   options.read_text("probe", probe_);

@@ -10,7 +10,7 @@ Flags launch_flags();
 /// Starts collcast-probe under the user's launcher.
 class ProbeLauncher {
  public:
-  explicit ProbeLauncher(const Field& options);
+  explicit ProbeLauncher(const Field& options, const std::string& usual = "mpirun -np 2");
 
   struct Launch {
     std::vector<std::string> arguments;

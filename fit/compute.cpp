@@ -34,7 +34,9 @@ Curve stream_curve(SizedTimes points) {
 
 std::optional<Compute> extract_compute(std::vector<Measurement>& rows) {
   const auto is_sparse = [](const Measurement& row) {
-    return row.kind >= Kind(Probe::sparse_stream);
+    using enum Probe;
+    return row.is(sparse_stream) || row.is(scattered_read) || row.is(uneven_row) ||
+           row.is(thread_sync) || row.is(spmv);
   };
   std::vector<Measurement> own;
   std::ranges::copy_if(rows, std::back_inserter(own), is_sparse);

@@ -12,6 +12,8 @@ if(MPI_CXX_FOUND)
   add_library(collcast_probing STATIC ${probe_sources})
   collcast_configure(collcast_probing)
   target_link_libraries(collcast_probing PUBLIC collcast_schedules MPI::MPI_CXX OpenMP::OpenMP_CXX)
+  # Otherwise the sparse kernel's speed depends on where the linker happens to put its short loop.
+  target_compile_options(collcast_probing PUBLIC -falign-loops=32)
   collcast_program(collcast-probe mpi/main.cpp)
   target_link_libraries(collcast-probe PRIVATE collcast_probing)
   install(TARGETS collcast-probe)

@@ -16,11 +16,10 @@ MeasuredTimes measure_candidates(const Field& options, const std::vector<std::st
                                  const spmv::Candidate& plain, Reply& reply) {
   double budget_s = 10;
   options.read_number("budget", budget_s);
-  nlohmann::json launch = options.json();
-  launch.emplace("launcher", fmt::format("mpirun -np {} --map-by ppr:{}:node --bind-to core",
-                                         plain.processes(), plain.processes_per_node));
+  const std::string usual = fmt::format("mpirun -np {} --map-by ppr:{}:node --bind-to core",
+                                        plain.processes(), plain.processes_per_node);
   const MeasurementSet set =
-      ProbeLauncher(Field(launch, options.source()))
+      ProbeLauncher(options, usual)
           .run({.arguments = {"--spmv", std::filesystem::absolute(options["matrix"].text()),
                               "--ranks", std::to_string(plain.processes()), "--ppn",
                               std::to_string(plain.processes_per_node), "--algorithms",
@@ -68,9 +67,7 @@ Reply run_spmv(const Field& options, Context& context) {
   const std::shared_ptr<const Machine> machine = context.machine(options["machine"]);
   const Rank nodes = options["nodes"].count();
   const Rank cores = options["cores_per_node"].count();
-  if (std::int64_t{nodes} * cores > spmv::max_cores)
-    options["nodes"].fail(
-        fmt::format("nodes × cores per node is above the limit of {}", spmv::max_cores));
+  spmv::check_job(nodes, cores);
   Rank top = 8;
   options.read_count("top", top);
   Reply reply;

@@ -18,6 +18,7 @@ KernelCost::KernelCost(const SparseMatrix& matrix, const Compute& compute, bool 
     : matrix_(matrix),
       stream_(node_is_busy && !compute.stream_together.empty() ? compute.stream_together
                                                                : compute.stream),
+      stream_alone_(compute.stream),
       uneven_row_(compute.uneven_row) {
   constexpr Bytes line_bytes = 64;
   constexpr MatrixIndex per_line = line_bytes / sizeof(double);
@@ -51,7 +52,8 @@ KernelCost::KernelCost(const SparseMatrix& matrix, const Compute& compute, bool 
 double KernelCost::time_us(MatrixIndex first_row, MatrixIndex end_row) const {
   const Bytes bytes = streamed_bytes(end_row - first_row,
                                      matrix_.row_begin[end_row] - matrix_.row_begin[first_row]);
-  return stream_.at(bytes) + scattered_us_[end_row] - scattered_us_[first_row] +
+  return std::max(stream_.at(bytes), stream_alone_.at(bytes)) + scattered_us_[end_row] -
+         scattered_us_[first_row] +
          uneven_row_.at(bytes) * (uneven_rows_[end_row] - uneven_rows_[first_row]);
 }
 

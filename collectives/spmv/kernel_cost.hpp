@@ -18,6 +18,7 @@ class KernelCost {
  private:
   const SparseMatrix& matrix_;
   const Curve& stream_;
+  const Curve& stream_alone_;
   const Curve& uneven_row_;
   // Both are sums over the rows before each.
   std::vector<double> scattered_us_{0};

@@ -43,7 +43,7 @@ class PartitionPricer {
       const std::optional<double> gather_us =
           collective_us(candidate, Collective::allgather, value_bytes * largest);
       if (!gather_us) return std::nullopt;
-      estimate.time_us = *gather_us + estimate.compute_us;
+      estimate.time_us = std::max(*gather_us + estimate.compute_us, link_us(exchange, candidate));
       return estimate;
     }
     if (estimate.messages > most_simulated_shipments) return std::nullopt;
@@ -51,10 +51,32 @@ class PartitionPricer {
         estimate.messages == 0 ? estimate.compute_us : simulated_us(exchange, candidate);
     if (candidate.one_sided)
       estimate.time_us += 2 * collective_us(candidate, Collective::barrier, 0).value_or(0);
+    estimate.time_us = std::max(estimate.time_us, link_us(exchange, candidate));
     return estimate;
   }
 
  private:
+  /// A solver repeats the product, so a link that passes one message in a burst still sets its
+  /// pace.
+  [[nodiscard]] double link_us(const Exchange& exchange, const Candidate& candidate) const {
+    std::vector<Bytes> sent(static_cast<std::size_t>(candidate.nodes));
+    std::vector<Bytes> received = sent;
+    for (const std::vector<Shipment>& step : exchange) {
+      for (const Shipment& shipment : step) {
+        if (candidate.node_of(shipment.from) == candidate.node_of(shipment.to)) continue;
+        sent[candidate.node_of(shipment.from)] += value_bytes * shipment.count;
+        received[candidate.node_of(shipment.to)] += value_bytes * shipment.count;
+      }
+    }
+    if (candidate.transfer == Transfer::allgather) {
+      received.assign(received.size(), value_bytes * matrix_.columns);
+      for (Rank process = 0; process < candidate.processes(); ++process)
+        received[candidate.node_of(process)] -= value_bytes * partition_.owned_count(process);
+    }
+    const Bytes most = std::max(std::ranges::max(sent), std::ranges::max(received));
+    return most == 0 ? 0 : machine_.node.link.at(most);
+  }
+
   [[nodiscard]] Problem problem_of(const Candidate& candidate, Collective collective,
                                    Bytes bytes) const {
     return problem_for(machine_, {.collective = collective,
@@ -126,9 +148,8 @@ class PartitionPricer {
     });
     for_each([&](const Shipment& shipment, Rank from, Rank to, const Range& range) {
       if (!shipment.packed.empty()) {
-        // Packing streams an index and a value in, and a value out.
-        const Bytes bytes =
-            std::ssize(shipment.packed) * (2 * value_bytes + Bytes{sizeof(MatrixIndex)});
+        // Packing a value is the product of a row with one non-zero.
+        const Bytes bytes = std::ssize(shipment.packed) * streamed_bytes(1, 1);
         programs[from].push_back({.type = compute, .duration_us = compute_.stream.at(bytes)});
       }
       programs[from].push_back({.type = send,
@@ -182,12 +203,16 @@ class PartitionPricer {
 
 }  // namespace
 
-Ranking rank_candidates(const Machine& machine, const SparseMatrix& matrix, Rank nodes,
-                        Rank cores_per_node) {
+void check_job(Rank nodes, Rank cores_per_node) {
   if (nodes < 1 || cores_per_node < 1 || std::int64_t{nodes} * cores_per_node > max_cores)
     throw Error(fmt::format("nodes × cores per node must be from 1 to the limit of {}", max_cores));
+}
+
+Ranking rank_candidates(const Machine& machine, const SparseMatrix& matrix, Rank nodes,
+                        Rank cores_per_node) {
+  check_job(nodes, cores_per_node);
   Ranking ranking;
-  const Compute compute = machine.node.compute.value_or(typical_compute());
+  Compute compute = machine.node.compute.value_or(typical_compute());
   if (!machine.node.compute) {
     ranking.assumed.emplace_back(
         "node.compute: a typical core; measure yours with `collcast probe --compute`");
@@ -200,6 +225,9 @@ Ranking rank_candidates(const Machine& machine, const SparseMatrix& matrix, Rank
     ranking.warnings.emplace_back(
         "the matrix has fewer rows than the job has cores, so some stay idle");
 
+  // Fewer cores than were probed each get more of the memory's bandwidth.
+  const double busy_share = std::min(1.0, 1.0 * cores_per_node / compute.cores_together);
+  compute.stream_together = compute.stream_together.scaled(busy_share, busy_share);
   const KernelCost kernel(matrix, compute, cores_per_node > 1);
   const std::vector<Candidate> candidates = all_candidates(nodes, cores_per_node);
   std::vector<std::size_t> group_begin;
@@ -225,6 +253,11 @@ Ranking rank_candidates(const Machine& machine, const SparseMatrix& matrix, Rank
   if (ranking.estimates.empty())
     throw Error("every candidate has too many messages to price; use fewer nodes");
   std::ranges::stable_sort(ranking.estimates, {}, &Estimate::time_us);
+  if (machine.node.sockets > ranking.estimates.front().candidate.processes_per_node &&
+      cores_per_node > machine.node.cores_per_socket.value_or(1))
+    ranking.assumed.emplace_back(
+        "memory: the winner's threads span sockets, so each must be the first to touch its own "
+        "rows");
   return ranking;
 }
 

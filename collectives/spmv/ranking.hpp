@@ -25,6 +25,9 @@ struct Ranking {
   std::vector<std::string> assumed;
 };
 
+/// Throws unless the job is within the limit.
+void check_job(Rank nodes, Rank cores_per_node);
+
 Ranking rank_candidates(const Machine& machine, const SparseMatrix& matrix, Rank nodes,
                         Rank cores_per_node);
 

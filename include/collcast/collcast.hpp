@@ -6,6 +6,7 @@
 #include "collectives/forecast/predict.hpp"  // predict
 #include "collectives/selection/export.hpp"  // restrict_to_format, export_table
 #include "collectives/selection/select.hpp"  // select
+#include "collectives/spmv/ranking.hpp"      // read_matrix_market, spmv::rank_candidates
 #include "data/presets.hpp"                  // load_machine, preset_machine, add_in_network_preset
 #include "fit/fit.hpp"                       // fit_machine
 #include "fit/validate.hpp"                  // validate

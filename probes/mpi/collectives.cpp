@@ -4,7 +4,6 @@
 #include <deque>
 #include <iostream>
 #include <map>
-#include <numeric>
 #include <utility>
 
 #include "collectives/algorithms/catalogue.hpp"
@@ -220,9 +219,7 @@ bool probe_collectives(const World& world, const Options& options, double budget
       throw Error("cannot time " + std::to_string(count) + " ranks in a launch of " +
                   std::to_string(world.size()));
     }
-    std::vector<int> members(count);
-    std::iota(members.begin(), members.end(), 0);
-    const Communicator ranks = Communicator::of(members);
+    const Communicator ranks = Communicator::of_first(count);
     if (ranks)
       all_right =
           probe_on(ranks, world, options, budget_s / static_cast<double>(counts.size()), output) &&

@@ -2,6 +2,7 @@
 
 #include "models/atomic_file.hpp"
 #include "probes/mpi/collectives.hpp"
+#include "probes/mpi/compute_probes.hpp"
 #include "probes/mpi/forcing.hpp"
 #include "probes/mpi/point_to_point.hpp"
 #include "probes/mpi/sparse_probes.hpp"

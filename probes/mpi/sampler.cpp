@@ -3,7 +3,7 @@
 #include <chrono>
 #include <cmath>
 #include <iostream>
-#include <numeric>
+#include <limits>
 #include <thread>
 
 #include "models/statistics.hpp"
@@ -66,6 +66,73 @@ void take_sample(const Communicator& ranks, Series& series) {
   series.spent_us += series.latest_us + (series.latest_us > long_us ? rest_us : 0);
 }
 
+/// Divides each round's samples by how much slower than usual that round was.
+void level_rounds(std::vector<Series>& all) {
+  std::vector<std::vector<double>> slowdowns;
+  for (const Series& series : all) {
+    const double usual_us = std::max(median(series.samples_us), 1e-9);
+    slowdowns.resize(std::max(slowdowns.size(), series.samples_us.size()));
+    for (std::size_t round = 0; round < series.samples_us.size(); ++round)
+      slowdowns[round].push_back(series.samples_us[round] / usual_us);
+  }
+  for (Series& series : all) {
+    for (std::size_t round = 0; round < series.samples_us.size(); ++round)
+      series.samples_us[round] /= std::max(median(slowdowns[round]), 1e-9);
+  }
+}
+
+/// Visits the series that are still open, each time in a new order, within the budget.
+class Rounds {
+ public:
+  Rounds(const Communicator& ranks, const std::vector<Trial>& trials, const SamplingPlan& plan)
+      : ranks_(ranks), plan_(plan), trials_(trials.size()), shuffler_(plan.seed) {
+    open.reserve(trials.size());
+    for (const Trial& trial : trials) open.push_back({&trial});
+  }
+
+  /// False if the budget ended before the round did.
+  bool run(const std::function<void(Series&)>& visit) {
+    std::ranges::shuffle(open, shuffler_);
+    for (Series& series : open) {
+      const double elapsed_s = ranks_.largest(now_us() - begin_us_) / 1e6;
+      if (ranks_.rank() == 0 && elapsed_s > 2 * shown_s_ + 1) {
+        std::cerr << "probe: " << plan_.title << ": " << trials_ - open.size() << " of " << trials_
+                  << " timings stable after " << std::lround(elapsed_s) << " s\n";
+        shown_s_ = elapsed_s;
+      }
+      if (elapsed_s >= plan_.budget_s) return false;
+      visit(series);
+    }
+    return true;
+  }
+
+  /// Reports the open series as they stand.
+  void finish(const std::function<void(const Measurement&)>& report) const {
+    std::size_t untimed = 0;
+    for (const Series& series : open) {
+      if (series.samples_us.empty()) {
+        ++untimed;
+      } else {
+        report(series.result());
+      }
+    }
+    if (ranks_.rank() == 0 && untimed > 0) {
+      std::cerr << "probe: " << plan_.title << ": no time was left for " << untimed
+                << " timings; raise --budget\n";
+    }
+  }
+
+  std::vector<Series> open;
+
+ private:
+  const Communicator& ranks_;
+  const SamplingPlan& plan_;
+  std::size_t trials_;
+  std::mt19937 shuffler_;
+  double begin_us_ = now_us();
+  double shown_s_ = -1;
+};
+
 }  // namespace
 
 double now_us() {
@@ -85,40 +152,48 @@ double time_us(const std::function<void()>& action) {
   return std::max(0.0, now_us() - begin_us - std::min(begin_us - before_us, 0.1));
 }
 
+double steady_us(const Communicator& ranks, const std::function<void()>& action) {
+  constexpr double stretch_us = 1500;
+  double mean_us = stretch_us;
+  // The first stretch finds the pace, and the second fills the caches and queues.
+  for (int stretch = 0; stretch < 3; ++stretch) {
+    const auto repeats = static_cast<int>(std::ceil(stretch_us / std::max(mean_us, 0.1)));
+    mean_us = ranks.largest(time_us([&] {
+      for (int repeat = 0; repeat < repeats; ++repeat) action();
+    })) / repeats;
+    if (stretch == 1 && repeats == 1) break;
+  }
+  return mean_us;
+}
+
 void sample(const Communicator& ranks, const std::vector<Trial>& trials, const SamplingPlan& plan,
             const std::function<void(const Measurement&)>& report) {
-  std::vector<Series> open;
-  open.reserve(trials.size());
-  for (const Trial& trial : trials) open.push_back({&trial});
-  std::mt19937 shuffler(plan.seed);
+  Rounds rounds(ranks, trials, plan);
   // A few slow timings that never settle must not starve the many quick ones.
   const double most_us = 2e6 * plan.budget_s / static_cast<double>(trials.size());
-  const double begin_us = now_us();
-  double shown_s = -1;
-  bool has_time = true;
-  while (!open.empty() && has_time) {
-    std::ranges::shuffle(open, shuffler);
-    for (auto series = open.begin(); series != open.end() && has_time; ++series) {
-      const double elapsed_s = ranks.largest(now_us() - begin_us) / 1e6;
-      if (ranks.rank() == 0 && elapsed_s > 2 * shown_s + 1) {
-        std::cerr << "probe: " << plan.title << ": " << trials.size() - open.size() << " of "
-                  << trials.size() << " timings stable after " << std::lround(elapsed_s) << " s\n";
-        shown_s = elapsed_s;
-      }
-      has_time = elapsed_s < plan.budget_s;
-      if (has_time) take_sample(ranks, *series);
-    }
-    std::erase_if(open, [&](const Series& series) {
-      const bool is_final =
-          has_time ? series.is_stable(plan.least_samples, most_us) : !series.samples_us.empty();
+  while (!rounds.open.empty() && rounds.run([&](Series& series) { take_sample(ranks, series); })) {
+    std::erase_if(rounds.open, [&](const Series& series) {
+      const bool is_final = series.is_stable(plan.least_samples, most_us);
       if (is_final) report(series.result());
       return is_final;
     });
   }
-  if (ranks.rank() == 0 && !open.empty()) {
-    std::cerr << "probe: " << plan.title << ": no time was left for " << open.size()
-              << " timings; raise --budget\n";
+  rounds.finish(report);
+}
+
+void compare(const Communicator& ranks, const std::vector<Trial>& trials, const SamplingPlan& plan,
+             const std::function<void(const Measurement&)>& report) {
+  Rounds rounds(ranks, trials, plan);
+  const auto is_stable = [&](const Series& series) {
+    return series.is_stable(plan.least_samples, std::numeric_limits<double>::infinity());
+  };
+  const auto take = [&](Series& series) {
+    series.samples_us.push_back(ranks.largest(series.trial->run(1)));
+  };
+  while (rounds.run(take) && !std::ranges::all_of(rounds.open, is_stable)) {
   }
+  if (rounds.open.size() > 2) level_rounds(rounds.open);
+  rounds.finish(report);
 }
 
 }  // namespace collcast::probe

@@ -32,6 +32,14 @@ struct SamplingPlan {
 void sample(const Communicator& ranks, const std::vector<Trial>& trials, const SamplingPlan& plan,
             const std::function<void(const Measurement&)>& report);
 
+/// The same for trials that are to be set against each other, and warm themselves up. All are timed
+/// in every round, and whatever slows a whole round is divided out.
+void compare(const Communicator& ranks, const std::vector<Trial>& trials, const SamplingPlan& plan,
+             const std::function<void(const Measurement&)>& report);
+
+/// What each call of `action` takes once all ranks have been repeating it for a while.
+double steady_us(const Communicator& ranks, const std::function<void()>& action);
+
 /// The time of `action`, less that of reading the clock.
 double time_us(const std::function<void()>& action);
 

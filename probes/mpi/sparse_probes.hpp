@@ -6,9 +6,6 @@
 
 namespace collcast::probe {
 
-/// Times the product's kernel on made-up matrices, for memory bandwidth, cache and threads.
-void probe_compute(const World& world, const Options& options, double budget_s, Output& output);
-
 /// Times candidates of `options.matrix`. The job has a rank on each core; those whose cores are
 /// taken by threads sleep.
 void probe_spmv(const World& world, const Options& options, double budget_s, Output& output);

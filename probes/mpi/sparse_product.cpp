@@ -8,19 +8,27 @@ void multiply_rows(const SparseMatrix& matrix, MatrixIndex first, MatrixIndex en
                    double* y) {
   const MatrixIndex* const columns = matrix.column_of.data();
   const double* const values = matrix.values.data();
+  const auto term = [&](std::int64_t place) { return values[place] * x[columns[place]]; };
+  // Four sums shorten the chain of dependent additions, but add a branch that short rows
+  // mispredict.
+  constexpr std::int64_t long_row = 16;
+  const bool has_long_rows = matrix.nonzeros() >= long_row * matrix.rows();
   std::int64_t place = matrix.row_begin[first];
   for (MatrixIndex row = first; row < end; ++row) {
     const std::int64_t stop = matrix.row_begin[row + 1];
-    // Two sums halve the chain of dependent additions.
-    double even = 0;
-    double odd = 0;
-    for (; place + 1 < stop; place += 2) {
-      even += values[place] * x[columns[place]];
-      odd += values[place + 1] * x[columns[place + 1]];
+    double sum = 0;
+    if (has_long_rows) {
+      std::array<double, 3> more{};
+      for (; place + 4 <= stop; place += 4) {
+        sum += term(place);
+        more[0] += term(place + 1);
+        more[1] += term(place + 2);
+        more[2] += term(place + 3);
+      }
+      sum = (sum + more[0]) + (more[1] + more[2]);
     }
-    if (place < stop) even += values[place] * x[columns[place]];
-    place = stop;
-    y[row] = even + odd;
+    for (; place < stop; ++place) sum += term(place);
+    y[row] = sum;
   }
 }
 
@@ -49,7 +57,11 @@ SparseProduct::SparseProduct(const SparseMatrix& whole, std::span<const double> 
     MPI_Comm_split(processes_.handle(), candidate.node_of(self), self, &node);
     node_ = Communicator(node);
     const auto bytes = static_cast<MPI_Aint>((places + 1) * sizeof(double));
-    MPI_Win_allocate_shared(bytes, sizeof(double), MPI_INFO_NULL, node, &x_, &node_window_);
+    MPI_Info own_pages = MPI_INFO_NULL;
+    MPI_Info_create(&own_pages);
+    MPI_Info_set(own_pages, "alloc_shared_noncontig", "true");
+    MPI_Win_allocate_shared(bytes, sizeof(double), own_pages, node, &x_, &node_window_);
+    MPI_Info_free(&own_pages);
     MPI_Win_lock_all(MPI_MODE_NOCHECK, node_window_);
     if (candidate.nodes > 1)
       MPI_Win_create(x_, bytes, sizeof(double), MPI_INFO_NULL, processes_.handle(), &job_window_);
@@ -93,6 +105,9 @@ MatrixIndex SparseProduct::lay_out(const spmv::Partition& partition,
     }
     for (const spmv::Shipment& shipment : shipments) {
       if (shipment.to != self) continue;
+      // What arrives shares no cache line with what others read.
+      constexpr MatrixIndex per_line = 8;
+      places = static_cast<MatrixIndex>(ceil_div(places, per_line) * per_line);
       step.receives.push_back(
           {shipment.from, places, shipment.count, shipment.first - partition.owned[shipment.from]});
       for (MatrixIndex index = 0; index < shipment.count; ++index)

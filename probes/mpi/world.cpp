@@ -88,6 +88,12 @@ Communicator Communicator::of(const std::vector<int>& members) {
   return Communicator(handle);
 }
 
+Communicator Communicator::of_first(int count, int stride) {
+  std::vector<int> members(static_cast<std::size_t>(count));
+  for (int member = 0; member < count; ++member) members[member] = member * stride;
+  return of(members);
+}
+
 void Communicator::synchronise() const {
   constexpr int tag = 100;
   for (int distance = 1; distance < size_; distance *= 2) {

@@ -22,6 +22,8 @@ class Communicator {
 
   /// The world ranks `members`, in that order. Every rank must call this.
   static Communicator of(const std::vector<int>& members);
+  /// The same for the world ranks 0, `stride`, 2 × `stride` and so on.
+  static Communicator of_first(int count, int stride = 1);
 
   explicit operator bool() const { return handle_ != MPI_COMM_NULL; }
   [[nodiscard]] MPI_Comm handle() const { return handle_; }

@@ -31,9 +31,7 @@ void compare(const SparseMatrix& matrix, const EigenMatrix& theirs, const Eigen:
   const std::vector<spmv::Candidate> candidates = spmv::all_candidates(world.size() / cores, cores);
   long rows_right = 0;
   for (const spmv::Candidate& candidate : candidates) {
-    std::vector<int> members;
-    for (int rank = 0; rank < world.size(); rank += candidate.threads) members.push_back(rank);
-    Communicator processes = Communicator::of(members);
+    Communicator processes = Communicator::of_first(candidate.processes(), candidate.threads);
     if (!processes) continue;
     SparseProduct product(matrix, {x.data(), static_cast<std::size_t>(x.size())}, candidate,
                           std::move(processes));

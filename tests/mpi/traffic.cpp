@@ -3,7 +3,6 @@
 // forces nothing, and expects the library to choose each case's algorithm itself, as it should
 // under a rules file.
 #include <iostream>
-#include <numeric>
 
 #include "collectives/algorithms/catalogue.hpp"
 #include "collectives/schedule/programs.hpp"
@@ -84,9 +83,7 @@ Tally compare(const Options& options) {
   const Library library = recognise_library(world.library());
   Tally tally;
   for (int size = 2; size <= world.size(); ++size) {
-    std::vector<int> members(size);
-    std::iota(members.begin(), members.end(), 0);
-    const Communicator ranks = Communicator::of(members);
+    const Communicator ranks = Communicator::of_first(size);
     if (ranks && options.cases.empty()) try_catalogue(ranks, library, tally);
     for (const Case& call : options.cases) {
       if (ranks && call.problem.ranks() == size) tally.add(agrees(call, ranks));
