@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <wordexp.h>
@@ -22,12 +21,10 @@ namespace {
 
 constexpr int not_found_status = 127;
 constexpr int poll_ms = 20;
+constexpr int grace_ms = 3000;
 
 [[noreturn]] void become(std::vector<std::string> command,
                          const std::map<std::string, std::string>& environment, int output) {
-  // A launcher takes its ranks down on SIGTERM, so none is left even if collcast is killed
-  // outright.
-  prctl(PR_SET_PDEATHSIG, SIGTERM);
   setpgid(0, 0);
   (void)std::signal(SIGPIPE, SIG_DFL);
   // Outside the terminal's foreground group, a write to it must not stop the launcher.
@@ -43,30 +40,58 @@ constexpr int poll_ms = 20;
   _exit(not_found_status);
 }
 
+Error start_error() {
+  return Error{"cannot start a program: " + std::generic_category().message(errno)};
+}
+
+/// Ends the process `group` once `lifeline` closes, as it does however collcast dies. That reaches
+/// a launcher behind a script too, and a launcher that is asked takes its ranks with it.
+[[noreturn]] void keep_watch(pid_t group, int lifeline) {
+  setpgid(0, 0);
+  for (const int signal : {SIGINT, SIGTERM}) (void)std::signal(signal, SIG_IGN);
+  for (const int output : {STDOUT_FILENO, STDERR_FILENO}) close(output);
+  for (char nothing = 0; read(lifeline, &nothing, 1) != 0;) {
+  }
+  kill(-group, SIGTERM);
+  for (int waited_ms = 0; kill(-group, 0) == 0; waited_ms += poll_ms) {
+    if (waited_ms >= grace_ms) {
+      kill(-group, SIGKILL);
+      break;
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(poll_ms));
+  }
+  _exit(0);
+}
+
 class Child {
  public:
   Child(const std::vector<std::string>& command,
         const std::map<std::string, std::string>& environment) {
-    std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0 || (id_ = fork()) < 0) {
-      throw Error("cannot start " + command[0] + ": " + std::generic_category().message(errno));
+    std::array<int, 2> output{};
+    std::array<int, 2> lifeline{};
+    if (pipe2(output.data(), O_CLOEXEC) != 0 || pipe2(lifeline.data(), O_CLOEXEC) != 0 ||
+        (id_ = fork()) < 0)
+      throw start_error();
+    if (id_ == 0) become(command, environment, output[1]);
+    setpgid(id_, id_);
+    close(output[1]);
+    if ((watchdog_ = fork()) < 0) {
+      kill(-id_, SIGKILL);
+      throw start_error();
     }
-    if (id_ == 0) become(command, environment, ends[1]);
-    close(ends[1]);
-    output_ = ends[0];
+    close(lifeline[watchdog_ == 0 ? 1 : 0]);
+    if (watchdog_ == 0) keep_watch(id_, lifeline[0]);
+    output_ = output[0];
+    lifeline_ = lifeline[1];
   }
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
 
   ~Child() {
     close(output_);
-    if (!status()) kill(-id_, SIGTERM);
-    constexpr int grace_ms = 3000;
-    for (int waited_ms = 0; !status() && waited_ms < grace_ms; waited_ms += poll_ms)
-      std::this_thread::sleep_for(std::chrono::milliseconds(poll_ms));
-    if (status()) return;
-    kill(-id_, SIGKILL);
-    waitpid(id_, nullptr, 0);
+    close(lifeline_);
+    if (!status_) waitpid(id_, nullptr, 0);
+    waitpid(watchdog_, nullptr, 0);
   }
 
   /// Appends whatever comes within a moment, and says whether anything did.
@@ -87,6 +112,8 @@ class Child {
 
  private:
   pid_t id_ = -1;
+  pid_t watchdog_ = -1;
+  int lifeline_ = -1;
   int output_ = -1;
   std::optional<int> status_;
 };
@@ -125,7 +152,10 @@ void run_child(const std::vector<std::string>& command,
   }
   const int status = child.status().value_or(0);
   if (WIFSIGNALED(status))
-    throw Error(fmt::format("{} was killed by signal {}", command[0], WTERMSIG(status)));
+    throw Error(
+        fmt::format("{} was killed by signal {}; if the job ran out of time or memory, allow it "
+                    "more and run this again",
+                    command[0], WTERMSIG(status)));
   if (WEXITSTATUS(status) == not_found_status)
     throw Error(
         fmt::format("cannot run {}: install an MPI library, or name your launcher with --launcher",

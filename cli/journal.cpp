@@ -35,7 +35,9 @@ Journal::Journal(std::string path, const std::string& job) : path_(std::move(pat
 
 void Journal::append(const std::string& line) {
   if (!(file_ << line << std::flush))
-    throw Error("cannot write " + path_ + "; is the disk full, or the folder read-only?");
+    throw Error("cannot write " + path_ +
+                "; is the disk full, or the folder read-only? Mend that, and the same command goes "
+                "on from here");
 }
 
 void Journal::save(const std::string& stage, const MeasurementSet& part) {

@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
+#include <cstdio>
 #include <filesystem>
-#include <fstream>
 
 #include "models/error.hpp"
 
@@ -22,6 +22,16 @@ bool is_special(const std::string& path) {
   return fs::is_other(path, ignored);
 }
 
+/// Returns the system's error, or 0. A network file system may report a full disk only on a sync.
+int write_through(const std::string& path, std::string_view text, bool syncs) {
+  std::FILE* const file = std::fopen(path.c_str(), "wb");
+  if (file == nullptr) return errno;
+  const bool is_written = std::fwrite(text.data(), 1, text.size(), file) == text.size() &&
+                          std::fflush(file) == 0 && (!syncs || fsync(fileno(file)) == 0);
+  const int failure = is_written ? 0 : errno;
+  return std::fclose(file) == 0 || failure != 0 ? failure : errno;
+}
+
 }  // namespace
 
 void require_writable(const std::string& path) {
@@ -33,21 +43,20 @@ void require_writable(const std::string& path) {
 
 void write_whole_file(const std::string& path, std::string_view text) {
   require_writable(path);
-  const bool in_place = is_special(path);
-  const std::string target = in_place ? path : fs::weakly_canonical(path).string();
-  const std::string draft = in_place ? path : target + "." + std::to_string(getpid()) + ".tmp";
-  std::ofstream file(draft, std::ios::binary);
-  file << text;
-  file.close();
-  std::error_code failure(file ? 0 : errno, std::generic_category());
-  if (!in_place) {
-    std::error_code ignored;
-    if (fs::exists(target, ignored))
-      fs::permissions(draft, fs::status(target).permissions(), ignored);
-    if (!failure) fs::rename(draft, target, failure);
-    if (failure) fs::remove(draft, ignored);
+  if (is_special(path)) {
+    if (const int failure = write_through(path, text, false)) throw write_error(path, failure);
+    return;
   }
-  if (failure) throw write_error(path, failure.value());
+  const fs::path target = fs::weakly_canonical(path);
+  const std::string draft = target.string() + "." + std::to_string(getpid()) + ".tmp";
+  std::error_code failure(write_through(draft, text, true), std::generic_category());
+  std::error_code ignored;
+  if (fs::exists(target, ignored))
+    fs::permissions(draft, fs::status(target).permissions(), ignored);
+  if (!failure) fs::rename(draft, target, failure);
+  if (!failure) return;
+  fs::remove(draft, ignored);
+  throw write_error(path, failure.value());
 }
 
 }  // namespace collcast

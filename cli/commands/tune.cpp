@@ -135,6 +135,7 @@ Reply run_tune(const Field& options, Context& context) {
     throw Error("tune needs -o FILE, on a file system that every node sees");
   const std::string output = options["output"].text();
   SelectOptions selection = read_select_options(options);
+  if (const auto path = options.find("save_machine")) require_writable(path->text());
   std::optional<TableFormat> wanted;
   options.read_named("format", wanted);
   JournalledBench machine(options, output);
@@ -151,19 +152,17 @@ Reply run_tune(const Field& options, Context& context) {
   ExportOptions exporting =
       read_export_options(options, loaded, context, probed.provenance.at("host"));
 
+  ExportOptions trial = exporting;
+  trial.path += ".trial";
+
   const auto time_launch = [&](const std::vector<TrialCall>& calls, const SelectionTable* table,
                                double budget_s) {
     if (table == nullptr) return machine.time("untouched", calls, {}, budget_s, false);
-    ExportOptions trial = exporting;
-    trial.path += ".trial";
     const ExportedTable exported = export_table(*table, loaded, trial);
     write_whole_file(trial.path, exported.text);
     // Timings under another table must not be taken up after a restart.
-    MeasurementSet timed =
-        machine.time(fmt::format("tuned-{}", std::hash<std::string>()(exported.text)), calls,
-                     exported.environment, budget_s, false);
-    std::filesystem::remove(trial.path);
-    return timed;
+    return machine.time(fmt::format("tuned-{}", std::hash<std::string>()(exported.text)), calls,
+                        exported.environment, budget_s, false);
   };
   const Bench bench{[&](const std::vector<TrialCall>& calls, double budget_s) {
                       return machine.time("forced", calls, {}, budget_s, family == Family::mpich);
@@ -178,6 +177,7 @@ Reply run_tune(const Field& options, Context& context) {
   Reply reply = reply_with_table(tuning.table, format, exporting);
   write_whole_file(output, reply.document.value_or(""));
   machine.finish();
+  std::filesystem::remove(trial.path);
   reply.json.update({{"candidates", tuning.candidates},
                      {"timed", tuning.timed},
                      {"measured_gain", or_null(tuning.measured_gain)}});

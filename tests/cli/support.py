@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
@@ -19,6 +20,13 @@ needs_mpi = unittest.skipUnless((BUILD / "collcast-probe").exists() and shutil.w
 
 def mpirun(ranks):
     return f"mpirun -np {ranks} --oversubscribe --bind-to none --mca mpi_yield_when_idle 1"
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
 
 
 class CommandTest(unittest.TestCase):

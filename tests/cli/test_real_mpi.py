@@ -1,4 +1,3 @@
-import json
 import os
 import random
 import select
@@ -7,32 +6,12 @@ import signal
 import socket
 import subprocess
 import threading
-import time
 import unittest
-from pathlib import Path
 
 from support import BUILD, ROOT, CommandTest, mpirun, needs_mpi
 
 MONITORED = ("--mca btl self,vader --mca pml ob1,monitoring --mca pml_monitoring_enable 1 "
              "--mca coll_tuned_use_dynamic_rules 1").split()
-
-
-def probes_running(marker):
-    found = []
-    for folder in Path("/proc").glob("[0-9]*"):
-        try:
-            if b"collcast-probe" in (words := (folder / "cmdline").read_bytes().split(b"\0"))[0] and marker.encode() in words:
-                found.append(int(folder.name))
-        except OSError:
-            pass
-    return found
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 @needs_mpi
@@ -60,23 +39,6 @@ class Probes(CommandTest):
                                   "--segment-bytes", 500, "--ppn", 3, "--samples", 1, "--budget", 60)
             ran |= {(row["kind"], row["algorithm"]) for row in reply["measurements"]}
         self.assertEqual({name for _, name in names - ran}, {"default", "two_proc", "innetwork_node", "innetwork_socket", "innetwork_split"})
-
-    def test_failed_launches_write_nothing(self):
-        self.refuses("cannot run no-such-mpirun", "probe", "--launcher", "no-such-mpirun -np 2", "-o", "run.json")
-        self.refuses("at least 2 ranks", "probe", "--launcher", mpirun(1), "-o", "run.json")
-        self.refuses("before the probe had finished", "probe", "--launcher", "true", "-o", "run.json")
-        self.refuses("--timeout", "probe", "--launcher", "sh -c 'sleep 60'", "--timeout", 0.2, "-o", "run.json")
-        self.assertEqual(list(self.work.iterdir()), [])
-
-    def test_no_rank_outlives_a_dead_rank_or_a_dead_collcast(self):
-        for kills_rank in (True, False):
-            marker = str(random.randrange(10**6, 10**7))
-            process = self.start([BUILD / "collcast", "probe", "--launcher", mpirun(2), "--seed", marker, "-o", "run.json"], stderr=subprocess.PIPE)
-            process.stderr.readline()
-            os.kill(probes_running(marker)[0] if kills_rank else process.pid, signal.SIGKILL)
-            self.assertEqual(process.wait(60), 2 if kills_rank else -signal.SIGKILL)
-            wait_until(lambda seed=marker: not probes_running(seed))
-            self.assertEqual(list(self.work.iterdir()), [])
 
 
 @needs_mpi
@@ -109,26 +71,6 @@ class Traffic(CommandTest):
     @unittest.skipUnless(shutil.which("mpicxx.mpich"), "there is no MPICH")
     def test_mpich_follows_the_table(self):
         subprocess.run(["python3", "-B", ROOT / "tests/bench/libraries.py", "--build", BUILD, "--only", "system-mpich"], check=True)
-
-
-@needs_mpi
-class Tuning(CommandTest):
-    def test_tune_resumes_after_being_killed(self):
-        arguments = ["tune", "--launcher", mpirun(3), "--bytes", "1K:256K", "--budget", 10, "--min-gain", 0, "-o", "rules.conf"]
-        process = self.start([BUILD / "collcast", *arguments], stderr=subprocess.DEVNULL)
-        journal = self.work / "rules.conf.journal"
-        wait_until(lambda: journal.exists() and "\nforced " in journal.read_text())
-        process.kill()
-        process.wait()
-        saved = journal.read_text().count('"time_us"')
-        self.assertFalse((self.work / "rules.conf").exists())
-        done = self.run_collcast(*arguments, "--json")
-        self.assertIn(f"resuming with {saved} measurements", done.stderr)
-        self.assertNotIn("probe: intra_socket", done.stderr)
-        reply = json.loads(done.stdout)
-        self.assertTrue(0 < reply["timed"] < reply["candidates"])
-        self.assertEqual([path.name for path in self.work.iterdir()], ["rules.conf"])
-        self.collcast("audit", "rules.conf")
 
 
 class FaultyLink(threading.Thread):

@@ -1,0 +1,150 @@
+"""Being killed, a full disk, a closed pipe and a read-only folder."""
+
+import json
+import os
+import random
+import resource
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+from support import BUILD, EXAMPLES, CommandTest, mpirun, needs_mpi, wait_until
+
+FIT = ("fit", EXAMPLES / "pingpong.csv")
+NOBODY = 65534
+
+
+def processes_with(marker):
+    """Ids and program names."""
+    found = {}
+    for folder in Path("/proc").glob("[0-9]*"):
+        try:
+            if marker.encode() in (line := (folder / "cmdline").read_bytes()):
+                found[int(folder.name)] = os.path.basename(line.split(b"\0")[0].decode())
+        except OSError:
+            pass
+    return found
+
+
+def file_size_limit(size):
+    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+
+class FaultTest(CommandTest):
+    def setUp(self):
+        super().setUp()
+        self.output = self.write("output", "old")
+
+    def assert_untouched(self, *others):
+        self.assertEqual(self.output.read_text(), "old")
+        self.assertEqual({path.name for path in self.work.iterdir()}, {"output", *others})
+
+    def launch(self, *arguments):
+        # Tests that run in the background inherit an ignored SIGINT.
+        return self.start([BUILD / "collcast", *arguments, "-o", self.output], stderr=subprocess.PIPE,
+                          preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+
+
+class Writing(FaultTest):
+    def test_a_full_disk(self):
+        self.refuses("nothing was changed", *FIT, "-o", self.output, preexec_fn=file_size_limit(100))
+        self.assert_untouched()
+        self.refuses("No space left", *FIT, "-o", "/dev/full")
+
+    def test_a_missing_or_read_only_folder(self):
+        self.refuses("No such file", *FIT, "-o", "absent/m.json")
+        # Root may write anywhere, and others may not reach the build.
+        shutil.copy(BUILD / "collcast", self.work)
+        self.work.chmod(0o555)
+        self.addCleanup(self.work.chmod, 0o700)
+        for command in (["machine", "hdr"], ["probe"], ["tune"]):
+            done = subprocess.run(["./collcast", *command, "-o", "output"], cwd=self.work, capture_output=True, text=True, check=False,
+                                  user=NOBODY if os.geteuid() == 0 else None)
+            self.assertEqual(done.returncode, 2)
+            self.assertRegex(done.stderr, "cannot write output: Permission denied.*name another file with -o")
+        self.assert_untouched("collcast")
+
+    def test_a_closed_pipe(self):
+        request = json.dumps({"command": "presets"}) + "\n"
+        for command in (["algorithms"], ["api"], ["report", "hdr", "--ranks", "2", "--collective", "barrier"]):
+            reader, writer = os.pipe()
+            os.close(reader)
+            done = subprocess.run([BUILD / "collcast", *command], input=request, stdout=writer, stderr=subprocess.PIPE, text=True, check=False)
+            os.close(writer)
+            self.assertEqual((done.returncode, "the pipe closed" in done.stderr), (2, True), done.stderr)
+
+    def test_a_killed_fit(self):
+        os.mkfifo(self.work / "timings")
+        for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGKILL):
+            process = self.launch("fit", "timings")
+            (self.work / "timings").write_text("collective,algorithm,ranks,bytes,time_us\n" + "".join(
+                f"allreduce,nonoverlapping,{ranks},{8 << size},{ranks + size}\n" for ranks in range(900, 1000) for size in range(20)))
+            time.sleep(0.2)
+            process.send_signal(stop)
+            self.assertEqual(process.wait(), -stop)
+            self.assertEqual("Run the same command again" in process.stderr.read(), stop != signal.SIGKILL)
+            self.assert_untouched("timings")
+
+
+@needs_mpi
+class Launching(FaultTest):
+    def setUp(self):
+        super().setUp()
+        self.marker = str(random.randrange(10**8, 10**9))
+        # A site's script often stays between collcast and the real launcher.
+        self.launcher = f"""sh -c '{mpirun(2)} "$@"; exit $?' {self.marker}"""
+
+    def start_probe(self):
+        process = self.launch("probe", "--launcher", self.launcher, "--seed", int(self.marker) % 1000, "--algorithms", self.marker)
+        while "probe: " not in process.stderr.readline():
+            self.assertIsNone(process.poll())
+        return process
+
+    def test_failed_launches(self):
+        for cause, *options in [("cannot run no-such-mpirun", "no-such-mpirun -np 2"), ("at least 2 ranks", mpirun(1)),
+                                ("before the probe had finished", "true"),
+                                ("--timeout", f"""sh -c 'trap "" TERM; sleep 60.{self.marker}; :'""", "--timeout", 0.2)]:
+            self.refuses(cause, "probe", "--launcher", *options, "-o", self.output)
+        wait_until(lambda: not processes_with(self.marker), seconds=10)
+        self.assert_untouched()
+
+    def test_a_dead_rank(self):
+        process = self.start_probe()
+        os.kill(next(id for id, name in processes_with(self.marker).items() if name == "collcast-probe"), signal.SIGKILL)
+        self.assertEqual(process.wait(60), 2)
+        self.assertIn("a rank died", process.stderr.read())
+        wait_until(lambda: not processes_with(self.marker), seconds=10)
+        self.assert_untouched()
+
+    def test_no_rank_outlives_a_killed_probe(self):
+        for stop in (signal.SIGINT, signal.SIGKILL):
+            process = self.start_probe()
+            self.assertEqual(list(processes_with(self.marker).values()).count("collcast-probe"), 2)
+            process.send_signal(stop)
+            self.assertEqual(process.wait(), -stop)
+            wait_until(lambda: not processes_with(self.marker), seconds=10)
+            self.assert_untouched()
+
+    def test_tune_goes_on_after_a_full_disk_and_after_being_killed(self):
+        # The limit is on collcast alone, since MPI has files of its own.
+        launcher = f"sh -c 'ulimit -f unlimited; exec {mpirun(3)} \"$@\"' sh"
+        arguments = ["tune", "--launcher", launcher, "--bytes", "1K:256K", "--budget", 10, "--min-gain", 0]
+        self.refuses("is the disk full", *arguments, "-o", self.output,
+                     preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3000, resource.RLIM_INFINITY)))
+        self.assert_untouched("output.journal")
+        process = self.launch(*arguments)
+        journal = self.work / "output.journal"
+        wait_until(lambda: "\nforced " in journal.read_text())
+        process.kill()
+        process.wait()
+        saved = journal.read_text().count('"time_us"')
+        self.assert_untouched("output.journal")
+        done = self.run_collcast(*arguments, "-o", self.output, "--json")
+        self.assertIn(f"resuming with {saved} measurements", done.stderr)
+        self.assertNotIn("probe: intra_socket", done.stderr)
+        reply = json.loads(done.stdout)
+        self.assertTrue(0 < reply["timed"] < reply["candidates"])
+        self.assertEqual([path.name for path in self.work.iterdir()], ["output"])
+        self.collcast("audit", self.output)
