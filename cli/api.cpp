@@ -49,8 +49,11 @@ Json answer_one(const nlohmann::json& request, const std::string& route, Context
     reply = run_request(Field(request, ""), route, context);
   } catch (const FieldError& error) {
     reply = error_reply(error.what(), error.field);
+  } catch (const Error& error) {
+    reply = error_reply(error.what());
   } catch (const std::exception& error) {
     reply = error_reply(error.what());
+    reply["error"]["internal"] = true;
   }
   reply["version"] = api_version;
   if (request.is_object() && request.contains("id"))

@@ -17,6 +17,11 @@ std::optional<std::int64_t> modification_time(const std::string& path) {
 
 }  // namespace
 
+std::string flag_for(std::string key) {
+  std::ranges::replace(key, '_', '-');
+  return "--" + key;
+}
+
 void Context::name_machine(const std::string& name, Machine machine) {
   machines_[name] = {std::make_shared<const Machine>(std::move(machine))};
   names_.push_back(name);

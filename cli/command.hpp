@@ -7,9 +7,13 @@
 
 #include "models/files/json.hpp"
 #include "models/machine.hpp"
+#include "models/notes.hpp"
 
 // A command takes its options as one JSON object, whether they came from flags or from the API.
 namespace collcast::cli {
+
+/// `--cores-per-node` for the key `cores_per_node`.
+std::string flag_for(std::string key);
 
 struct Flag {
   enum class Type : std::uint8_t {
@@ -32,6 +36,7 @@ struct Flag {
   std::vector<std::string> choices;  ///< For shell completion.
 
   [[nodiscard]] bool is_argument() const { return use >= Use::optional_argument; }
+  [[nodiscard]] std::string spelling() const { return is_argument() ? name : flag_for(name); }
   [[nodiscard]] bool is_required() const {
     return use == Use::required || use == Use::required_argument;
   }
@@ -59,8 +64,8 @@ struct Reply {
   /// Adds the warnings and assumptions of `source`.
   template <typename Source>
   void take_notes(const Source& source) {
-    for (const std::string& warning : source.warnings) add_once(warnings, warning);
-    for (const std::string& assumption : source.assumed) add_once(assumed, assumption);
+    add_new(warnings, source.warnings);
+    add_new(assumed, source.assumed);
   }
 
   /// The JSON with its warnings and assumptions.
@@ -113,7 +118,7 @@ struct Command {
 
 const std::vector<Command>& commands();
 
-// One for each file of commands/.
+// Defined in commands/.
 Command probe_command();
 Command import_command();
 Command fit_command();

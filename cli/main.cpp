@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <deque>
@@ -12,9 +14,34 @@ namespace {
 
 constexpr int bad_input_status = 2;
 
-std::string dashed(std::string name) {
-  std::ranges::replace(name, '_', '-');
-  return name;
+void flush_output() {
+  if (!std::cout.flush())
+    throw Error("cannot write to standard output; is the disk full, or the pipe closed?");
+}
+
+extern "C" void explain_and_stop(int signal) {
+  constexpr std::string_view message =
+      "collcast: interrupted; no output is half written. Run the same command again: tune goes on "
+      "from where it was\n";
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, message.data(), message.size());
+  (void)std::signal(signal, SIG_DFL);
+  (void)std::raise(signal);
+}
+
+/// Unwinding is no way out, because freeing JSON itself takes memory.
+[[noreturn]] void stop_for_memory() {
+  std::cerr
+      << "collcast: out of memory; allow more, or give a smaller file or fewer ranks and sizes\n";
+  std::_Exit(bad_input_status);
+}
+
+void handle_signals() {
+  // A closed pipe or a size limit then fails the write, which is reported.
+  (void)std::signal(SIGPIPE, SIG_IGN);
+  (void)std::signal(SIGXFSZ, SIG_IGN);
+  for (const int signal : {SIGINT, SIGTERM}) {
+    if (std::signal(signal, explain_and_stop) == SIG_IGN) (void)std::signal(signal, SIG_IGN);
+  }
 }
 
 /// One subcommand's flags, gathered into the object that the API would be sent.
@@ -37,7 +64,10 @@ class Invocation {
     }
     Context context(Context::Caller::command_line);
     Reply reply = command_.run(Field(options_, ""), context);
-    if (reply.is_printed) return std::cout ? 0 : bad_input_status;
+    if (reply.is_printed) {
+      flush_output();
+      return 0;
+    }
     const bool prints_document = reply.document_is_result && output_.empty() && !wants_json_;
     const std::string result =
         wants_json_ ? to_text(reply.take_json()) : (reply.text ? reply.text() : "");
@@ -45,8 +75,7 @@ class Invocation {
     if (prints_document) std::cerr << result;
     if (output_.empty() || wants_json_ || reply.document)
       std::cout << (prints_document ? reply.document.value_or("") : result);
-    if (!std::cout.flush())
-      throw Error("cannot write to standard output; is the disk full, or the pipe closed?");
+    flush_output();
     for (const std::string& assumption : reply.assumed)
       std::cerr << "assumed: " << printable(assumption) << '\n';
     for (const std::string& warning : reply.warnings)
@@ -56,7 +85,7 @@ class Invocation {
 
  private:
   void add(const Flag& flag) {
-    const std::string name = flag.is_argument() ? flag.name : "--" + dashed(flag.name);
+    const std::string name = flag.spelling();
     CLI::Option* option = nullptr;
     if (flag.type == Flag::Type::toggle) {
       option = parser_->add_flag_callback(
@@ -105,7 +134,11 @@ int run(int count, char** arguments) {
     invocations.emplace_back(app, command);
     names.push_back(command.name);
   }
-  if (count > 1 && arguments[1][0] != '-' && std::ranges::count(names, arguments[1]) == 0)
+  if (count == 1) {
+    std::cerr << app.help();
+    return bad_input_status;
+  }
+  if (arguments[1][0] != '-' && std::ranges::count(names, arguments[1]) == 0)
     throw unknown_name("command", arguments[1], names);
   try {
     app.parse(count, arguments);
@@ -119,7 +152,7 @@ int run(int count, char** arguments) {
 std::string describe(const FieldError& error) {
   const std::string message = error.what();
   return !error.field.empty() && message.starts_with(error.field + ":")
-             ? "--" + dashed(error.field) + message.substr(error.field.size())
+             ? flag_for(error.field) + message.substr(error.field.size())
              : message;
 }
 
@@ -128,16 +161,13 @@ std::string describe(const FieldError& error) {
 
 int main(int count, char** arguments) {
   using namespace collcast;
-  // A closed pipe or a size limit then fails the write, which is reported.
-  (void)std::signal(SIGPIPE, SIG_IGN);
-  (void)std::signal(SIGXFSZ, SIG_IGN);
+  cli::handle_signals();
+  std::set_new_handler(cli::stop_for_memory);
   std::string message;
   try {
     return cli::run(count, arguments);
   } catch (const FieldError& error) {
     message = cli::describe(error);
-  } catch (const std::bad_alloc&) {
-    message = "out of memory; ask for fewer ranks or sizes at a time";
   } catch (const std::exception& error) {
     message = error.what();
   }

@@ -3,6 +3,7 @@ function(collcast_configure target)
   if(COLLCAST_UNITY)
     set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
   endif()
+  set_property(GLOBAL APPEND PROPERTY collcast_targets ${target})
   target_compile_features(${target} PUBLIC cxx_std_20)
   # Designated initialisers leave out fields on purpose.
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wno-missing-field-initializers

@@ -19,7 +19,7 @@ constexpr std::size_t least_sizes = 3;
 
 /// `below` up to and including `limit`, and `above` beyond it.
 Curve spliced(const Curve& below, const Curve& above, std::optional<Bytes> limit) {
-  if (!limit) return below;
+  if (!limit || *limit >= max_bytes) return below;
   Curve curve;
   std::ranges::copy_if(below.segments, std::back_inserter(curve.segments),
                        [&](const Segment& each) { return each.from_bytes <= *limit; });
@@ -103,7 +103,6 @@ class Estimator {
   }
 
   void add_level(const std::string& name) {
-    const bool is_standard = name == intra_socket || name == inter_socket || name == inter_node;
     const Level& model = base_.levels[base_.level_or_nearest(name)];
     Level& level = machine_.levels.emplace_back(model);
     level.name = name;
@@ -111,7 +110,7 @@ class Estimator {
     if (const auto cores = options_.cores_of_level.find(name);
         cores != options_.cores_of_level.end()) {
       level.cores = cores->second;
-    } else if (!is_standard) {
+    } else if (!is_standard_level(name)) {
       warnings_.push_back(fmt::format(
           "level {0} serves only --level {0} until --cores {0}=N says how many cores it spans",
           name));
@@ -159,7 +158,7 @@ class Estimator {
     curves.one_way = fit_curve(one_way, cuts);
     record_measured(prefix + "one_way", Collective::pingpong);
     Segment& last = curves.one_way.segments.back();
-    if (last.per_byte_us == 0) {
+    if (last.per_byte_us == 0 && one_way.back().bytes < max_bytes) {
       const Bytes largest = one_way.back().bytes;
       curves.one_way.segments.push_back(
           {largest + 1, last.fixed_us - static_cast<double>(largest) * base_per_byte_us,

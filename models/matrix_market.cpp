@@ -53,10 +53,9 @@ SparseMatrix compress(std::vector<MatrixEntry> entries, MatrixIndex rows, Matrix
 
 class MatrixMarketReader {
  public:
-  MatrixMarketReader(const std::string& path, std::vector<std::string>& assumed)
-      : file_(path, std::ios::binary), where_{path}, assumed_(assumed) {
-    if (!file_) fail("cannot read it: " + std::generic_category().message(errno));
-  }
+  MatrixMarketReader(std::istream& text, const std::string& source,
+                     std::vector<std::string>& assumed)
+      : file_(text), where_{source}, assumed_(assumed) {}
 
   SparseMatrix read() {
     read_size_line();
@@ -86,14 +85,16 @@ class MatrixMarketReader {
  private:
   [[noreturn]] void fail(const std::string& cause) const { throw InputError(where_, cause); }
 
-  /// Moves to the next line that is neither blank nor a comment.
+  /// Moves to the next line that is not blank, a comment, or a title above the banner.
   bool next_line() {
     while (file_.getline(line_.data(), std::ssize(line_))) {
       std::string_view rest(line_.data());
       if (++where_.number == 1 && rest.starts_with("\xEF\xBB\xBF")) rest.remove_prefix(3);
       words_.clear();
       const auto is_gap = [](char letter) {
-        return letter == ' ' || letter == '\t' || letter == '\r' || letter == ',';
+        return letter == ' ' || letter == '\t' || letter == '\r' || letter == ',' ||
+               letter == ';' || letter == '\xC2' ||
+               letter == '\xA0';  // Those two make a no-break space.
       };
       for (const char* at = rest.begin();
            (at = std::find_if_not(at, rest.end(), is_gap)) != rest.end();) {
@@ -102,9 +103,15 @@ class MatrixMarketReader {
         at = end;
       }
       if (words_.empty()) continue;
-      if (words_[0][0] != '%' && words_[0][0] != '#') return true;
-      if (!has_banner_ && rows_ < 0 && lower_case(words_[0]).ends_with("%matrixmarket"))
+      const bool is_above_banner = !has_banner_ && rows_ < 0;
+      if (is_above_banner && trim(rest).find('\r') != std::string_view::npos)
+        fail("the lines end in CR alone; save the file with LF or CRLF");
+      if (is_above_banner && lower_case(words_[0]).ends_with("%matrixmarket")) {
         read_banner();
+      } else if (is_above_banner ? to_number(words_[0]).has_value()
+                                 : words_[0][0] != '%' && words_[0][0] != '#') {
+        return true;
+      }
     }
     if (!file_.eof()) fail("this is not a Matrix Market text file; if it is packed, unpack it");
     return false;
@@ -118,7 +125,7 @@ class MatrixMarketReader {
           "matrix",  "coordinate", "array",   "real",      "double",        "integer",
           "complex", "pattern",    "general", "symmetric", "skewsymmetric", "hermitian"};
       if (std::ranges::find(known, word) == known.end())
-        fail(unknown_name("word in the banner", word, known).what());
+        fail(unknown_name("word in the banner", words_[index], known).what());
       is_dense_ = is_dense_ || word == "array";
       is_pattern_ = is_pattern_ || word == "pattern";
       if (word == "symmetric" || word == "hermitian") mirror_sign_ = 1;
@@ -129,7 +136,8 @@ class MatrixMarketReader {
   }
 
   void read_size_line() {
-    if (!next_line()) fail("there is no size line; is the file empty or cut short?");
+    if (!next_line())
+      fail("there is no size line; is the file empty, cut short, packed, or not Matrix Market?");
     if (!has_banner_)
       assumed_.emplace_back("symmetry: general, since the file has no %%MatrixMarket banner");
     rows_ = whole(0, "the number of rows", 0, max_matrix_entries);
@@ -144,8 +152,9 @@ class MatrixMarketReader {
       fail("the matrix is above the limit of " + std::to_string(max_matrix_entries) + " entries");
     // Memory is then bounded by what the file really holds.
     constexpr std::int64_t always_allowed = 1 << 22;
-    if (std::max(rows_, columns_) > always_allowed + 8 * stored_)
-      fail("nearly all rows or columns would be empty; is the size line right?");
+    if (const std::int64_t most = always_allowed + 8 * stored_; std::max(rows_, columns_) > most)
+      fail("nearly all rows or columns would be empty, as so few entries have a limit of " +
+           std::to_string(most) + "; is the size line right?");
   }
 
   [[nodiscard]] std::int64_t first_dense_row(std::int64_t column) const {
@@ -158,7 +167,7 @@ class MatrixMarketReader {
     if (!(number >= static_cast<double>(low) && number <= static_cast<double>(high)) ||
         number != std::floor(number)) {
       fail(std::string(what) + " is missing, or not a whole number from " + std::to_string(low) +
-           " to " + std::to_string(high));
+           (high == max_matrix_entries ? " to the limit of " : " to ") + std::to_string(high));
     }
     return static_cast<std::int64_t>(number);
   }
@@ -183,7 +192,7 @@ class MatrixMarketReader {
       entries_.push_back({entry.column, entry.row, mirror_sign_ * number});
   }
 
-  std::ifstream file_;
+  std::istream& file_;
   SourceLine where_;
   std::vector<std::string>& assumed_;
   std::vector<char> line_ = std::vector<char>(mebibyte);
@@ -201,7 +210,14 @@ class MatrixMarketReader {
 }  // namespace
 
 SparseMatrix read_matrix_market(const std::string& path, std::vector<std::string>& assumed) {
-  return MatrixMarketReader(path, assumed).read();
+  std::ifstream file(path, std::ios::binary);
+  if (!file) throw InputError({path}, "cannot read it: " + std::generic_category().message(errno));
+  return parse_matrix_market(file, path, assumed);
+}
+
+SparseMatrix parse_matrix_market(std::istream& text, const std::string& source,
+                                 std::vector<std::string>& assumed) {
+  return MatrixMarketReader(text, source, assumed).read();
 }
 
 }  // namespace collcast

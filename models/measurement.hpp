@@ -23,7 +23,6 @@ enum class Probe : std::uint8_t {
   eager_limit,       ///< `bytes` is the largest send that completes before its receive is posted.
   local_reduce,
   local_copy,
-  // The sparse kernel's come last.
   sparse_stream,   ///< A product that streams `bytes`, on each of `ranks` cores.
   scattered_read,  ///< For each non-zero, where columns are random and x has `bytes`.
   uneven_row,      ///< As `sparse_stream`, with rows of random length.
@@ -62,6 +61,10 @@ inline Kind parse_kind(std::string_view name) {
   if (const auto probe = find_named<Probe>(name)) return *probe;
   return parse_named<Collective>(name);
 }
+
+// Nothing real lies outside these, and a fit's relative errors would overflow.
+constexpr double shortest_time_us = 1e-6;
+constexpr double longest_time_us = 1e12;
 
 /// One timing. Empty strings and optionals are facts that its source did not record.
 struct Measurement {

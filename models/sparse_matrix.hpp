@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <iosfwd>
 #include <string>
 #include <vector>
 
@@ -30,5 +31,7 @@ constexpr MatrixIndex probed_row_length = 8;
 
 /// Expands symmetry and sums duplicates. Anything that the file left unsaid is added to `assumed`.
 SparseMatrix read_matrix_market(const std::string& path, std::vector<std::string>& assumed);
+SparseMatrix parse_matrix_market(std::istream& text, const std::string& source,
+                                 std::vector<std::string>& assumed);
 
 }  // namespace collcast

@@ -16,7 +16,9 @@ Flag machines_flag() {
       "[NAME=]FILE: a machine that requests may name; by default as the file without its ending"};
 }
 
-void name_machines(const Field& options, Context& context) {
+void prepare_to_serve(const Field& options, Context& context) {
+  // A request that runs out of memory is then refused, and the others go on.
+  std::set_new_handler(nullptr);
   for (const Field& item : options.items_of("machine")) {
     const std::string text = item.text();
     const std::size_t equals = text.find('=');
@@ -31,7 +33,7 @@ Reply run_api(const Field& options, Context& /*context*/) {
   if (is_set(options, "schema"))
     return {.json = api_schema(), .document = to_text(api_schema()), .document_is_result = true};
   Context context(Context::Caller::pipe);
-  name_machines(options, context);
+  prepare_to_serve(options, context);
   std::ios::sync_with_stdio(false);
   std::cin.tie(nullptr);
   std::vector<char> line(max_request_bytes + 1);
@@ -54,7 +56,7 @@ Reply run_api(const Field& options, Context& /*context*/) {
 
 Reply run_serve(const Field& options, Context& /*context*/) {
   Context context(Context::Caller::network);
-  name_machines(options, context);
+  prepare_to_serve(options, context);
   std::string host = "127.0.0.1";
   options.read_text("host", host);
   constexpr int usual_port = 8080;

@@ -5,10 +5,6 @@
 namespace collcast::cli {
 namespace {
 
-std::string spelling_of(const Flag& flag) {
-  return flag.is_argument() ? flag.name : "--" + join(split(flag.name, '_'), "-");
-}
-
 std::string roff(const std::string& text) {
   std::string escaped = "\\&";
   for (const char letter : text)
@@ -27,7 +23,7 @@ std::string man_page() {
   for (const Command& command : commands()) {
     page += ".SS " + command.name + "\n" + roff(command.summary + ".");
     for (const Flag& flag : command.flags)
-      page += ".TP\n.B " + roff(spelling_of(flag)) + roff(flag.help);
+      page += ".TP\n.B " + roff(flag.spelling()) + roff(flag.help);
     page += ".PP\n.EX\n";
     for (const std::string& example : command.examples) page += roff(example);
     page += ".EE\n";
@@ -49,9 +45,9 @@ std::string bash_completion() {
         words.insert(words.end(), flag.choices.begin(), flag.choices.end());
         continue;
       }
-      words.push_back(spelling_of(flag));
+      words.push_back(flag.spelling());
       if (!flag.choices.empty())
-        values += fmt::format("    {}:{}) words='{}' ;;\n", command.name, spelling_of(flag),
+        values += fmt::format("    {}:{}) words='{}' ;;\n", command.name, flag.spelling(),
                               join(flag.choices, " "));
     }
     flags += fmt::format("    {}:*) words='{}' ;;\n", command.name, join(words, " "));

@@ -60,7 +60,7 @@ std::vector<std::string> probe_arguments(const Field& options) {
   for (const Flag& flag : passed_flags()) {
     const std::optional<Field> value = options.find(flag.name);
     if (!value) continue;
-    arguments.push_back("--" + join(split(flag.name, '_'), "-"));
+    arguments.push_back(flag.spelling());
     if (flag.type != Flag::Type::toggle)
       arguments.push_back(flag.type == Flag::Type::integer ? std::to_string(value->count(0))
                                                            : value->text());

@@ -71,7 +71,7 @@ std::string describe_point(const SweepPoint& point, const Request& request, bool
          table.text();
 }
 
-std::string describe_sweep(const Sweep& result) {
+std::string describe_sweep(const Sweep& result, const Request& request) {
   TextTable table({"ranks", "size", "<fastest", "time", "90% from", "to", "<default runs", "time"});
   for (const SweepPoint& point : result.points) {
     const std::vector<Forecast>& forecasts = point.prediction.forecasts;
@@ -83,12 +83,27 @@ std::string describe_sweep(const Sweep& result) {
                chosen == forecasts.end() ? "-" : chosen->effective_algorithm,
                chosen == forecasts.end() ? "-" : format_time(chosen->time_us)});
   }
-  std::string text = table.text();
+  std::string text =
+      fmt::format("{} with {} per node, by the {} model\n", name_of(request.collective),
+                  request.ppn, name_of(result.points[0].prediction.model)) +
+      table.text();
   for (const Crossover& each : result.crossovers) {
     text += fmt::format("On {} ranks the winner changes from {} to {} at {}.\n", each.ranks,
                         each.from, each.to, format_bytes(each.bytes));
   }
   return text;
+}
+
+void merge_estimate_warnings(const Sweep& result, std::vector<std::string>& warnings) {
+  std::vector<std::string> estimated;
+  for (const SweepPoint& point : result.points) {
+    for (const Forecast& each : point.prediction.forecasts) {
+      if (each.method == Method::estimate) add_once(estimated, each.algorithm);
+    }
+  }
+  std::erase_if(warnings,
+                [](const std::string& each) { return each.starts_with(estimate_warning({})); });
+  if (!estimated.empty()) warnings.push_back(estimate_warning(estimated));
 }
 
 Reply run_predict(const Field& options, Context& context) {
@@ -134,6 +149,7 @@ Reply run_predict(const Field& options, Context& context) {
     for (const std::string& name : point.prediction.skipped) add_once(skipped, name);
     reply.take_notes(point.prediction);
   }
+  if (result->points.size() > 1) merge_estimate_warnings(*result, reply.warnings);
   reply.json["crossovers"] = json_list(result->crossovers, [](const Crossover& each) {
     return Json{{"ranks", each.ranks}, {"bytes", each.bytes}, {"from", each.from}, {"to", each.to}};
   });
@@ -143,7 +159,7 @@ Reply run_predict(const Field& options, Context& context) {
     std::string text;
     for (const SweepPoint& point : result->points)
       text += explains ? describe_point(point, request, true) + "\n" : "";
-    return text + describe_sweep(*result);
+    return text + describe_sweep(*result, request);
   };
   return reply;
 }

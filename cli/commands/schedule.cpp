@@ -89,6 +89,7 @@ Reply run_schedule(const Field& options, Context& /*context*/) {
   std::string summary = fmt::format("{} {} on {} ranks", name_of(request.collective),
                                     schedule.algorithm, request.ranks);
   if (is_set(options, "check")) {
+    require_checkable(request.ranks);
     const std::optional<std::string> fault = find_fault(schedule.problem, all_programs(schedule));
     reply.json["fault"] = or_null(fault);
     reply.status = fault ? 1 : 0;

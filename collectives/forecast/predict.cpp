@@ -91,8 +91,7 @@ Machine at_one_level(const Machine& machine, std::size_t level) {
 
 std::size_t require_level(const Machine& machine, const std::string& name) {
   if (const auto level = machine.find_level(name)) return *level;
-  const bool is_standard = name == intra_socket || name == inter_socket || name == inter_node;
-  if (is_standard) return machine.level_or_nearest(name);
+  if (is_standard_level(name)) return machine.level_or_nearest(name);
   std::vector<std::string> known;
   for (const Level& level : machine.levels) known.push_back(level.name);
   throw unknown_name("level", name, known);
@@ -110,8 +109,7 @@ void note_caveats(const Machine& machine, const Problem& problem, Prediction& pr
     }
   }
   if (!estimated.empty()) {
-    prediction.warnings.push_back("too large to simulate, so estimated by a coarser method: " +
-                                  join(estimated, ", "));
+    prediction.warnings.push_back(estimate_warning(estimated));
   }
   for (const std::string& warning : extrapolation_warnings(machine, problem))
     prediction.warnings.push_back(warning);
@@ -177,6 +175,10 @@ Prediction predict_on(const Machine& machine, const Request& request) {
 }
 
 }  // namespace
+
+std::string estimate_warning(const std::vector<std::string>& algorithms) {
+  return "too large to simulate, so estimated by a coarser method: " + join(algorithms, ", ");
+}
 
 Library library_of(const Machine& machine) {
   return machine.library.empty() ? Library{} : recognise_library(machine.library);

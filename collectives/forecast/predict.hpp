@@ -65,6 +65,9 @@ struct Prediction {
 
 Prediction predict(const Machine& machine, const Request& request);
 
+/// The warning for forecasts whose method is `estimate`.
+std::string estimate_warning(const std::vector<std::string>& algorithms);
+
 /// The library that the machine was measured with, or Open MPI 4.1 if that is unknown.
 Library library_of(const Machine& machine);
 

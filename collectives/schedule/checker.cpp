@@ -219,10 +219,13 @@ class SymbolicRun {
 
 }  // namespace
 
-std::optional<std::string> find_fault(const Problem& problem, std::vector<Program> programs) {
-  if (problem.ranks() > max_checked_ranks) {
+void require_checkable(Rank ranks) {
+  if (ranks > max_checked_ranks)
     throw Error("the checker has a limit of " + std::to_string(max_checked_ranks) + " ranks");
-  }
+}
+
+std::optional<std::string> find_fault(const Problem& problem, std::vector<Program> programs) {
+  require_checkable(problem.ranks());
   try {
     SymbolicRun run(problem, std::move(programs));
     run.run();

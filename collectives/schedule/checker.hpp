@@ -11,6 +11,9 @@ namespace collcast {
 /// The checker's work grows with the cube of the ranks.
 constexpr Rank max_checked_ranks = 512;
 
+/// Throws above `max_checked_ranks`.
+void require_checkable(Rank ranks);
+
 /// Runs the programs on symbols. Returns the first fault found, or nothing if it has proved that
 /// - they finish even when every send waits for its receive, and leave no message unmatched;
 /// - every result holds exactly the contributions that it should, each once;

@@ -4,6 +4,7 @@
 
 #include "collectives/forecast/parallel.hpp"
 #include "collectives/selection/formats.hpp"
+#include "models/files/text_file.hpp"
 
 namespace collcast {
 namespace {
@@ -85,7 +86,7 @@ std::string describe_range(const Block& block, std::size_t rule) {
 RulesFile read_rules(std::string_view text, const std::string& source, const Request& job) {
   const auto has = [&](const char* part) { return text.find(part) != std::string_view::npos; };
   RulesFile file;
-  if (trim(text).starts_with('{')) {
+  if (opening_of(text) == '{') {
     if (!has("collective=") && !has("\"collectives\""))
       throw InputError({source},
                        "this JSON is neither Open MPI's rules nor MPICH's selection tree");

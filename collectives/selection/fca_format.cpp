@@ -36,8 +36,8 @@ std::vector<FcaRule> read_sections(std::string_view text, RulesFile& file) {
   std::vector<FcaRule> rules;
   const std::vector<std::string_view> lines = lines_of(text);
   for (std::size_t index = 0; index < lines.size(); ++index) {
-    const std::string line =
-        lower_case(trim(lines[index].substr(0, lines[index].find_first_of("#;"))));
+    std::string line = lower_case(trim(lines[index].substr(0, lines[index].find_first_of("#;"))));
+    std::erase_if(line, [](char letter) { return letter == '"' || letter == '\''; });
     if (line.starts_with('[')) {
       rules.push_back({index + 1});
       for (const std::string_view word : words_of(line, "[]-_ .")) {

@@ -10,13 +10,16 @@ namespace {
 
 /// MPICH reads thresholds as 32-bit integers.
 constexpr Bytes largest_threshold = std::numeric_limits<std::int32_t>::max();
+constexpr std::ptrdiff_t most_tree_keys = 100'000;
+constexpr std::size_t most_tree_cells = 500'000;
 constexpr std::ptrdiff_t collectives_in_a_tree = 44;
 
 /// The order of keys is the logic of the tree, so it must be kept.
 Json parse_tree(std::string_view text, const std::string& source) {
+  if (std::ranges::count(text, ':') > most_tree_keys)
+    throw InputError({source},
+                     fmt::format("the tree has more keys than the limit of {}", most_tree_keys));
   parse_json(text, source);
-  if (std::ranges::count(text, ':') > 20 * static_cast<std::ptrdiff_t>(max_audited_rules))
-    throw InputError({source}, "the tree has far more rules than the limit");
   return Json::parse(text, nullptr, true, true);
 }
 
@@ -107,8 +110,10 @@ class TreeReader {
   void read(const Json& tree) {
     check(tree, {});
     if (!collective_) return;
-    if (rank_starts_.size() * size_limits_.size() > 100 * max_audited_rules)
-      throw Error("the tree has far more rules than the limit");
+    if (rank_starts_.size() * size_limits_.size() > most_tree_cells)
+      throw Error(
+          fmt::format("{}: thresholds of ranks × thresholds of size is above the limit of {}",
+                      name_, most_tree_cells));
     const auto size_starts = [&](Rank ranks) {
       std::vector<Bytes> starts;
       for (const auto& [by_total, limit] : size_limits_)

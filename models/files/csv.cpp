@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iomanip>
 #include <regex>
+#include <sstream>
 
 #include "models/files/text_file.hpp"
 
@@ -218,7 +220,9 @@ std::string csv_cell(std::string_view text) {
   std::string cell = printable(text);
   if (trim(cell).find_first_of("=+-@") == 0 && !to_number(cell)) cell.insert(0, "'");
   if (cell.find_first_of(",;\"") == std::string::npos) return cell;
-  return "\"" + join(split(cell, '"'), "\"\"") + "\"";
+  std::ostringstream quoted;
+  quoted << std::quoted(cell, '"', '"');
+  return quoted.str();
 }
 
 }  // namespace collcast

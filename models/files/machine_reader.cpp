@@ -1,4 +1,4 @@
-#include "models/files/json.hpp"
+#include "models/files/json_document.hpp"
 #include "models/files/machine_file.hpp"
 
 namespace collcast {
@@ -209,8 +209,7 @@ Machine read_machine(const Field& root) {
 }
 
 Machine parse_machine(std::string_view text, const std::string& source) {
-  const nlohmann::json json = parse_json(text, source);
-  return read_machine(Field(json, source));
+  return read_json(text, source, read_machine);
 }
 
 void add_in_network(Machine& machine, std::string_view text, const std::string& source) {

@@ -1,6 +1,6 @@
 #include "models/files/measurement_file.hpp"
 
-#include "models/files/json.hpp"
+#include "models/files/json_document.hpp"
 
 namespace collcast {
 namespace {
@@ -8,9 +8,8 @@ namespace {
 Measurement read_measurement(const Field& field) {
   Measurement row{.kind = field["kind"].parsed(parse_kind),
                   .bytes = field["bytes"].bytes(),
-                  .time_us = field["time_us"].number(),
+                  .time_us = field["time_us"].number(shortest_time_us, longest_time_us),
                   .source = {field.source()}};
-  if (row.time_us == 0) field["time_us"].fail("a time must be above zero");
   field.read_named("statistic", row.statistic);
   field.read_number("spread", row.spread);
   field.read_count("samples", row.samples);
@@ -60,11 +59,7 @@ Json measurement_to_json(const Measurement& row) {
   return json;
 }
 
-}  // namespace
-
-MeasurementSet parse_measurements(std::string_view text, const std::string& source) {
-  const nlohmann::json json = parse_json(text, source);
-  const Field root(json, source);
+MeasurementSet read_measurement_set(const Field& root) {
   root.require_format(measurements_format, measurements_version);
   MeasurementSet set;
   for (const auto& [key, value] : root.members_of("provenance")) set.provenance[key] = value.text();
@@ -75,6 +70,12 @@ MeasurementSet parse_measurements(std::string_view text, const std::string& sour
   for (const Field& row : root["measurements"].items())
     set.measurements.push_back(read_measurement(row));
   return set;
+}
+
+}  // namespace
+
+MeasurementSet parse_measurements(std::string_view text, const std::string& source) {
+  return read_json(text, source, read_measurement_set);
 }
 
 Json measurements_to_json(const MeasurementSet& set) {

@@ -40,8 +40,35 @@ std::string read_text_file(const std::string& path, Bytes limit_bytes) {
   return text;
 }
 
+std::string without_styling(std::string_view text) {
+  std::string plain;
+  plain.reserve(text.size());
+  while (!text.empty()) {
+    if (text.starts_with("\x1B[")) {
+      text.remove_prefix(std::min(text.find_first_not_of("0123456789;", 2), text.size() - 1) + 1);
+    } else if (text.starts_with("\xC2\xA0")) {
+      plain += ' ';
+      text.remove_prefix(2);
+    } else {
+      plain += text[0];
+      text.remove_prefix(1);
+    }
+  }
+  return plain;
+}
+
+char opening_of(std::string_view text) {
+  for (text = trim(text);
+       text.starts_with("//") || text.starts_with("/*") || text.starts_with("```");) {
+    const std::string_view end = text[1] == '*' ? "*/" : "\n";
+    text = trim(text.substr(std::min(text.find(end, 2), text.size() - end.size()) + end.size()));
+  }
+  return text.empty() ? '\0' : text[0];
+}
+
 std::vector<std::string_view> lines_of(std::string_view text) {
   std::vector<std::string_view> lines;
+  lines.reserve(static_cast<std::size_t>(std::ranges::count(text, '\n')) + 1);
   while (!text.empty()) {
     const auto end = static_cast<std::size_t>(
         std::ranges::find_if(text, [](char letter) { return letter == '\n' || letter == '\r'; }) -

@@ -15,6 +15,12 @@ constexpr Bytes max_file_bytes = 256 * mebibyte;
 /// not text.
 std::string read_text_file(const std::string& path, Bytes limit_bytes = max_file_bytes);
 
+/// Without a terminal's colour codes, and with plain spaces for a web page's no-break ones.
+std::string without_styling(std::string_view text);
+
+/// The first letter that is not blank, in a comment of C's kind, or in a Markdown fence; else 0.
+char opening_of(std::string_view text);
+
 /// Views of the lines of `text`, which may end in LF, CRLF or CR.
 std::vector<std::string_view> lines_of(std::string_view text);
 

@@ -3,6 +3,7 @@
 #include "collectives/algorithms/catalogue.hpp"
 #include "models/files/measurement_file.hpp"
 #include "models/files/text_file.hpp"
+#include "models/notes.hpp"
 #include "probes/logs/log.hpp"
 
 namespace collcast {
@@ -45,9 +46,7 @@ void complete(Measurement& row, const ImportOptions& options) {
     require_algorithm(*collective, row.algorithm);
 }
 
-MeasurementSet read_foreign(std::string_view text, const std::string& source,
-                            const ImportOptions& options) {
-  Log log(text, source, options);
+void read_tables(Log& log, const std::string& source) {
   bool recognised = false;
   // One job's output may hold the tables of several tools.
   for (const auto read : {read_osu, read_imb, read_nccl, read_netgauge})
@@ -58,7 +57,29 @@ MeasurementSet read_foreign(std::string_view text, const std::string& source,
                      "NetPIPE, Netgauge, nccl-tests and "
                      "SimGrid logs; and CSV with the columns bytes and time_us");
   }
+}
+
+MeasurementSet read_foreign(std::string_view text, const std::string& source,
+                            const ImportOptions& options) {
+  Log log(text, source, options);
+  if (log.lines.size() > max_measurements) {
+    // A timing takes far more memory than its line, so a file that may have too many is counted
+    // first.
+    Log trial = log;
+    trial.only_counts = true;
+    read_tables(trial, source);
+  }
+  read_tables(log, source);
   return log.take_result();
+}
+
+/// Before the JSON is parsed, which takes many times its size.
+void require_few_enough(std::string_view json, const std::string& source) {
+  constexpr std::string_view key = "\"time_us\"";
+  std::size_t timings = 0;
+  for (auto at = json.find(key); at != std::string_view::npos; at = json.find(key, at + 1))
+    ++timings;
+  if (timings > max_measurements) throw InputError({source}, too_many_timings());
 }
 
 }  // namespace
@@ -66,10 +87,11 @@ MeasurementSet read_foreign(std::string_view text, const std::string& source,
 MeasurementSet import_text(std::string_view text, const std::string& source,
                            const ImportOptions& options) {
   const bool is_json =
-      trim(text).starts_with('{') && (text.find("\"format\"") != std::string_view::npos ||
-                                      text.find('#') == std::string_view::npos);
-  MeasurementSet set =
-      is_json ? parse_measurements(text, source) : read_foreign(text, source, options);
+      opening_of(text) == '{' && (text.find("\"format\"") != std::string_view::npos ||
+                                  text.find('#') == std::string_view::npos);
+  if (is_json) require_few_enough(text, source);
+  MeasurementSet set = is_json ? parse_measurements(text, source)
+                               : read_foreign(without_styling(text), source, options);
   if (set.measurements.empty()) {
     throw InputError({source}, "the file holds no usable timing; was it cut short?" +
                                    (set.warnings.empty() ? "" : " " + join(set.warnings, "; ")));
@@ -79,15 +101,14 @@ MeasurementSet import_text(std::string_view text, const std::string& source,
 }
 
 void merge_into(MeasurementSet& set, MeasurementSet more) {
-  if (set.measurements.size() + more.measurements.size() > max_measurements) {
-    throw Error("there are more timings than the limit of " + std::to_string(max_measurements));
-  }
+  if (set.measurements.size() + more.measurements.size() > max_measurements)
+    throw Error(too_many_timings());
   std::ranges::move(more.measurements, std::back_inserter(set.measurements));
   set.provenance.merge(more.provenance);
   supply(set.sockets_per_node, more.sockets_per_node);
   supply(set.cores_per_socket, more.cores_per_socket);
-  for (const std::string& warning : more.warnings) add_once(set.warnings, warning);
-  for (const std::string& assumption : more.assumed) add_once(set.assumed, assumption);
+  add_new(set.warnings, more.warnings);
+  add_new(set.assumed, more.assumed);
 }
 
 MeasurementSet import_files(const std::vector<std::string>& paths, const ImportOptions& options) {

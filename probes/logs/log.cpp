@@ -43,20 +43,17 @@ void Log::add(Measurement row, std::size_t line) {
     leave_out(line, "an empty collective returns at once, so it measures nothing");
     return;
   }
-  constexpr double longest_us = 1e12;
-  if (!(row.time_us >= 0 && row.time_us < longest_us)) {
+  if (!(row.time_us >= 0 && row.time_us < longest_time_us)) {
     throw InputError(
         place(line),
         fmt::format("the time {} µs is negative, not a number or impossibly long", row.time_us));
   }
-  if (row.time_us == 0) {
+  if (row.time_us < shortest_time_us) {
     leave_out(line, "a time of 0 is below the tool's resolution");
     return;
   }
-  if (result_.measurements.size() == max_measurements) {
-    throw InputError(place(line),
-                     fmt::format("there are more timings than the limit of {}", max_measurements));
-  }
+  if (++timings_ > max_measurements) throw InputError(place(line), too_many_timings());
+  if (only_counts) return;
   row.source = place(line);
   result_.measurements.push_back(std::move(row));
 }
@@ -117,6 +114,10 @@ Bytes Log::size(std::string_view word, std::size_t line) const {
                                               value, max_bytes));
   }
   return static_cast<Bytes>(value);
+}
+
+std::string too_many_timings() {
+  return fmt::format("there are more timings than the limit of {}", max_measurements);
 }
 
 std::optional<std::size_t> find_column(std::span<const std::string_view> header,

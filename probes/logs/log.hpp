@@ -31,6 +31,7 @@ class Log {
   /// Without the prefixes that launchers add, and trimmed.
   std::vector<std::string_view> lines;
   const ImportOptions& options;
+  bool only_counts = false;  ///< Timings are checked against the limit, but not kept.
 
  private:
   struct Omission {
@@ -41,8 +42,11 @@ class Log {
 
   std::string source_;
   MeasurementSet result_;
+  std::size_t timings_ = 0;
   std::vector<Omission> omissions_;
 };
+
+std::string too_many_timings();
 
 /// The position of the first of `names` that `header` has, compared as `name_key` does.
 std::optional<std::size_t> find_column(std::span<const std::string_view> header,

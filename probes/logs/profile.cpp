@@ -1,7 +1,8 @@
 #include "probes/logs/profile.hpp"
 
 #include "models/files/csv.hpp"
-#include "models/files/json.hpp"
+#include "models/files/json_document.hpp"
+#include "models/files/text_file.hpp"
 
 namespace collcast {
 namespace {
@@ -23,16 +24,27 @@ std::optional<Collective> collective_named(const std::string& name, Profile& pro
   return std::nullopt;
 }
 
-Profile read_json_profile(std::string_view text, const std::string& source) {
-  const nlohmann::json json = parse_json(text, source);
-  const Field root(json, source);
-  Profile profile{source};
+/// People add remarks of their own, but a misspelt field should not pass in silence.
+void warn_of_others(const Field& object, const std::vector<std::string>& keys, Profile& profile) {
+  constexpr std::size_t most_warnings = 20;
+  if (!object.json().is_object() || profile.warnings.size() >= most_warnings) return;
+  try {
+    object.allow_only(keys);
+  } catch (const FieldError& error) {
+    profile.warnings.push_back(std::string("passed over: ") + error.what());
+  }
+}
+
+Profile read_json_profile(const Field& root) {
+  const nlohmann::json& json = root.json();
+  Profile profile{root.source()};
   if (json.is_object()) {
-    root.allow_only({"total_s", "collectives"});
+    warn_of_others(root, {"total_s", "collectives"}, profile);
     root.read_number("total_s", profile.total_s, 1e-9);
   }
   for (const Field& item : (json.is_object() ? root["collectives"] : root).items()) {
-    item.allow_only({"collective", "bytes", "ranks", "ranks_per_node", "calls", "time_s"});
+    warn_of_others(item, {"collective", "bytes", "ranks", "ranks_per_node", "calls", "time_s"},
+                   profile);
     const std::optional<Collective> collective = item["collective"].parsed(
         [&](const std::string& name) { return collective_named(name, profile); });
     if (!collective) continue;
@@ -99,9 +111,10 @@ Profile read_csv_profile(std::string_view text, const std::string& source) {
 Profile read_profile(std::string_view text, const std::string& source) {
   if (text.find("@--- MPI Time") != std::string_view::npos ||
       text.find("@ mpiP") != std::string_view::npos)
-    return read_mpip(text, source);
-  return trim(text).find_first_of("{[") == 0 ? read_json_profile(text, source)
-                                             : read_csv_profile(text, source);
+    return read_mpip(without_styling(text), source);
+  const char opening = opening_of(text);
+  return opening == '{' || opening == '[' ? read_json(text, source, read_json_profile)
+                                          : read_csv_profile(without_styling(text), source);
 }
 
 }  // namespace collcast

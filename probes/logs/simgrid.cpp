@@ -12,13 +12,23 @@ struct TimedCall {
   std::size_t line = 0;
 };
 
+/// From the first that is not empty.
+std::vector<std::string> cells_in(std::string_view line) {
+  std::string text(line);
+  std::erase(text, '"');
+  for (const char separator : {';', '\t', ','}) {
+    if (text.find(separator) != std::string::npos)
+      return split(text.erase(0, text.find_first_not_of(separator)), separator);
+  }
+  const std::vector<std::string_view> words = words_of(text);
+  return {words.begin(), words.end()};
+}
+
 /// call, bytes, start in seconds, duration in seconds
 std::vector<TimedCall> read_calls(Log& log) {
   std::vector<TimedCall> calls;
   for (std::size_t line = 0; line < log.lines.size(); ++line) {
-    const bool has_semicolons = log.lines[line].find(';') != std::string_view::npos;
-    const std::vector<std::string_view> words =
-        words_of(log.lines[line], has_semicolons ? "; \"" : ", \t\"");
+    const std::vector<std::string> words = cells_in(log.lines[line]);
     const std::string name = words.empty() ? "" : name_key(words[0]);
     if (name != "mpisend" && name != "mpirecv" && name != "mpiisend") continue;
     // A number cut before its exponent would be read a million times too large.
@@ -26,7 +36,7 @@ std::vector<TimedCall> read_calls(Log& log) {
                                line > 0 &&
                                log.lines[line - 1].rfind('e') + 4 == log.lines[line - 1].size() &&
                                words.back().rfind('e') + 4 != words.back().size();
-    if (words.size() < 4 || lost_exponent) {
+    if (words.size() < 4 || words[3].empty() || lost_exponent) {
       log.leave_out(line, "the row is cut short");
       continue;
     }

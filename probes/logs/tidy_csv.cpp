@@ -44,7 +44,7 @@ std::vector<CsvTable::Column> tidy_columns() {
 
 /// `intra-socket` and `Intra Socket` are the standard level; any other name is the user's own.
 std::string level_named(const std::string& text) {
-  for (const char* level : {intra_socket, inter_socket, inter_node}) {
+  for (const char* level : standard_levels) {
     if (name_key(level) == name_key(text)) return level;
   }
   return text;

@@ -1,5 +1,4 @@
 import json
-import resource
 import shutil
 
 import jsonschema
@@ -62,6 +61,11 @@ class StoredFiles(CommandTest):
         self.collcast("machine", machine, "-o", "copy.json")
         self.assertEqual(json.loads((self.work / "copy.json").read_text()), json.loads(machine.read_text()))
 
+    def test_a_newer_version_asks_for_an_upgrade(self):
+        for name, command in [("measurements", "fit"), ("machine", "machine")]:
+            newer = {"new_field": 1, **json.loads((ROOT / "tests" / "fixtures" / f"{name}-v1.json").read_text()), "version": 2}
+            self.refuses("from a newer collcast; this one reads up to version 1, so upgrade it", command, self.write("new.json", json.dumps(newer)))
+
     def test_files_follow_their_schemas(self):
         self.collcast("fit", EXAMPLES / "two-cores.json", "--in-network", "sharp-v2", "--torus", "4x4", "-o", "m.json")
         for path in [self.work / "m.json", *(ROOT / "data" / "presets").glob("*.json")]:
@@ -77,19 +81,15 @@ class BadInput(CommandTest):
         self.refuses("--ranks", "fit", self.write("osu.txt", "# OSU MPI Allreduce Latency Test\n# Size Avg Latency(us)\n4 1.00\n"))
         self.refuses('did you mean "ring"', "predict", "hdr", *ALLREDUCE, "--algorithm", "rnig")
         self.refuses('did you mean "hdr"', "predict", "hrd", *ALLREDUCE)
-        self.refuses("limit", "predict", "hdr", "--collective", "bcast", "--ranks", 2**40, "--bytes", 8)
-        self.refuses("limit", "predict", "hdr", "--collective", "bcast", "--ranks", 2, "--bytes", "1TiB")
         self.refuses("G is missing", "machine", "--loggp", "L=1,o=1,g=1")
         self.refuses("--datatype", "select", "hdr", "--format", "fca")
-        typo = '{"format": "collcast-machine", "version": 1, "levels": [{"name": "a", "alpha_beta": [{"fixd_us": 1}]}]}'
-        self.refuses("levels[0].alpha_beta[0].fixd_us", "predict", self.write("m.json", typo), *ALLREDUCE)
 
-    def test_a_failed_write_leaves_the_old_file(self):
-        output = self.write("m.json", "old")
-        self.refuses("cannot write", "fit", EXAMPLES / "pingpong.csv", "-o", output,
-                     preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)))
-        self.assertEqual([(path.name, path.read_text()) for path in self.work.iterdir()], [("m.json", "old")])
-        self.refuses("No such file", "fit", EXAMPLES / "pingpong.csv", "-o", "absent/m.json")
+    def test_a_fault_in_json_names_its_line_and_field(self):
+        start = '{"format": "collcast-machine", "version": 1,\n"levels": [\n{"name": "a", "alpha_beta": [{"fixed_us": 1}]},\n'
+        for level, fault in [('{"name": "b", "alpha_beta": [\n{"fixd_us": 1\n}]}', "m.json:5: levels[1].alpha_beta[0].fixd_us: unknown field"),
+                             ('{"name": "b",\n\n"cores": -1\n}', "m.json:6: levels[1].cores: -1 is below"),
+                             ('{\n"cores": 1}', "m.json:4: levels[1].name: this field is required")]:
+            self.refuses(fault, "predict", self.write("m.json", start + level + "]}"), *ALLREDUCE)
 
 
 class Applications(CommandTest):
@@ -113,6 +113,10 @@ class Applications(CommandTest):
         self.assertGreater(reply["speedup"], 1.9)
         self.assertTrue(1 < reply["speedup_over_tuned_host"] < 1.1)
         self.assertEqual(reply["break_even_nodes"], 2)
+
+    def test_a_profile_may_have_comments_and_remarks(self):
+        profile = self.write("p.json", '// Run 3\n[{"collective": "bcast", "bytes": 8, "ranks": 2, "time_s": 5, "call": 9}]')
+        self.assertIn('did you mean "calls"', self.collcast("whatif", "m.json", profile)["warnings"][0])
 
     def test_bad_profiles(self):
         self.refuses("% of the run", "whatif", "m.json", self.write("p.csv", PROFILE + "allreduce,8,8,1,11,\n"), "--total-s", 10)

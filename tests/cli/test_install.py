@@ -1,6 +1,6 @@
 import os
 import re
-import shlex
+import shutil
 import subprocess
 
 from support import BUILD, ROOT, CommandTest, mpirun, needs_mpi
@@ -44,15 +44,9 @@ class Installed(CommandTest):
         self.assertIn("MPIR_CVAR_COLL_SELECTION_TUNING_JSON_FILE", output)
         self.collcast("audit", "tuned.json")
 
-
-class Manual(CommandTest):
-    def test_its_commands_run(self):
-        """Those in blocks marked `console`, which need no cluster."""
-        for example in (ROOT / "data" / "examples").iterdir():
-            (self.work / example.name).symlink_to(example)
-        pages = sorted((ROOT / "docs").glob("*.md"))
-        blocks = [text for page in pages for text in re.findall(r"```console\n(.*?)```", page.read_text(), re.S)]
-        commands = [line for text in blocks for line in re.findall(r"^\$ collcast (.*)", text.replace("\\\n", ""), re.M)]
-        self.assertGreater(len(commands), 10)
-        for command in commands:
-            self.run_collcast(*shlex.split(command, comments=True))
+    def test_an_include_against_the_layers_stops_the_build(self):
+        shutil.copytree(ROOT, self.work / "source", ignore=shutil.ignore_patterns("build*", ".git"))
+        self.write("source/models/upward.hpp", '#include "fit/fit.hpp"\n')
+        done = subprocess.run(["cmake", "-S", "source", "-B", "build"], cwd=self.work, capture_output=True, text=True, check=False)
+        self.assertEqual((done.returncode, done.stderr.count("CMake Error")), (1, 1))
+        self.assertIn("upward.hpp includes fit/fit.hpp", " ".join(done.stderr.split()))

@@ -41,6 +41,13 @@ class Spmv(CommandTest):
                               *(each["bytes_between_nodes"] / 8 for each in routes)), (*known, known[-1]), name)
         self.assertEqual(self.ranked(MATRICES / "zenios.mtx")["nonzeros"], 27191)
 
+    def test_a_repeated_product_keeps_to_the_links_rate(self):
+        # Each node needs the other's 500 values, which take 4,000 µs at 1 MB/s.
+        matrix = self.write("swap.mtx", BANNER + "1000 1000 1000\n" + "".join(f"{row} {1001 - row} 1\n" for row in range(1, 1001)))
+        self.collcast("machine", "hdr", "--node-link-gbytes", 0.001, "-o", "slow.json")
+        for each in self.collcast("spmv", "slow.json", matrix, "--nodes", 2, "--cores-per-node", 1)["candidates"]:
+            self.assertAlmostEqual(each["time_us"], 4000)
+
     def test_files_as_found_in_the_wild(self):
         for text, rows, nonzeros in [
             ("\ufeff%%matrixmarket MATRIX Coordinate Real Symmetric\r\n%%GraphBLAS\r\n\r\n 3 3 3\r\n1 1 +1.0D+00\r\n3\t1 .5\r\n2 3 0", 3, 5),
@@ -49,6 +56,7 @@ class Spmv(CommandTest):
             ("%%MatrixMarket matrix array real general\n2 3\n1\n2\n3\n4\n5\n6\n", 2, 6),
             ("%%MatrixMarket matrix array integer symmetric\n2 2\n1\n2\n3\n", 2, 4),
             ("2 5 3\n1 5 nan\n1 5 inf\n2 1 1\n", 2, 2),
+            ("My matrix\n\n%%MatrixMarket\u00a0matrix coordinate real symmetric\n2;2;1\n2;1;1\n", 2, 2),
             (BANNER + "0 0 0\n", 0, 0),
         ]:
             reply = self.ranked(self.write("wild.mtx", text))
@@ -71,7 +79,7 @@ class Spmv(CommandTest):
 
     @needs_mpi
     def test_every_candidate_gives_eigens_product(self):
-        for shape in [(200, 200, 900), (4, 30, 25)]:
+        for shape in [(200, 200, 900), (4, 30, 25), (40, 50, 1500)]:
             # Debian turns off the one component that serves windows over any network.
             done = subprocess.run([*mpirun(6).split(), BUILD / "collcast-against-eigen", self.random_matrix(*shape), "2"],
                                   env={**os.environ, "OMPI_MCA_osc": "sm,pt2pt", "OMP_WAIT_POLICY": "passive"},

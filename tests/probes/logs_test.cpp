@@ -52,6 +52,16 @@ TEST_CASE("rank prefixes, CRLF and a number cut in half change nothing that was 
                "2 1.75\n") == expected);
 }
 
+TEST_CASE("colour codes, no-break spaces, comments and odd cells change nothing") {
+  for (const char* text : {"\x1B[1;32m# OSU MPI Latency Test\x1B[0m\n# Size\xC2\xA0Latency "
+                           "(us)\n8\xC2\xA0\x1B[1m3.00\x1B[m\n",
+                           R"(/* a */ // b
+{"format": "collcast-measurements", "version": 1, "measurements": [{"kind": "pingpong", "bytes": 8, "time_us": 3}]})"})
+    CHECK(digest(text) == "pingpong 8 300");
+  CHECK(digest(",MPI_Send,8,at 0.1,1e-06\n,\"MPI_Recv\",8,,5e-06\n") ==
+        "pingpong 8 300, send_overhead 8 100");
+}
+
 TEST_CASE("each tool keeps its meaning") {
   CHECK(digest("# OSU MPI Bandwidth Test v5.6\n# Size Bandwidth (MB/s)\n1000 500.00\n") ==
         "gap 1000 200");

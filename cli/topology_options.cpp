@@ -1,0 +1,102 @@
+// The options that change a machine's structure.
+
+#include "cli/options.hpp"
+#include "data/presets.hpp"
+
+namespace collcast::cli {
+namespace {
+
+std::vector<std::vector<Rank>> parse_torus(const std::string& shapes_text) {
+  std::vector<std::vector<Rank>> shapes;
+  for (const std::string& shape : split(lower_case(shapes_text), ',')) {
+    shapes.emplace_back();
+    for (const std::string& length : split(shape, 'x')) {
+      const double value = to_number(length).value_or(0);
+      if (!(value >= 1 && value <= max_ranks) || value != std::floor(value))
+        throw Error("\"" + shape + "\" is not a shape; write it like 8x8x8");
+      shapes.back().push_back(static_cast<Rank>(value));
+    }
+  }
+  return shapes;
+}
+
+void give(Machine& machine, const std::string& parameter) {
+  machine.trust.parameters[parameter] = {Origin::given, "an option", 0};
+}
+
+void apply_network(Machine& machine, const Field& options) {
+  Network& network = machine.network;
+  if (const auto shapes = options.find("torus")) {
+    if (options.find("fat_tree")) shapes->fail("a network is a torus or a fat tree, not both");
+    network.shape = NetworkShape::torus;
+    network.torus_shapes = shapes->parsed(parse_torus);
+  } else if (const auto radix = options.find("fat_tree")) {
+    network.shape = NetworkShape::fat_tree;
+    network.radix = radix->count(4);
+  }
+  if (const auto ratio = options.find("oversubscription")) {
+    if (network.shape != NetworkShape::fat_tree)
+      ratio->fail("this needs a fat tree; give its radix too");
+    network.oversubscription = ratio->number(1);
+  }
+  if (const auto hop = options.find("hop_ns")) {
+    network.hop_us = hop->number() / 1e3;
+    give(machine, "network.hop");
+  }
+  if (network.has_links() && network.link.empty()) {
+    network.link = Curve::line(0, message_cost(machine, machine.best_model(),
+                                               machine.level_or_nearest(inter_node), max_bytes)
+                                          .send_gap_us /
+                                      max_bytes);
+  }
+  network.check();
+}
+
+}  // namespace
+
+Flags topology_flags() {
+  using enum Flag::Type;
+  return {
+      {"in_network", text, "Add the reducing switches of a preset", {}, in_network_presets()},
+      {"fat_tree", integer, "The network is a fat tree of switches with this many ports"},
+      {"oversubscription", number, "Links down over links up at the fat tree's leaves (default 1)"},
+      {"torus", text,
+       "The network is a torus, such as 8x8x8; list several if jobs get different shapes"},
+      {"hop_ns", number, "Latency of each further link"},
+      {"sockets", integer, "Sockets in a node"},
+      {"cores_per_socket", integer,
+       "Cores in a socket (unknown: a node's ranks are spread evenly)"},
+      {"node_link_gbytes", number, "GB/s of the link that a node's ranks share"},
+      {"node_memory_gbytes", number, "GB/s that transfers inside a node share"}};
+}
+
+void apply_topology(Machine& machine, const Field& options) {
+  if (const auto preset = options.find("in_network"))
+    preset->parsed([&](const std::string& name) { add_in_network_preset(machine, name); });
+  options.read_count("sockets", machine.node.sockets);
+  options.read_count("cores_per_socket", machine.node.cores_per_socket);
+  const auto set_rate = [&](const char* key, Curve& curve, const char* parameter) {
+    constexpr double slowest_gbytes = 1e-6;
+    if (const auto rate = options.find(key)) {
+      curve = Curve::line(0, 1e-3 / rate->number(slowest_gbytes));
+      give(machine, parameter);
+    }
+  };
+  set_rate("node_link_gbytes", machine.node.link, "node.link");
+  if (options.find("node_memory_gbytes")) machine.node.cores_per_memory.reset();
+  set_rate("node_memory_gbytes", machine.node.memory, "node.memory");
+  apply_network(machine, options);
+}
+
+std::shared_ptr<const Machine> read_machine_option(const Field& options, Context& context) {
+  static const Flags changes = topology_flags();
+  std::shared_ptr<const Machine> stored = context.machine(options["machine"]);
+  if (std::ranges::none_of(changes,
+                           [&](const Flag& flag) { return options.json().contains(flag.name); }))
+    return stored;
+  auto changed = std::make_shared<Machine>(*stored);
+  apply_topology(*changed, options);
+  return changed;
+}
+
+}  // namespace collcast::cli

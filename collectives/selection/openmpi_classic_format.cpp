@@ -1,0 +1,226 @@
+#include <fmt/core.h>
+
+#include <cstdlib>
+
+#include "collectives/selection/openmpi_rules.hpp"
+#include "models/files/text_file.hpp"
+
+namespace collcast::openmpi {
+namespace {
+
+constexpr std::string_view version_2_line = "rule-file-version-2";
+constexpr std::int64_t collective_ids = 22;
+
+std::ptrdiff_t id_of(Collective collective) {
+  return std::ranges::find(collective_names, name_of(collective)) - collective_names.begin();
+}
+
+/// Each collective's blocks, with the default filling every gap: the library would stretch a
+/// neighbour over it.
+std::map<Collective, std::vector<Block>> gapless_blocks(const SelectionTable& table) {
+  std::map<Collective, std::vector<Block>> result;
+  const auto fill_up_to = [](std::vector<Block>& blocks, Collective collective, Rank next) {
+    const Rank first = blocks.empty() ? 1 : blocks.back().to_ranks + 1;
+    if (first < next) blocks.push_back({collective, first, next - 1, 1, {Rule{}}});
+  };
+  for (const Block& block : table.blocks) {
+    fill_up_to(result[block.collective], block.collective, block.from_ranks);
+    result[block.collective].push_back(block);
+  }
+  for (auto& [collective, blocks] : result) fill_up_to(blocks, collective, max_ranks + 1);
+  return result;
+}
+
+/// Reads the file as the library does: a stream of integers, in which anything else is passed over.
+class ClassicReader {
+ public:
+  ClassicReader(std::string_view text, const Library& library)
+      : has_fifth_column_(text.starts_with(version_2_line)) {
+    file_.format = has_fifth_column_ ? TableFormat::openmpi_v2 : TableFormat::openmpi;
+    file_.table.library = library;
+    const std::vector<std::string_view> lines = lines_of(text);
+    for (std::size_t line = has_fifth_column_ ? 1 : 0; line < lines.size(); ++line) {
+      for (const std::string_view word : words_of(lines[line].substr(0, lines[line].find('#'))))
+        scan(std::string(word), line + 1);
+    }
+    last_line_ = lines.size();
+  }
+
+  RulesFile read() {
+    if (has_fifth_column_)
+      note(Finding::Kind::hazard, 1,
+           "Open MPI before 4.1.8 and 5.0.7 ignores a version 2 file in silence");
+    try {
+      for (std::int64_t count = next("the number of collectives"); count > 0; --count)
+        read_collective();
+      if (position_ < numbers_.size())
+        note(Finding::Kind::unreachable, numbers_[position_].line,
+             "the counts above end the file here, so the rest is never read");
+    } catch (const Finding& fatal) {
+      file_.table.blocks.clear();
+      file_.findings.push_back(
+          {fatal.kind, fatal.line,
+           fatal.message + "; the library then ignores the whole file in silence"});
+    }
+    return std::move(file_);
+  }
+
+ private:
+  struct Number {
+    std::int64_t value;
+    std::size_t line;
+  };
+
+  void note(Finding::Kind kind, std::size_t line, const std::string& message) {
+    file_.findings.push_back({kind, line, message});
+  }
+
+  void scan(const std::string& word, std::size_t line) {
+    std::vector<std::string> seen;
+    for (const char* at = word.c_str(); *at != '\0';) {
+      char* end = nullptr;
+      const std::int64_t value = std::strtoll(at, &end, 0);
+      if (end != at) {
+        numbers_.push_back({value, line});
+        seen.push_back(std::to_string(value));
+      }
+      at = end == at ? at + 1 : end;
+    }
+    if (!seen.empty() && seen != std::vector{word}) {
+      note(Finding::Kind::malformed, line,
+           fmt::format(
+               "\"{}\" is read as {}: letters are passed over, and a leading zero means octal",
+               word.substr(0, 40), join(seen, " and ").substr(0, 40)));
+    }
+  }
+
+  std::int64_t next(const char* what) {
+    if (position_ == numbers_.size())
+      throw Finding{Finding::Kind::malformed, last_line_,
+                    std::string("the file ends before ") + what};
+    line_ = numbers_[position_].line;
+    if (numbers_[position_].value < 0)
+      throw Finding{Finding::Kind::malformed, line_, std::string(what) + " is negative"};
+    return numbers_[position_++].value;
+  }
+
+  void read_collective() {
+    const std::int64_t id = next("a collective's number");
+    if (id >= collective_ids)
+      throw Finding{Finding::Kind::malformed, line_, fmt::format("there is no collective {}", id)};
+    const std::optional<Collective> collective =
+        id < std::ssize(collective_names) ? find_named<Collective>(collective_names.at(id))
+                                          : std::nullopt;
+    if (!collective)
+      note(Finding::Kind::note, line_,
+           fmt::format("collective {} has no model here, so only the form of its rules is checked",
+                       id));
+    std::vector<Block>& blocks = file_.table.blocks;
+    if (std::erase_if(blocks, [&](const Block& block) { return block.collective == collective; }) >
+        0) {
+      note(Finding::Kind::unreachable, line_,
+           "this collective is listed twice, and the earlier rules are lost");
+    }
+    const std::size_t first = blocks.size();
+    for (std::int64_t count = next("the number of communicator sizes"); count > 0; --count) {
+      const auto from_ranks =
+          static_cast<Rank>(std::clamp<std::int64_t>(next("a communicator size"), 1, max_ranks));
+      const std::size_t line = line_;
+      Block block = read_block(collective, from_ranks);
+      if (!collective) continue;
+      if (blocks.size() == first) {
+        const bool is_default =
+            std::ranges::all_of(block.rules, &Choice::is_default, &Rule::choice);
+        if (from_ranks > 2 && !is_default)
+          note(Finding::Kind::hazard, line,
+               fmt::format("communicators below {} ranks take this block too; start with a block "
+                           "for 1 rank and algorithm 0",
+                           from_ranks));
+        block.from_ranks = 1;
+      } else if (from_ranks <= blocks.back().from_ranks) {
+        note(Finding::Kind::unreachable, line,
+             "the communicator sizes do not ascend, so this block hides the one before it, and "
+             "does not apply from its own size");
+        block.from_ranks = blocks.back().from_ranks;
+        blocks.pop_back();
+      } else {
+        blocks.back().to_ranks = from_ranks - 1;
+      }
+      blocks.push_back(std::move(block));
+    }
+  }
+
+  Block read_block(std::optional<Collective> collective, Rank from_ranks) {
+    Block block{collective.value_or(Collective::allreduce), from_ranks};
+    std::optional<Bytes> reached;
+    for (std::int64_t count = next("the number of rules"); count > 0; --count) {
+      const Bytes from = next("a rule's size");
+      const std::size_t line = line_;
+      const std::int64_t algorithm = next("a rule's algorithm");
+      const std::int64_t fanout = next("a rule's fan-out");
+      const Bytes segment_bytes = next("a rule's segment size");
+      // The fifth column is optional, and is recognised by being on the same line.
+      if (has_fifth_column_ && position_ < numbers_.size() && numbers_[position_].line == line_)
+        ++position_;
+      if (!reached && from != 0)
+        throw Finding{Finding::Kind::malformed, line,
+                      "the first rule of a block must start at size 0"};
+      if (reached && from <= *reached)
+        note(Finding::Kind::unreachable, line,
+             "the sizes do not ascend, so this rule hides the one before it, and does not apply "
+             "from its own size");
+      if (collective == Collective::barrier && from > 0)
+        note(Finding::Kind::unreachable, line, "a barrier's size is always 0");
+      reached = std::max(from, reached.value_or(0));
+      if (!collective) continue;
+      const Choice choice =
+          choice_of(file_, *collective, std::to_string(algorithm), fanout, segment_bytes, line);
+      block.append({our_bytes(*collective, from_ranks, std::min(*reached, max_bytes * from_ranks)),
+                    choice, 1, line});
+    }
+    return block;
+  }
+
+  bool has_fifth_column_;
+  std::vector<Number> numbers_;
+  std::size_t position_ = 0;
+  std::size_t line_ = 0;
+  std::size_t last_line_ = 0;
+  RulesFile file_;
+};
+
+}  // namespace
+
+std::string classic_text(const SelectionTable& table, bool is_version_2,
+                         const ExportOptions& options) {
+  const auto collectives = gapless_blocks(table);
+  std::string text = is_version_2 ? std::string(version_2_line) + "\n" : "";
+  text += fmt::format(
+      "# {}\n# A rule is: from bytes, algorithm, fan-out, segment bytes{}\n{} # collectives\n",
+      credit_line(options), is_version_2 ? ", most requests" : "", collectives.size());
+  for (const auto& [collective, blocks] : collectives) {
+    text += fmt::format("\n{} # {}\n{} # communicator sizes\n", id_of(collective),
+                        name_of(collective), blocks.size());
+    for (const Block& block : blocks) {
+      text +=
+          fmt::format("{} # ranks and more\n{} # rules\n", block.from_ranks, block.rules.size());
+      for (const Rule& rule : block.rules) {
+        text += fmt::format(
+            "{} {} {} {}{} # {}\n", library_bytes(collective, block.from_ranks, rule.from_bytes),
+            number_of(table, collective, rule.choice), rule.choice.fanout.value_or(0),
+            rule.choice.segment_bytes, is_version_2 ? " 0" : "", rule.choice.algorithm);
+      }
+    }
+  }
+  return text;
+}
+
+}  // namespace collcast::openmpi
+
+namespace collcast {
+
+RulesFile read_openmpi_classic(std::string_view text, const Library& library) {
+  return openmpi::ClassicReader(text, library).read();
+}
+
+}  // namespace collcast

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "models/files/json.hpp"
+
+namespace collcast {
+
+/// The same fault with the line of its field or, if that is missing, of what should hold it.
+FieldError with_line(const FieldError& error, std::string_view text, const std::string& source);
+
+/// Parses `text`, and returns what `read` makes of its root.
+template <typename Reader>
+auto read_json(std::string_view text, const std::string& source, const Reader& read) {
+  const nlohmann::json json = parse_json(text, source);
+  try {
+    return read(Field(json, source));
+  } catch (const FieldError& error) {
+    throw with_line(error, text, source);
+  }
+}
+
+}  // namespace collcast
