@@ -3,13 +3,26 @@ find_package(doctest REQUIRED)
 find_program(COLLCAST_PYTHON python3 HINTS /usr/bin REQUIRED)
 set(shared_folder ${PROJECT_SOURCE_DIR}/../shared)
 
-file(GLOB unit_tests CONFIGURE_DEPENDS models/*.cpp collectives/*.cpp fit/*.cpp probes/*.cpp)
+file(GLOB unit_tests CONFIGURE_DEPENDS models/*.cpp collectives/*.cpp fit/*.cpp probes/*.cpp fuzz/*_test.cpp support/*.hpp)
 collcast_program(collcast-tests main.cpp ${unit_tests})
-target_link_libraries(collcast-tests PRIVATE collcast_data collcast_fit collcast_logs doctest::doctest fmt::fmt)
+target_link_libraries(collcast-tests PRIVATE collcast_readers doctest::doctest)
+target_compile_definitions(collcast-tests PRIVATE COLLCAST_FUZZ_INPUTS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/inputs")
 set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Optimising the tests themselves costs more time than it saves.
 target_compile_options(collcast-tests PRIVATE -O0)
 add_test(NAME unit COMMAND collcast-tests)
+
+add_library(collcast_readers STATIC fuzz/readers.cpp fuzz/readers.hpp)
+collcast_configure(collcast_readers)
+target_link_libraries(collcast_readers PUBLIC collcast_cli)
+# Every build compiles the entry, so that it is checked like the rest.
+add_library(collcast_fuzzing OBJECT fuzz/fuzzer.cpp)
+collcast_configure(collcast_fuzzing)
+target_link_libraries(collcast_fuzzing PUBLIC collcast_readers)
+if(COLLCAST_FUZZ)
+  collcast_program(collcast-fuzzer)
+  target_link_libraries(collcast-fuzzer PRIVATE collcast_fuzzing -fsanitize=fuzzer)
+endif()
 
 collcast_program(collcast-time-forecast bench/time_forecast.cpp)
 target_link_libraries(collcast-time-forecast PRIVATE collcast_data collcast_collectives)
