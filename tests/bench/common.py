@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import subprocess
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -44,6 +45,17 @@ def testbed(shared: Path, nodes: int) -> Iterator[str]:
         yield script
     finally:
         subprocess.run([script, "down"], check=True)
+
+
+def measure(command: Sequence[object], runs: int = 3) -> tuple[float, float]:
+    """The best wall time in seconds, and the peak memory in MiB by GNU time, since a child of Python inherits its peak."""
+    seconds, memory = [], []
+    for _ in range(runs):
+        start = time.perf_counter()
+        done = subprocess.run(["time", "--format", "%M", *map(str, command)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
+        seconds.append(time.perf_counter() - start)
+        memory.append(int(done.stderr.split()[-1]) / 1024)
+    return min(seconds), max(memory)
 
 
 def quantile(values: Iterable[float], fraction: float) -> float:

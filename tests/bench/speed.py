@@ -1,34 +1,19 @@
 #!/usr/bin/env python3
 """How long forecasts and tables take, against LogGOPSim or else our own reference simulator."""
 
-import os
 import re
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 
-from common import Collcast, parser, print_header, print_row, verdict
+from common import Collcast, measure, parser, print_header, print_row, verdict
 
 # Collective, algorithm, ranks, bytes, and the least speed-up wanted.
 CASES = [("reduce", "binomial", 1048576, 1024, 100), ("barrier", "bruck", 16384, 0, 100),
          ("allreduce", "ring", 1024, 65536, 1000), ("reduce", "binomial", 100000, 1024, 0),
          ("barrier", "bruck", 10000, 0, 0), ("allreduce", "ring", 300, 19200, 0),
          ("allreduce", "recursive_doubling", 10000, 1024, 0)]
-
-
-def measure(command: list[object]) -> tuple[float, float]:
-    """The best wall time in seconds of three runs, and the peak memory in MiB."""
-    seconds, memory = [], []
-    for _ in range(3):
-        start = time.perf_counter()
-        with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
-            _, status, usage = os.wait4(child.pid, 0)
-        if status != 0:
-            raise RuntimeError(f"{command} failed")
-        seconds.append(time.perf_counter() - start)
-        memory.append(usage.ru_maxrss / 1024)
-    return min(seconds), max(memory)
 
 
 class Study:

@@ -8,8 +8,7 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from common import Collcast, error_of, median, parser, percent, print_header, print_row, testbed
-from speed import measure
+from common import Collcast, error_of, measure, median, parser, percent, print_header, print_row, testbed
 
 
 def write_pattern(path: Path, rows: Iterable[Iterable[int]]) -> Path:
