@@ -1,0 +1,52 @@
+"""The manual's commands, run as a reader would."""
+
+import re
+import shlex
+import shutil
+import subprocess
+
+from support import BUILD, EXAMPLES, ROOT, CommandTest, mpirun, needs_mpi
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def commands(language, pages=PAGES):
+    """The arguments of each `collcast` in the blocks of that language."""
+    blocks = [text.replace("\\\n", "") for page in pages for text in re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.S)]
+    return [shlex.split(line, comments=True) for text in blocks for line in re.findall(r"^(?:\$ |build/|bin/)?collcast (.*)", text, re.M)]
+
+
+class Manual(CommandTest):
+    def setUp(self):
+        super().setUp()
+        shutil.copytree(EXAMPLES, self.work, dirs_exist_ok=True)
+
+    def test_the_commands_that_stand_alone(self):
+        self.assertGreater(len(commands("console")), 10)
+        for command in commands("console"):
+            self.run_collcast(*command)
+
+    def test_the_commands_that_need_a_readers_own_files(self):
+        inputs = ROOT / "tests" / "fuzz" / "inputs"
+        for name, stand_in in {"osu_allreduce.txt": inputs / "logs/osu.txt", "matrix.mtx": inputs / "matrix/symmetric.mtx",
+                               "osu_latency.txt": "pingpong.csv", "messages.json": "two-cores.json", "probes.json": "two-cores.json",
+                               "calls.json": "two-cores.json", "offload.json": "two-cores.json"}.items():
+            shutil.copy(self.work / stand_in, self.work / name)
+        for command in commands("sh"):
+            if command[0] not in ("probe", "tune") and "--measure" not in command:
+                self.run_collcast(*command)
+
+    def test_the_commands_that_need_a_cluster_have_real_flags(self):
+        for name, *words in commands("sh"):
+            known = re.findall(r"-[\w-]+", self.run_collcast(name, "--help").stdout)
+            self.assertLessEqual({word for word in words if word.startswith("-")}, set(known))
+
+    @needs_mpi
+    def test_the_tutorial_tunes_open_mpi(self):
+        tune = next(command for command in commands("sh", [ROOT / "docs" / "tutorial.md"]) if command[0] == "tune")
+        for flag, smaller in {"--launcher": mpirun(3), "--ranks": "2,3", "--budget": 6}.items():
+            tune[tune.index(flag) + 1] = smaller
+        activation = re.search(r"To use them:\n *(export .*)", self.run_collcast(*tune).stdout)[1]
+        subprocess.run(["sh", "-c", f'{activation}; {mpirun(2)} "$0" --quick --budget 0.2 -o run.json', BUILD / "collcast-probe"],
+                       cwd=self.work, capture_output=True, check=True)
+        self.collcast("audit", "machine.json", "rules.conf")
