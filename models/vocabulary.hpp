@@ -171,7 +171,7 @@ struct Vocabulary<Model> {
 constexpr const char* intra_socket = "intra_socket";
 constexpr const char* inter_socket = "inter_socket";
 constexpr const char* inter_node = "inter_node";
-constexpr std::array standard_levels = {intra_socket, inter_socket, inter_node};
+inline constexpr std::array standard_levels = {intra_socket, inter_socket, inter_node};
 
 constexpr bool is_standard_level(std::string_view name) {
   return name == intra_socket || name == inter_socket || name == inter_node;
