@@ -30,6 +30,19 @@ Curve spliced(const Curve& below, const Curve& above, std::optional<Bytes> limit
   return curve;
 }
 
+/// The last few sizes are too noisy to show the slope beyond them. Two messages at once cost
+/// between one and two, unless the `largest` size itself says otherwise.
+Curve with_plausible_tail(const Curve& exchange, const Curve& one_way, Bytes largest) {
+  const double ratio = exchange.at(largest) / one_way.at(largest);
+  const double alone_us = one_way.segments.back().per_byte_us;
+  const double fitted_us = exchange.segments.back().per_byte_us;
+  const double slope_us =
+      std::clamp(fitted_us, std::min(1.0, ratio) * alone_us, std::max(2.0, ratio) * alone_us);
+  if (slope_us == fitted_us) return exchange;
+  const double fixed_us = exchange.at(largest) - static_cast<double>(largest) * slope_us;
+  return spliced(exchange, Curve::line(fixed_us, slope_us), largest);
+}
+
 /// An eager message holds a rank for a share of its time, and a rendezvous message for all of it.
 Curve assumed_hold(const Curve& one_way, double share, std::optional<Bytes> limit) {
   return spliced(one_way.scaled(share, share), one_way, limit);
@@ -179,6 +192,8 @@ class Estimator {
       curve = fit_curve(points, cuts);
       if (4 * points.back().bytes < one_way.back().bytes)
         curve = spliced(curve, stand_in, points.back().bytes);
+      else if (probe == Probe::exchange || probe == Probe::swap)
+        curve = with_plausible_tail(curve, curves.one_way, points.back().bytes);
       if (!part.empty()) record_measured(prefix + part, probe);
     };
     const Curve hold = assumed_hold(curves.one_way, held_share, level.eager_limit_bytes);

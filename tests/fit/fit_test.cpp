@@ -101,6 +101,19 @@ TEST_CASE("LogGP's parameters are recovered from ping-pong, overhead and gap pro
   CHECK_FALSE(mentions(result.assumed, "inter_node.gap"));
 }
 
+TEST_CASE("an exchange whose last sizes jump is not continued at the slope of that jump") {
+  const auto alone_us = [](double n) { return 20 + 0.08 * n; };
+  std::vector<Measurement> rows = series_of(Collective::pingpong, alone_us);
+  std::vector<Measurement> exchanges = series_of(Probe::exchange, alone_us);
+  exchanges.rbegin()[0].time_us *= 2;
+  exchanges.rbegin()[1].time_us *= 1.5;
+  rows.insert(rows.end(), exchanges.begin(), exchanges.end());
+  const FitResult result = fit_rows(rows);
+  const SendRecv curves = network_of(result).sendrecv.value_or(SendRecv{});
+  CHECK(curves.two_way.at(256 * mebibyte) / alone_us(256 * mebibyte) ==
+        doctest::Approx(2).epsilon(0.02));
+}
+
 TEST_CASE("what a ping-pong cannot identify is assumed, and is not zero") {
   const FitResult result =
       fit_rows(series_of(Collective::pingpong, [](double n) { return 2 + 1e-4 * n; }));
