@@ -8,27 +8,22 @@ void multiply_rows(const SparseMatrix& matrix, MatrixIndex first, MatrixIndex en
                    double* y) {
   const MatrixIndex* const columns = matrix.column_of.data();
   const double* const values = matrix.values.data();
-  const auto term = [&](std::int64_t place) { return values[place] * x[columns[place]]; };
-  // Four sums shorten the chain of dependent additions, but add a branch that short rows
-  // mispredict.
-  constexpr std::int64_t long_row = 16;
-  const bool has_long_rows = matrix.nonzeros() >= long_row * matrix.rows();
-  std::int64_t place = matrix.row_begin[first];
-  for (MatrixIndex row = first; row < end; ++row) {
-    const std::int64_t stop = matrix.row_begin[row + 1];
-    double sum = 0;
-    if (has_long_rows) {
-      std::array<double, 3> more{};
-      for (; place + 4 <= stop; place += 4) {
-        sum += term(place);
-        more[0] += term(place + 1);
-        more[1] += term(place + 2);
-        more[2] += term(place + 3);
-      }
-      sum = (sum + more[0]) + (more[1] + more[2]);
+  const MatrixIndex* const row_begin = matrix.row_begin.data();
+  for (std::int64_t row = first; row < end; ++row) {
+    std::int64_t place = row_begin[row];
+    const std::int64_t stop = row_begin[row + 1];
+    const auto add_to = [&](double& sum) {
+      sum += values[place] * x[columns[place]];
+      return ++place != stop;
+    };
+    // Two sums halve the chain of dependent additions. With a way out after each term there is no
+    // loop for the remainder, so a row mispredicts at most once.
+    double even = 0;
+    double odd = 0;
+    const auto add_two = [&] { return add_to(even) && add_to(odd); };
+    while (place < stop && add_two() && add_two() && add_two() && add_two()) {
     }
-    for (; place < stop; ++place) sum += term(place);
-    y[row] = sum;
+    y[row] = even + odd;
   }
 }
 

@@ -14,12 +14,20 @@ using EigenMatrix = Eigen::Map<const Eigen::SparseMatrix<double, Eigen::RowMajor
 
 void race(const SparseMatrix& matrix, const EigenMatrix& theirs, const Eigen::VectorXd& x) {
   Eigen::VectorXd y(matrix.rows());
+  // One product of a small matrix is quicker than the clock can tell.
+  const int repeats = 1 + 100'000 / (matrix.nonzeros() + 1);
+  const auto mean_us = [&](const auto& multiply) {
+    return time_us([&] {
+             for (int repeat = 0; repeat < repeats; ++repeat) multiply();
+           }) /
+           repeats;
+  };
   double own_us = 1e30;
   double eigen_us = 1e30;
   for (int round = 0; round < 50; ++round) {
     own_us = std::min(
-        own_us, time_us([&] { multiply_rows(matrix, 0, matrix.rows(), x.data(), y.data()); }));
-    eigen_us = std::min(eigen_us, time_us([&] { y.noalias() = theirs * x; }));
+        own_us, mean_us([&] { multiply_rows(matrix, 0, matrix.rows(), x.data(), y.data()); }));
+    eigen_us = std::min(eigen_us, mean_us([&] { y.noalias() = theirs * x; }));
   }
   std::cout << own_us << ' ' << eigen_us << '\n';
 }
