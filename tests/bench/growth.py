@@ -64,7 +64,7 @@ def main() -> None:
     print_header("Growth.", ["Job", "Size", "Seconds", "MiB", "Time at ten times the size", "Memory"])
     with tempfile.TemporaryDirectory() as folder:
         for title, (size, arguments) in jobs(Path(folder)).items():
-            (seconds, memory), (more_seconds, more_memory) = (measure([collcast.path, *arguments(count)], runs=1) for count in (size, 10 * size))
+            (seconds, memory), (more_seconds, more_memory) = (measure([collcast.path, *arguments(count)], runs=2) for count in (size, 10 * size))
             print_row(title, f"{size:,}", f"{seconds:.2f}", f"{memory:.0f}", f"{more_seconds / seconds:.1f}×", f"{more_memory / memory:.1f}×")
 
 

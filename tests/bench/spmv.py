@@ -32,7 +32,7 @@ def power_law(work: Path, rows: int) -> Path:
 
 
 def against_runs(collcast: Collcast, work: Path, title: str, launcher: str, shape: tuple[int, int], matrices: list[Path]) -> None:
-    collcast("probe", "--launcher", launcher, "--quick", "--compute", "-o", work / "probes.json")
+    collcast("probe", "--launcher", launcher, "--compute", "-o", work / "probes.json")
     collcast("fit", work / "probes.json", "-o", work / "machine.json")
     print_header(title, ["Matrix", "Chosen", "Over the best measured", "Median error", "Measured gain over plain MPI"])
     losses, errors = [], []
