@@ -214,13 +214,14 @@ class Tuner {
       const Measurement& before = untouched.at(call);
       const Measurement& after = tuned.at(call);
       call.choice = result_.table.choice_for(call.collective, call.ranks, call.bytes);
-      const bool is_slower =
-          after.time_us >
-          before.time_us *
-              (1 + std::max({noise, before.spread.value_or(0), after.spread.value_or(0)}));
+      const double margin =
+          1 + std::max({noise, before.spread.value_or(0), after.spread.value_or(0)});
+      const bool is_slower = after.time_us > before.time_us * margin;
+      const bool is_faster = before.time_us > after.time_us * margin;
       const bool reverts =
           is_slower && !call.choice.is_default() && selection_.expressible.keeps_default;
-      result_.verified.push_back({call, before.time_us, after.time_us, reverts});
+      result_.verified.push_back(
+          {call, before.time_us, after.time_us, reverts, !is_slower && !is_faster});
       log_gains.push_back(reverts ? 0 : std::log(before.time_us / after.time_us));
       if (reverts) revert(call);
     }

@@ -33,7 +33,8 @@ struct VerifiedCall {
   TrialCall call;
   double untouched_us = 0;
   double tuned_us = 0;
-  bool is_reverted = false;  ///< Its rule was slower, and has been replaced by the default.
+  bool is_reverted = false;      ///< Its rule was slower, and has been replaced by the default.
+  bool is_within_noise = false;  ///< The two times differ by less than either varies.
 };
 
 struct Tuning {

@@ -120,7 +120,9 @@ std::string describe_tuning(const Tuning& tuning) {
                format_bytes(each.call.bytes), each.call.choice.text(),
                format_time(each.untouched_us), format_time(each.tuned_us),
                fmt::format("{:.2f}×", each.untouched_us / each.tuned_us),
-               each.is_reverted ? "slower, so left to the default" : ""});
+               each.is_reverted       ? "slower, so left to the default"
+               : each.is_within_noise ? "within the noise"
+                                      : ""});
   }
   return fmt::format("Timed {} of {} candidates.\n", tuning.timed, tuning.candidates) +
          (tuning.measured_gain
