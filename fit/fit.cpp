@@ -102,7 +102,7 @@ FitResult fit_machine(const MeasurementSet& measurements, const FitOptions& give
   if (!options.sockets) options.sockets = measurements.sockets_per_node;
   if (!options.cores_per_socket) options.cores_per_socket = measurements.cores_per_socket;
   FitResult result{.warnings = measurements.warnings, .assumed = measurements.assumed};
-  std::vector<Measurement> rows = measurements.measurements;
+  std::vector<Measurement> rows = possible_rows(measurements, result.warnings);
   const std::optional<Compute> compute = extract_compute(rows);
   assume_levels(rows, result);
   rows = like_runs(rows, options, result.warnings);

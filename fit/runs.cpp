@@ -96,6 +96,19 @@ std::string underlying_library(const Measurement& row) {
   return place == std::string::npos ? row.library : row.library.substr(place + over.size());
 }
 
+std::vector<Measurement> possible_rows(const MeasurementSet& set,
+                                       std::vector<std::string>& warnings) {
+  std::vector<Measurement> rows = set.measurements;
+  const std::size_t impossible = std::erase_if(rows, [](const Measurement& row) {
+    return row.time_us < shortest_time_us || row.time_us > longest_time_us;
+  });
+  if (impossible > 0)
+    warnings.push_back(
+        fmt::format("left out {} timings below {:g} or above {:g} µs; check their unit", impossible,
+                    shortest_time_us, longest_time_us));
+  return rows;
+}
+
 std::vector<Measurement> like_runs(const std::vector<Measurement>& rows, const FitOptions& options,
                                    std::vector<std::string>& warnings) {
   std::vector<Measurement> kept = rows;

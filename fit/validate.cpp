@@ -159,7 +159,8 @@ Validation validate(const Machine& machine, const MeasurementSet& measurements,
   Validation validation{.model = model_for(machine, model),
                         .warnings = measurements.warnings,
                         .assumed = measurements.assumed};
-  const Observations found = observations_of(machine, measurements.measurements);
+  const Observations found =
+      observations_of(machine, possible_rows(measurements, validation.warnings));
   std::vector<std::optional<Forecast>> forecasts(found.items.size());
   parallel_for(forecasts.size(), [&](std::size_t index) {
     if (!is_unmatched_default(machine, found.items[index]))

@@ -8,8 +8,9 @@ namespace {
 Measurement read_measurement(const Field& field) {
   Measurement row{.kind = field["kind"].parsed(parse_kind),
                   .bytes = field["bytes"].bytes(),
-                  .time_us = field["time_us"].number(shortest_time_us, longest_time_us),
+                  .time_us = field["time_us"].number(),
                   .source = {field.source()}};
+  if (row.time_us == 0) field["time_us"].fail("a time must be above zero");
   field.read_named("statistic", row.statistic);
   field.read_number("spread", row.spread);
   field.read_count("samples", row.samples);

@@ -61,6 +61,14 @@ class StoredFiles(CommandTest):
         self.collcast("machine", machine, "-o", "copy.json")
         self.assertEqual(json.loads((self.work / "copy.json").read_text()), json.loads(machine.read_text()))
 
+    def test_an_impossible_time_is_kept_in_its_file_but_not_fitted(self):
+        stored = self.collcast("import", EXAMPLES / "pingpong.csv")
+        stored["measurements"][0]["time_us"] = 1e-300
+        path = self.write("stored.json", json.dumps(stored))
+        self.assertIn(1e-300, [row["time_us"] for row in self.collcast("import", path)["measurements"]])
+        for command in (["fit"], ["validate", "hdr"]):
+            self.assertIn("left out 1 timings below", self.run_collcast(*command, path).stderr)
+
     def test_a_newer_version_asks_for_an_upgrade(self):
         for name, command in [("measurements", "fit"), ("machine", "machine")]:
             newer = {"new_field": 1, **json.loads((ROOT / "tests" / "fixtures" / f"{name}-v1.json").read_text()), "version": 2}
