@@ -5,6 +5,7 @@
 #include <set>
 
 #include "models/cost.hpp"
+#include "models/files/json.hpp"
 #include "models/statistics.hpp"
 
 namespace collcast {
@@ -66,6 +67,18 @@ std::optional<Bytes> guess_eager_limit(const std::vector<Point>& points) {
   return limit;
 }
 
+void require_storable(const std::set<std::string>& level_names) {
+  if (level_names.size() > max_levels)
+    throw Error(fmt::format("the files name more levels than the limit of {}", max_levels));
+  std::set<std::string> as_stored;
+  for (const std::string& name : level_names) {
+    if (!as_stored.insert(to_text(Json(name), -1)).second)
+      throw Error(
+          "level " + name +
+          " differs from another only in letters that are not UTF-8; save the file as UTF-8");
+  }
+}
+
 class Estimator {
  public:
   Estimator(const std::vector<Measurement>& rows, const FitOptions& options,
@@ -94,8 +107,7 @@ class Estimator {
         std::max(base_.node.sockets, names.contains(inter_socket) ? 2 : 1));
     if (options_.cores_per_socket) machine_.node.cores_per_socket = options_.cores_per_socket;
     if (machine_.node.sockets > 1) names.insert(inter_socket);
-    if (names.size() > max_levels)
-      throw Error(fmt::format("the files name more levels than the limit of {}", max_levels));
+    require_storable(names);
     for (const std::string& name : names) add_level(name);
     fit_local_work();
     fit_shared_resources();

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <regex>
 
+#include "models/files/json.hpp"
 #include "models/files/text_file.hpp"
 
 namespace collcast {
@@ -54,6 +55,8 @@ void Log::add(Measurement row, std::size_t line) {
   }
   if (++timings_ > max_measurements) throw InputError(place(line), too_many_timings());
   if (only_counts) return;
+  // One wild sample must not make a file that cannot be read again.
+  if (row.spread) row.spread = std::min(*row.spread, Field::largest_number);
   row.source = place(line);
   result_.measurements.push_back(std::move(row));
 }
