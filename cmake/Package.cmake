@@ -1,11 +1,13 @@
 # The library's one target, its installation, and the packages.
 include(CMakePackageConfigHelpers)
+include(cmake/Headers.cmake)
 
 add_library(collcast_library INTERFACE)
 add_library(collcast::collcast ALIAS collcast_library)
 set_target_properties(collcast_library PROPERTIES EXPORT_NAME collcast)
 target_link_libraries(collcast_library INTERFACE collcast_data collcast_fit collcast_logs)
 target_include_directories(collcast_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                                      $<BUILD_INTERFACE:${collcast_forwarding_folder}>
                                                       $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
 get_property(libraries GLOBAL PROPERTY collcast_libraries)
@@ -14,14 +16,12 @@ install(TARGETS collcast_library ${libraries} EXPORT collcast)
 install(EXPORT collcast FILE collcast-targets.cmake NAMESPACE collcast:: DESTINATION ${package_folder})
 write_basic_package_version_file(collcast-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/collcast-config.cmake ${PROJECT_BINARY_DIR}/collcast-config-version.cmake DESTINATION ${package_folder})
-install(DIRECTORY include/collcast/ models collectives fit probes data DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/collcast
-        FILES_MATCHING PATTERN *.hpp REGEX "/(mpi|examples|presets|schemas)$" EXCLUDE)
 install(FILES README.md LICENSE TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
 # A cluster builds its own probe against its own MPI, from these.
 install(DIRECTORY cmake collectives models probes DESTINATION ${CMAKE_INSTALL_DATADIR}/collcast/probe-source
-        REGEX "/(files|forecast|logs|selection|timing)$" EXCLUDE)
+        REGEX "/(advice|files|forecast|logs|selection|timing)$" EXCLUDE)
 install(FILES CMakeLists.txt DESTINATION ${CMAKE_INSTALL_DATADIR}/collcast/probe-source)
 
 set(CPACK_GENERATOR DEB TGZ)

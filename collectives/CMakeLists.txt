@@ -4,7 +4,7 @@ collcast_library(schedules ${schedule_sources})
 target_link_libraries(collcast_schedules PUBLIC collcast_models)
 
 if(NOT COLLCAST_PROBE_ONLY)
-  file(GLOB forecast_sources CONFIGURE_DEPENDS timing/*.?pp forecast/*.?pp selection/*.?pp spmv/*.?pp)
+  file(GLOB_RECURSE forecast_sources CONFIGURE_DEPENDS *.?pp)
   list(REMOVE_ITEM forecast_sources ${schedule_sources})
   collcast_library(collectives ${forecast_sources})
   target_link_libraries(collcast_collectives PUBLIC collcast_schedules PRIVATE collcast_files fmt::fmt Threads::Threads)

@@ -5,10 +5,10 @@
 #include <set>
 
 #include "collectives/forecast/parallel.hpp"
-#include "fit/calibration.hpp"
-#include "fit/compute.hpp"
-#include "fit/first_estimate.hpp"
-#include "fit/runs.hpp"
+#include "fit/messages/compute.hpp"
+#include "fit/messages/first_estimate.hpp"
+#include "fit/refinement/calibration.hpp"
+#include "fit/timings/runs.hpp"
 #include "models/statistics.hpp"
 
 namespace collcast {

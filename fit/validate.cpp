@@ -5,7 +5,7 @@
 #include "collectives/algorithms/catalogue.hpp"
 #include "collectives/algorithms/defaults.hpp"
 #include "collectives/forecast/parallel.hpp"
-#include "fit/runs.hpp"
+#include "fit/timings/runs.hpp"
 #include "models/statistics.hpp"
 
 namespace collcast {

@@ -72,6 +72,8 @@ struct Trust {
     const Provenance* const provenance = provenance_of(parameter);
     return provenance != nullptr && provenance->origin == Origin::assumed;
   }
+  /// Forgets what was learnt of the reducing switches, and takes what `other` knows of its own.
+  void replace_switches(const Trust& other);
 };
 
 }  // namespace collcast

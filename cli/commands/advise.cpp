@@ -2,8 +2,8 @@
 
 #include "cli/options.hpp"
 #include "cli/text_table.hpp"
+#include "collectives/advice/transport.hpp"
 #include "collectives/selection/export.hpp"
-#include "collectives/selection/transport.hpp"
 
 namespace collcast::cli {
 namespace {

@@ -5,7 +5,7 @@
 #include "cli/options.hpp"
 #include "cli/text_table.hpp"
 #include "data/presets.hpp"
-#include "fit/anomalies.hpp"
+#include "fit/timings/anomalies.hpp"
 #include "models/files/machine_file.hpp"
 #include "models/files/text_file.hpp"
 

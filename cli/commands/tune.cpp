@@ -1,4 +1,4 @@
-#include "fit/tune.hpp"
+#include "fit/tuning/tune.hpp"
 
 #include <fmt/core.h>
 

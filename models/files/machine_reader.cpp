@@ -1,5 +1,6 @@
 #include "models/files/json_document.hpp"
 #include "models/files/machine_file.hpp"
+#include "models/files/trust_file.hpp"
 
 namespace collcast {
 namespace {
@@ -142,38 +143,6 @@ InNetwork read_in_network(const Field& field) {
   return device;
 }
 
-Trust read_trust(const Field& field) {
-  field.allow_only({"parameters", "fit_error", "measured", "calibrations"});
-  constexpr double largest_log = 10;
-  Trust trust;
-  for (const auto& [name, item] : field.members_of("parameters")) {
-    item.allow_only({"origin", "source", "uncertainty"});
-    Provenance& provenance =
-        trust.parameters[name] = {.origin = item["origin"].named<Origin>(),
-                                  .uncertainty = item["uncertainty"].number(0, largest_log)};
-    item.read_text("source", provenance.source);
-  }
-  for (const auto& [name, item] : field.members_of("fit_error")) {
-    const std::optional<Model> model = find_named<Model>(name);
-    if (!model) item.fail("this is not the name of a model");
-    trust.fit_error[*model] = item.number(0, largest_log);
-  }
-  if (const auto range = field.find("measured")) {
-    trust.measured = {(*range)["smallest_bytes"].bytes(), (*range)["largest_bytes"].bytes(),
-                      (*range)["max_nodes"].count(), (*range)["max_ranks_per_node"].count()};
-  }
-  for (const Field& item : field.items_of("calibrations")) {
-    Calibration& calibration = trust.calibrations.emplace_back(
-        Calibration{item["collective"].named<Collective>(), item["algorithm"].text(),
-                    item["statistic"].named<Statistic>(), item["error"].number(0, largest_log)});
-    for (const Field& point : item.items_of("correction")) {
-      calibration.correction.push_back({point["bytes"].bytes(), point["ranks"].count(),
-                                        point["log_ratio"].number(-largest_log, largest_log)});
-    }
-  }
-  return trust;
-}
-
 }  // namespace
 
 Machine read_machine(const Field& root) {
@@ -216,17 +185,8 @@ void add_in_network(Machine& machine, std::string_view text, const std::string& 
   const nlohmann::json json = parse_json(text, source);
   const Field root(json, source);
   machine.in_network = read_in_network(root["in_network"]);
-  const auto is_about_switches = [](const auto& entry) {
-    return entry.first.starts_with("in_network");
-  };
-  std::erase_if(machine.trust.parameters, is_about_switches);
-  std::erase_if(machine.trust.calibrations,
-                [](const Calibration& each) { return each.algorithm.starts_with("innetwork"); });
-  if (const auto trust = root.find("trust")) {
-    std::ranges::copy_if(read_trust(*trust).parameters,
-                         std::inserter(machine.trust.parameters, machine.trust.parameters.end()),
-                         is_about_switches);
-  }
+  const auto trust = root.find("trust");
+  machine.trust.replace_switches(trust ? read_trust(*trust) : Trust{});
 }
 
 }  // namespace collcast

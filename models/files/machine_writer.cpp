@@ -1,5 +1,6 @@
 #include "models/files/json.hpp"
 #include "models/files/machine_file.hpp"
+#include "models/files/trust_file.hpp"
 
 namespace collcast {
 namespace {
@@ -94,33 +95,6 @@ Json in_network_to_json(const InNetwork& device) {
           {"max_nodes", or_null(device.max_nodes)},
           {"datatypes", json_list(device.datatypes, name_of<Datatype>)},
           {"ops", json_list(device.ops, name_of<Op>)}};
-}
-
-Json trust_to_json(const Trust& trust) {
-  Json json = {{"parameters", Json::object()}, {"fit_error", Json::object()}};
-  for (const auto& [name, provenance] : trust.parameters) {
-    json["parameters"][name] = {{"origin", name_of(provenance.origin)},
-                                {"source", provenance.source},
-                                {"uncertainty", provenance.uncertainty}};
-  }
-  for (const auto& [model, error] : trust.fit_error) json["fit_error"][name_of(model)] = error;
-  if (const auto& range = trust.measured) {
-    json["measured"] = {{"smallest_bytes", range->smallest_bytes},
-                        {"largest_bytes", range->largest_bytes},
-                        {"max_nodes", range->max_nodes},
-                        {"max_ranks_per_node", range->max_ranks_per_node}};
-  }
-  json["calibrations"] = json_list(trust.calibrations, [](const Calibration& calibration) {
-    const Json correction = json_list(calibration.correction, [](const Residual& point) {
-      return Json{{"bytes", point.bytes}, {"ranks", point.ranks}, {"log_ratio", point.log_ratio}};
-    });
-    return Json{{"collective", name_of(calibration.collective)},
-                {"algorithm", calibration.algorithm},
-                {"statistic", name_of(calibration.statistic)},
-                {"error", calibration.error},
-                {"correction", correction}};
-  });
-  return json;
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 
+#include "collectives/advice/transport.hpp"
 #include "collectives/selection/audit.hpp"
-#include "collectives/selection/transport.hpp"
 #include "data/presets.hpp"
 #include "tests/support/machines.hpp"
 

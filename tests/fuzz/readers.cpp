@@ -5,8 +5,8 @@
 
 #include "cli/api.hpp"
 #include "cli/options.hpp"
+#include "collectives/advice/whatif.hpp"
 #include "collectives/selection/audit.hpp"
-#include "collectives/selection/whatif.hpp"
 #include "collectives/spmv/ranking.hpp"
 #include "data/presets.hpp"
 #include "fit/fit.hpp"

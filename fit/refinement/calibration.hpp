@@ -1,7 +1,7 @@
 #pragma once
 
 #include "fit/fit.hpp"
-#include "fit/refine.hpp"
+#include "fit/refinement/refine.hpp"
 
 namespace collcast {
 

@@ -1,12 +1,12 @@
-#include "fit/calibration.hpp"
+#include "fit/refinement/calibration.hpp"
 
 #include <fmt/core.h>
 
 #include <numbers>
 
 #include "collectives/forecast/parallel.hpp"
-#include "fit/default_inference.hpp"
-#include "fit/first_estimate.hpp"
+#include "fit/messages/first_estimate.hpp"
+#include "fit/refinement/default_inference.hpp"
 #include "models/statistics.hpp"
 
 namespace collcast {

@@ -1,4 +1,4 @@
-#include "fit/dials.hpp"
+#include "fit/refinement/dials.hpp"
 
 #include <Eigen/Cholesky>
 #include <cmath>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fit/observation.hpp"
+#include "fit/timings/observation.hpp"
 
 namespace collcast {
 

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "fit/observation.hpp"
+#include "fit/timings/observation.hpp"
 
 namespace collcast {
 

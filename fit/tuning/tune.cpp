@@ -1,11 +1,11 @@
-#include "fit/tune.hpp"
+#include "fit/tuning/tune.hpp"
 
 #include <fmt/core.h>
 
 #include <set>
 
 #include "collectives/forecast/parallel.hpp"
-#include "fit/observation.hpp"
+#include "fit/timings/observation.hpp"
 #include "models/statistics.hpp"
 
 namespace collcast {

@@ -1,10 +1,10 @@
-#include "fit/observation.hpp"
+#include "fit/timings/observation.hpp"
 
 #include <fmt/core.h>
 
 #include "collectives/algorithms/catalogue.hpp"
 #include "collectives/algorithms/defaults.hpp"
-#include "fit/runs.hpp"
+#include "fit/timings/runs.hpp"
 #include "models/statistics.hpp"
 
 namespace collcast {

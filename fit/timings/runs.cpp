@@ -1,12 +1,12 @@
-#include "fit/runs.hpp"
+#include "fit/timings/runs.hpp"
 
 #include <fmt/core.h>
 
 #include <functional>
 #include <set>
 
-#include "fit/anomalies.hpp"
-#include "fit/piecewise.hpp"
+#include "fit/messages/piecewise.hpp"
+#include "fit/timings/anomalies.hpp"
 #include "models/statistics.hpp"
 
 namespace collcast {

@@ -1,8 +1,8 @@
-#include "fit/anomalies.hpp"
+#include "fit/timings/anomalies.hpp"
 
 #include <fmt/core.h>
 
-#include "fit/piecewise.hpp"
+#include "fit/messages/piecewise.hpp"
 
 namespace collcast {
 namespace {

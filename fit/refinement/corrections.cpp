@@ -1,7 +1,7 @@
 #include <set>
 
 #include "collectives/forecast/interval.hpp"
-#include "fit/calibration.hpp"
+#include "fit/refinement/calibration.hpp"
 
 namespace collcast {
 namespace {

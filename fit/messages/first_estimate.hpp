@@ -1,7 +1,7 @@
 #pragma once
 
 #include "fit/fit.hpp"
-#include "fit/piecewise.hpp"
+#include "fit/messages/piecewise.hpp"
 
 namespace collcast {
 

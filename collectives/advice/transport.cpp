@@ -1,4 +1,4 @@
-#include "collectives/selection/transport.hpp"
+#include "collectives/advice/transport.hpp"
 
 #include <fmt/core.h>
 

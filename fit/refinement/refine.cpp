@@ -1,4 +1,4 @@
-#include "fit/refine.hpp"
+#include "fit/refinement/refine.hpp"
 
 #include <ceres/evaluation_callback.h>
 #include <ceres/loss_function.h>
@@ -11,7 +11,7 @@
 
 #include "collectives/forecast/interval.hpp"
 #include "collectives/forecast/parallel.hpp"
-#include "fit/dials.hpp"
+#include "fit/refinement/dials.hpp"
 
 namespace collcast {
 namespace {

@@ -1,4 +1,4 @@
-#include "fit/default_inference.hpp"
+#include "fit/refinement/default_inference.hpp"
 
 #include <cmath>
 #include <set>
@@ -7,7 +7,7 @@
 #include "collectives/algorithms/defaults.hpp"
 #include "collectives/forecast/parallel.hpp"
 #include "collectives/forecast/sweep.hpp"
-#include "fit/refine.hpp"
+#include "fit/refinement/refine.hpp"
 
 namespace collcast {
 namespace {

@@ -1,4 +1,4 @@
-#include "collectives/selection/whatif.hpp"
+#include "collectives/advice/whatif.hpp"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "fit/first_estimate.hpp"
+#include "fit/messages/first_estimate.hpp"
 
 #include <fmt/core.h>
 

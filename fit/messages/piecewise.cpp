@@ -1,4 +1,4 @@
-#include "fit/piecewise.hpp"
+#include "fit/messages/piecewise.hpp"
 
 #include <Eigen/Core>
 #include <Eigen/LU>

@@ -1,4 +1,4 @@
-#include "fit/compute.hpp"
+#include "fit/messages/compute.hpp"
 
 #include "collectives/spmv/kernel_cost.hpp"
 #include "models/statistics.hpp"
