@@ -108,6 +108,8 @@ double term_us(const Machine& machine, Model model, const Term& term) {
       return machine.network.hop_us;
     case TermKind::copy:
       return machine.node.copy.at(term.bytes);
+    case TermKind::first_touch:
+      return machine.node.first_touch.at(term.bytes);
     case TermKind::call:
       return machine.node.call_us;
     case TermKind::compute:
@@ -154,6 +156,8 @@ std::string parameter_of(const Machine& machine, Model model, const Term& term) 
       return "node.reduction";
     case TermKind::copy:
       return "node.copy";
+    case TermKind::first_touch:
+      return "node.first_touch";
     case TermKind::call:
       return "node.call";
     case TermKind::offload:

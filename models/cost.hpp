@@ -41,7 +41,8 @@ enum class TermKind : std::uint8_t {
   copy,
   call,
   offload,
-  compute,  ///< One microsecond of work that a schedule states itself.
+  compute,      ///< One microsecond of work that a schedule states itself.
+  first_touch,  ///< Of a scratch buffer.
 };
 
 /// One priced quantity. A forecast is a weighted sum of the terms on its critical path.

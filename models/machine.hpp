@@ -53,7 +53,7 @@ struct Level {
 
 /// `graded` stands for switches whose layout is unknown: each doubling of the distance between two
 /// nodes adds a hop.
-enum class NetworkShape : std::uint8_t { flat, graded, fat_tree, torus };
+enum class NetworkShape : std::uint8_t { flat, graded, fat_tree, torus, dragonfly };
 
 template <>
 struct Vocabulary<NetworkShape> {
@@ -62,7 +62,40 @@ struct Vocabulary<NetworkShape> {
       std::to_array<Spelling<NetworkShape>>({{NetworkShape::flat, "flat"},
                                              {NetworkShape::graded, "graded"},
                                              {NetworkShape::fat_tree, "fat_tree"},
-                                             {NetworkShape::torus, "torus"}});
+                                             {NetworkShape::torus, "torus"},
+                                             {NetworkShape::dragonfly, "dragonfly"}});
+};
+
+/// `adaptive` also sends traffic through other groups, where that relieves a global link.
+enum class Routing : std::uint8_t { minimal, adaptive };
+
+template <>
+struct Vocabulary<Routing> {
+  static constexpr std::string_view what = "routing";
+  static constexpr auto spellings = std::to_array<Spelling<Routing>>(
+      {{Routing::minimal, "minimal"}, {Routing::adaptive, "adaptive"}});
+};
+
+/// A job fills one group after another, or is dealt over all the groups in turn.
+enum class Allocation : std::uint8_t { packed, scattered };
+
+template <>
+struct Vocabulary<Allocation> {
+  static constexpr std::string_view what = "allocation";
+  static constexpr auto spellings = std::to_array<Spelling<Allocation>>(
+      {{Allocation::packed, "packed"}, {Allocation::scattered, "scattered"}});
+};
+
+/// Groups of switches. Each switch has a link to every other of its group, and the groups' global
+/// links are spread evenly over the other groups.
+struct Dragonfly {
+  Rank nodes_per_switch = 0;
+  Rank switches_per_group = 0;
+  Rank global_links = 0;  ///< Of one switch.
+  /// If unknown, the most that can each have a link to every other.
+  std::optional<Rank> groups;
+  Routing routing = Routing::adaptive;
+  Allocation allocation = Allocation::packed;
 };
 
 struct Network {
@@ -73,6 +106,7 @@ struct Network {
   std::vector<std::vector<Rank>> torus_shapes;
   double hop_us = 0;  ///< For each link beyond those between the nearest nodes.
   Curve link;         ///< Time that a transfer takes of a link between switches or torus nodes.
+  Dragonfly dragonfly;
 
   [[nodiscard]] bool has_links() const { return shape >= NetworkShape::fat_tree; }
   /// Throws unless the shape is complete and within the limits.
@@ -106,6 +140,8 @@ struct Node {
   Curve copy;
   double call_us = 0;  ///< Entering and leaving a collective.
   std::optional<Compute> compute;
+  /// What a library pays, in each call, to allocate a scratch buffer and first touch its bytes.
+  Curve first_touch;
 
   /// The entry for this type and operation, else for the type, else the first; null if none.
   [[nodiscard]] const ReductionCost* reduction_for(Datatype datatype, Op op) const;

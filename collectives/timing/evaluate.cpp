@@ -82,6 +82,7 @@ std::optional<Timing> evaluate_fast(const Machine& machine, Model model, const S
   }
   if (!timing) timing = summarise(state);
   timing->method = state.faithful ? Method::fast : Method::estimate;
+  timing->error_bound = state.faithful ? 0.01 : 0.05;
   return timing;
 }
 

@@ -38,6 +38,8 @@ struct Timing {
   double mean_us = 0;
   std::vector<Sensitivity> sensitivities;
   Method method = Method::reference;
+  /// The most by which the times differ from the reference simulator's, as a fraction of them.
+  double error_bound = 0;
 
   [[nodiscard]] double time_us(Statistic statistic) const {
     return statistic == Statistic::max ? slowest_us : mean_us;

@@ -10,7 +10,7 @@ namespace collcast {
 class Field;
 
 constexpr const char* machine_format = "collcast-machine";
-constexpr int machine_version = 1;
+constexpr int machine_version = 2;
 
 Machine read_machine(const Field& root);
 Machine parse_machine(std::string_view text, const std::string& source);

@@ -72,10 +72,11 @@ Compute read_compute(const Field& field) {
 
 Node read_node(const Field& field) {
   field.allow_only({"sockets", "cores_per_socket", "link", "memory", "cores_per_memory",
-                    "reductions", "copy", "call_us", "compute"});
+                    "reductions", "copy", "call_us", "compute", "first_touch"});
   Node node{.link = read_curve(field, "link"),
             .memory = read_curve(field, "memory"),
-            .copy = read_curve(field, "copy")};
+            .copy = read_curve(field, "copy"),
+            .first_touch = read_curve(field, "first_touch")};
   field.read_count("sockets", node.sockets);
   field.read_count("cores_per_socket", node.cores_per_socket);
   field.read_count("cores_per_memory", node.cores_per_memory);

@@ -57,6 +57,7 @@ Json node_to_json(const Node& node) {
                {"cores_per_memory", or_null(node.cores_per_memory)},
                {"reductions", reductions},
                {"copy", curve_to_json(node.copy)},
+               {"first_touch", curve_to_json(node.first_touch)},
                {"call_us", node.call_us}};
   if (node.compute) json["compute"] = compute_to_json(*node.compute);
   return json;
