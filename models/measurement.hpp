@@ -28,6 +28,10 @@ enum class Probe : std::uint8_t {
   uneven_row,      ///< As `sparse_stream`, with rows of random length.
   thread_sync,     ///< A fork and join of `ranks` threads.
   spmv,            ///< A whole distributed product; `algorithm` names the candidate.
+  first_touch,     ///< Allocating a buffer of `bytes` and first touching it.
+  two_way_gap,     ///< As `gap`, while both ranks send.
+  streams,         ///< As `gap`, for each of `ranks` / 2 pairs that send at once.
+  ring_shift,      ///< Each of `ranks` sends to the next while it receives from the one before.
 };
 
 template <>
@@ -48,7 +52,11 @@ struct Vocabulary<Probe> {
                                       {scattered_read, "scattered_read"},
                                       {uneven_row, "uneven_row"},
                                       {thread_sync, "thread_sync"},
-                                      {spmv, "spmv"}});
+                                      {spmv, "spmv"},
+                                      {first_touch, "first_touch"},
+                                      {two_way_gap, "two_way_gap"},
+                                      {streams, "streams"},
+                                      {ring_shift, "ring_shift"}});
 };
 
 using Kind = std::variant<Collective, Probe>;
@@ -65,6 +73,13 @@ inline Kind parse_kind(std::string_view name) {
 // Nothing real lies outside these, and a fit's relative errors would overflow.
 constexpr double shortest_time_us = 1e-6;
 constexpr double longest_time_us = 1e12;
+
+/// How the ranks of one call differ.
+struct RankTimes {
+  double min_us = 0;
+  double mean_us = 0;
+  double max_us = 0;
+};
 
 /// One timing. Empty strings and optionals are facts that its source did not record.
 struct Measurement {
@@ -93,7 +108,22 @@ struct Measurement {
   bool nonblocking = false;
   SourceLine source;
 
+  std::string protocol;  ///< NCCL's `ll`, `ll128` or `simple`.
+  std::optional<int> channels;
+  std::optional<int> nics;  ///< That one node used.
+  std::string gpu;          ///< Its name.
+  int groups = 1;           ///< So many such calls ran at once, each on its own `ranks`.
+  std::optional<RankTimes> rank_times;
+  bool wrong_results = false;  ///< The benchmark's own check of the data failed.
+  /// The library's variables that the log shows, as `NAME=VALUE` with spaces between.
+  std::string settings;
+
   [[nodiscard]] bool is(Kind other) const { return kind == other; }
+
+  /// One core's work on its own memory, which has no level.
+  [[nodiscard]] bool is_local() const {
+    return is(Probe::local_copy) || is(Probe::local_reduce) || is(Probe::first_touch);
+  }
 
   /// The collective, unless this is a point-to-point or local timing.
   [[nodiscard]] std::optional<Collective> collective() const {
@@ -119,6 +149,7 @@ struct MeasurementSet {
 };
 
 constexpr const char* measurements_format = "collcast-measurements";
-constexpr int measurements_version = 1;
+/// The newest. A file is written as version 1 unless it needs a later kind or field.
+constexpr int measurements_version = 2;
 
 }  // namespace collcast

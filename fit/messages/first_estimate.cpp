@@ -260,6 +260,13 @@ class Estimator {
       node.copy = fit_curve(copies);
       record_measured("node.copy", Probe::local_copy);
     }
+    if (const std::vector<Point> touches = points_of(rows_, Probe::first_touch, "");
+        !touches.empty()) {
+      node.first_touch = fit_curve(touches);
+      record_measured("node.first_touch", Probe::first_touch);
+    } else if (!node.first_touch.segments.empty() && !is_given("node.first_touch")) {
+      record("node.first_touch", Origin::assumed, from_base_, borrowed_deviation);
+    }
   }
 
   /// With k pairs at once, the max-rate model gives each transfer 1/k of the resource.

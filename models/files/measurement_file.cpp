@@ -28,6 +28,17 @@ Measurement read_measurement(const Field& field) {
   field.read_text("transport", row.transport);
   field.read_flag("gpu_buffers", row.gpu_buffers);
   field.read_flag("nonblocking", row.nonblocking);
+  field.read_text("protocol", row.protocol);
+  field.read_count("channels", row.channels);
+  field.read_count("nics", row.nics);
+  field.read_text("gpu", row.gpu);
+  field.read_count("groups", row.groups);
+  if (const auto times = field.find("rank_times")) {
+    row.rank_times = {(*times)["min_us"].number(), (*times)["mean_us"].number(),
+                      (*times)["max_us"].number()};
+  }
+  field.read_flag("wrong_results", row.wrong_results);
+  field.read_text("settings", row.settings);
   field.read_text("file", row.source.file);
   if (const auto line = field.find("line")) row.source.number = line->integer(0, max_bytes);
   return row;
@@ -55,9 +66,27 @@ Json measurement_to_json(const Measurement& row) {
   put("transport", !row.transport.empty(), row.transport);
   put("gpu_buffers", row.gpu_buffers, true);
   put("nonblocking", row.nonblocking, true);
+  put("protocol", !row.protocol.empty(), row.protocol);
+  put("channels", row.channels.has_value(), row.channels.value_or(0));
+  put("nics", row.nics.has_value(), row.nics.value_or(0));
+  put("gpu", !row.gpu.empty(), row.gpu);
+  put("groups", row.groups > 1, row.groups);
+  if (const std::optional<RankTimes>& times = row.rank_times) {
+    json["rank_times"] = {
+        {"min_us", times->min_us}, {"mean_us", times->mean_us}, {"max_us", times->max_us}};
+  }
+  put("wrong_results", row.wrong_results, true);
+  put("settings", !row.settings.empty(), row.settings);
   put("file", row.source.number > 0, row.source.file);
   put("line", row.source.number > 0, row.source.number);
   return json;
+}
+
+/// Version 1's readers would refuse these kinds, and pass over these fields in silence.
+bool needs_version_2(const Measurement& row) {
+  return row.kind >= Kind(Probe::first_touch) || !row.protocol.empty() || row.channels ||
+         row.nics || !row.gpu.empty() || row.groups > 1 || row.rank_times || row.wrong_results ||
+         !row.settings.empty();
 }
 
 MeasurementSet read_measurement_set(const Field& root) {
@@ -81,7 +110,7 @@ MeasurementSet parse_measurements(std::string_view text, const std::string& sour
 
 Json measurements_to_json(const MeasurementSet& set) {
   return {{"format", measurements_format},
-          {"version", measurements_version},
+          {"version", std::ranges::any_of(set.measurements, needs_version_2) ? 2 : 1},
           {"provenance", set.provenance},
           {"sockets_per_node", or_null(set.sockets_per_node)},
           {"cores_per_socket", or_null(set.cores_per_socket)},

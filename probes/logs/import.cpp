@@ -22,8 +22,7 @@ void complete(Measurement& row, const ImportOptions& options) {
   supply(row.library, options.library);
   const std::optional<Collective> collective = row.collective();
   if (!collective) {
-    if (!row.is(Probe::local_copy) && !row.is(Probe::local_reduce))
-      supply(row.level, options.level);
+    if (!row.is_local()) supply(row.level, options.level);
     return;
   }
   supply(row.algorithm, options.algorithm);

@@ -37,7 +37,11 @@ std::vector<CsvTable::Column> tidy_columns() {
                                            {"segment_bytes"},
                                            {"fanout"},
                                            {"root"},
-                                           {"buffers"}};
+                                           {"buffers"},
+                                           {"protocol"},
+                                           {"channels"},
+                                           {"nics"},
+                                           {"gpu"}};
   for (const TimeColumn& column : time_columns()) columns.push_back(column.names);
   return columns;
 }
@@ -48,6 +52,16 @@ std::string level_named(const std::string& text) {
     if (name_key(level) == name_key(text)) return level;
   }
   return text;
+}
+
+/// Empty where the library chose.
+std::string protocol_named(const CsvTable::Row& row) {
+  const std::vector<std::string> known = {"ll", "ll128", "simple"};
+  std::string key = name_key(row.text("protocol"));
+  if (key.empty() || key == "default") return "";
+  if (std::ranges::find(known, key) == known.end())
+    throw InputError(row.where, unknown_name("protocol", row.text("protocol"), known).what());
+  return key;
 }
 
 /// Nothing for a collective that has no model.
@@ -88,7 +102,12 @@ Measurement describe(const CsvTable::Row& row, Kind kind, const ImportOptions& o
                      .library = row.text("library"),
                      .transport = row.text("transport"),
                      .gpu_buffers = name_key(row.text("buffers")) == "gpu" ||
-                                    name_key(row.text("library")).starts_with("nccl")};
+                                    name_key(row.text("library")).starts_with("nccl") ||
+                                    row.has("gpu"),
+                     .protocol = protocol_named(row),
+                     .channels = count("channels", 1),
+                     .nics = count("nics", 1),
+                     .gpu = row.text("gpu")};
   if (row.has("datatype")) result.datatype = row.named<Datatype>("datatype");
   if (row.has("op")) result.op = row.named<Op>("op");
   if (row.has("placement")) result.placement = row.named<Placement>("placement");
