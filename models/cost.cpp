@@ -74,6 +74,14 @@ double message_term_us(const Machine& machine, Model model, const Term& term) {
                   cost.one_way_us - most_work_us);
 }
 
+HostLink host_link(const Machine& machine, Model model) {
+  const std::size_t level = machine.level_or_nearest(inter_node);
+  const MessageCost longest = message_cost(machine, model, level, max_bytes);
+  return {message_cost(machine, model, level, 0).one_way_us,
+          std::min(longest.send_gap_us, longest.one_way_us) / max_bytes,
+          shared_work_us(machine.node.link, longest, max_bytes) / max_bytes};
+}
+
 }  // namespace
 
 MessageCost message_cost(const Machine& machine, Model model, std::size_t level, Bytes bytes) {
@@ -115,8 +123,8 @@ double term_us(const Machine& machine, Model model, const Term& term) {
     case TermKind::compute:
       return 1;
     case TermKind::offload:
-      return offload_us(machine.in_network.value(), term.bytes,
-                        {term.nodes, term.leaders_per_node});
+      return offload_us(machine.in_network.value(), term.bytes, {term.nodes, term.leaders_per_node},
+                        host_link(machine, model));
     case TermKind::reduce: {
       const ReductionCost* const cost = machine.node.reduction_for(term.datatype, term.op);
       return cost == nullptr ? 0 : cost->time.at(term.bytes);

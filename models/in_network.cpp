@@ -30,14 +30,22 @@ SlowestPath slowest_path(const InNetwork& device, const OffloadGroup& group) {
 }  // namespace
 
 double offload_us(const InNetwork& device, Bytes bytes, const OffloadGroup& group) {
+  return offload_us(device, bytes, group, {});
+}
+
+double offload_us(const InNetwork& device, Bytes bytes, const OffloadGroup& group,
+                  const HostLink& link) {
   const ReductionEngine& engine = segment_for(device.engines, bytes);
   const SlowestPath path = slowest_path(device, group);
   const auto payload = static_cast<double>(std::min(bytes, engine.payload_bytes));
-  const double senders = group.leaders_per_node * (device.host_based ? path.widest : 1);
-  const double wire_us =
-      senders * (payload + static_cast<double>(engine.header_bytes)) * device.link_per_byte_us;
-  const double first_us =
-      engine.host_us + path.levels * device.level_us + path.inputs * device.input_us + wire_us;
+  const double per_byte_us =
+      std::max(link.rank_per_byte_us,
+               group.leaders_per_node * std::max(device.link_per_byte_us, link.node_per_byte_us));
+  const double wire_us = (device.host_based ? path.widest : 1) *
+                         (payload + static_cast<double>(engine.header_bytes)) * per_byte_us;
+  const double trip_us =
+      engine.host_us + path.levels * device.level_us + path.inputs * device.input_us;
+  const double first_us = std::max(trip_us, link.latency_us) + wire_us;
   const double interval_us =
       std::max({engine.interval_us, wire_us, payload * engine.reduce_per_byte_us});
   const std::int64_t further = std::max<std::int64_t>(0, ceil_div(bytes, engine.payload_bytes) - 1);

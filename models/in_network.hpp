@@ -48,6 +48,17 @@ struct OffloadGroup {
 /// T_net: from the last leader's post until every leader has the result. See docs/in-network.md.
 double offload_us(const InNetwork& device, Bytes bytes, const OffloadGroup& group);
 
+/// What a machine's own network allows, whatever its switches could do.
+struct HostLink {
+  double latency_us = 0;        ///< Of one empty message between two nodes.
+  double rank_per_byte_us = 0;  ///< Of the stream that one rank sends.
+  double node_per_byte_us = 0;  ///< Of the link that a node's ranks share.
+};
+
+/// The same through `link`: no trip is quicker than a message, and no stream than the link.
+double offload_us(const InNetwork& device, Bytes bytes, const OffloadGroup& group,
+                  const HostLink& link);
+
 /// The limit that stops this offload, in words; nothing if it can run.
 std::optional<std::string> offload_obstacle(const InNetwork& device, Collective collective,
                                             Bytes bytes, Rank nodes, Datatype datatype, Op op);

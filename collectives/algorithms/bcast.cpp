@@ -5,10 +5,10 @@
 namespace collcast::algorithms {
 namespace {
 
-Schedule bcast_along(const Problem& problem, TreeShape shape) {
-  return Schedule{problem}.then(
-      broadcast_down(std::move(shape), {0, problem.count}, segment_length(problem)),
-      rotated(problem.root, problem.ranks()));
+Schedule bcast_along(const Problem& problem, TreeShape shape, bool blocking_sends = false) {
+  Tree tree = broadcast_down(std::move(shape), {0, problem.count}, segment_length(problem));
+  tree.blocking_sends = blocking_sends;
+  return Schedule{problem}.then(tree, rotated(problem.root, problem.ranks()));
 }
 
 /// Blocks of ceil(n/P) elements, so the last ones are short or empty.
@@ -82,11 +82,12 @@ Schedule bcast_binary_tree(const Problem& problem) {
   return bcast_along(problem, binary_tree(problem.ranks()));
 }
 
-/// Open MPI starts with its nearest child, and other libraries with their farthest.
+/// Open MPI starts with its nearest child, and posts all sends together. Other libraries start with
+/// their farthest, and end one send before the next.
 Schedule bcast_binomial(const Problem& problem) {
-  return bcast_along(problem, problem.library.family == Family::openmpi
-                                  ? high_bit_binomial_tree(problem.ranks())
-                                  : knomial_tree(problem.ranks(), 2, true));
+  if (problem.library.family == Family::openmpi)
+    return bcast_along(problem, high_bit_binomial_tree(problem.ranks()));
+  return bcast_along(problem, knomial_tree(problem.ranks(), 2, true), true);
 }
 
 Schedule bcast_knomial(const Problem& problem) {

@@ -8,10 +8,12 @@ Steps within_pairs(Rank pairs, Rank sender_parity, std::function<Range(Rank)> ra
                    Arrival arrival) {
   return {.members = 2 * pairs,
           .steps = 1,
-          .move = [=, range_for = std::move(range_for)](std::int64_t, Rank, Rank rank) {
-            if (rank % 2 != sender_parity) return Move{.from = rank ^ 1};
-            return Move{.to = rank ^ 1, .sent = range_for(rank ^ 1), .arrival = arrival};
-          }};
+          .move =
+              [=, range_for = std::move(range_for)](std::int64_t, Rank, Rank rank) {
+                if (rank % 2 != sender_parity) return Move{.from = rank ^ 1};
+                return Move{.to = rank ^ 1, .sent = range_for(rank ^ 1), .arrival = arrival};
+              },
+          .takes_scratch = false};
 }
 
 /// How many members a k-nomial subtree would have in a full tree.

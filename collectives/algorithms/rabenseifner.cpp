@@ -32,11 +32,13 @@ Schedule scatter_reduced(const Problem& problem, const Fold& fold) {
   Steps swap_halves = doubling_steps(2, other_half, true);
   swap_halves.members = 2 * fold.extra;
   swap_halves.symmetry.reset();
+  swap_halves.takes_scratch = false;
   Steps halving = doubling_steps(fold.survivors, other_half, true);
   halving.symmetry = Symmetry{
       .radix = 2, .sizes = [=](std::int64_t step) { return window_sizes(step + 1, count); }};
+  // Only the root of a Reduce has a result buffer to work in.
   return Schedule{problem}
-      .then(LocalCopy{problem.ranks(), count})
+      .then(LocalCopy{problem.ranks(), count, problem.collective == Collective::reduce})
       .then(swap_halves)
       .then(fold.hand_in(window_after(1, 1, count), Arrival::keep))
       .then(halving, fold.map());

@@ -33,7 +33,8 @@ class RadixCore {
                 [size = size_, inward](std::int64_t, Rank lane) {
                   const Rank first = inward ? (lane + 1) * size : 0;
                   return Stride{first, 1, first + size};
-                }};
+                },
+            .takes_scratch = false};
   }
 
   enum class Share : std::uint8_t { whole, receivers_window, own_window };
@@ -134,7 +135,7 @@ Schedule reduce_k_reduce_scatter_gather(const Problem& problem) {
   const RadixCore core(problem);
   const RankMap map = rotated(problem.root, problem.ranks());
   return Schedule{problem}
-      .then(LocalCopy{problem.ranks(), problem.count})
+      .then(LocalCopy{problem.ranks(), problem.count, true})
       .then(core.outsiders(true), map)
       .then(core.exchange(RadixCore::Share::receivers_window), map)
       .then(core.gather(), map);

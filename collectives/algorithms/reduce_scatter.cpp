@@ -34,7 +34,7 @@ Schedule fold_and_halve(const Problem& problem, const Fold& fold, bool top_bit_f
     return SizeBounds{width * count, first_block_of(width) * count};
   };
   return Schedule{problem}
-      .then(LocalCopy{problem.ranks(), problem.buffer_count()})
+      .then(LocalCopy{problem.ranks(), problem.buffer_count(), true})
       .then(fold.hand_in({0, problem.buffer_count()}, Arrival::reduce_left))
       .then(Steps{.members = fold.survivors,
                   .steps = levels,
@@ -71,7 +71,7 @@ Schedule reduce_scatter_ring(const Problem& problem) {
     return Range{wrap(rank - 1 - step, ranks) * count, count};
   };
   return Schedule{problem}
-      .then(LocalCopy{ranks, problem.buffer_count()})
+      .then(LocalCopy{ranks, problem.buffer_count(), true})
       .then(ring_steps(ranks, ranks - 1, block, {count, count}, Arrival::reduce_left));
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
 #include <unordered_map>
 
 namespace collcast {
@@ -12,7 +13,8 @@ using Type = Operation::Type;
 /// Writes the operations of one phase, with members where ranks will stand.
 class PhaseWriter {
  public:
-  PhaseWriter(const Phase& phase, bool opens_call) : phase_(phase), opens_call_(opens_call) {
+  PhaseWriter(const Schedule& schedule, const Phase& phase)
+      : layout_(schedule.problem.layout), phase_(phase), opens_call_(schedule.opens_with(phase)) {
     if (const Tree* const tree = std::get_if<Tree>(&phase.rule)) find_parents(tree->shape);
   }
 
@@ -24,9 +26,23 @@ class PhaseWriter {
       if (operation.peer != nobody) operation.peer = phase_.map(group, operation.peer);
       operation.range.first += phase_.offset;
     }
+    if (const Tree* const tree = std::get_if<Tree>(&phase_.rule); tree != nullptr && !tree->upward)
+      count_siblings(phase_.map(group, member), std::span(program).subspan(begin));
   }
 
  private:
+  void count_siblings(Rank parent, std::span<Operation> operations) const {
+    Rank after = 0;
+    for (std::size_t index = operations.size(); index-- > 0;) {
+      Operation& operation = operations[index];
+      if (operation.type != Type::send) {
+        after = 0;
+      } else if (layout_.node_of(operation.peer) != layout_.node_of(parent)) {
+        operation.siblings_after = after++;
+      }
+    }
+  }
+
   void find_parents(const TreeShape& shape) {
     parents_.assign(static_cast<std::size_t>(shape.members), nobody);
     for (Rank member = 0; member < shape.members; ++member) {
@@ -39,7 +55,9 @@ class PhaseWriter {
   }
 
   static void write(const LocalCopy& rule, Rank /*member*/, Program& program) {
-    program.push_back({.type = Type::copy, .range = {0, rule.count}});
+    program.push_back({.type = Type::copy,
+                       .range = {0, rule.count},
+                       .scratch = rule.into_scratch ? rule.count : 0});
   }
 
   static void write(const Explicit& rule, Rank member, Program& program) {
@@ -60,7 +78,8 @@ class PhaseWriter {
           waits.push_back({.type = Type::wait,
                            .arrival = theirs.arrival,
                            .peer = own.from,
-                           .range = theirs.sent});
+                           .range = theirs.sent,
+                           .scratch = rule.scratch_for(step, theirs)});
         }
         if (own.to != nobody) {
           sends.push_back({.type = Type::send,
@@ -106,16 +125,21 @@ class PhaseWriter {
     Program program;
     const bool lists_itself = std::ranges::find(children_, member) != children_.end();
     for (std::int64_t index = 0, count = segment_count(rule, member); index < count; ++index) {
+      Rank operand = 0;
       for (const Rank child : children_) {
-        const Range range = rule.piece(rule.payload(child), index);
+        const Range whole = rule.payload(child);
+        const Range range = rule.piece(whole, index);
         const bool starts_sum = lists_itself && child == children_.front();
         if (child == member) {
           program.push_back({.type = starts_sum ? Type::copy : Type::reduce, .range = range});
+          operand += starts_sum ? 1 : 0;
         } else {
-          program.push_back({.type = Type::wait,
-                             .arrival = starts_sum ? Arrival::displace : rule.arrival,
-                             .peer = child,
-                             .range = range});
+          program.push_back(
+              {.type = Type::wait,
+               .arrival = starts_sum ? Arrival::displace : rule.arrival,
+               .peer = child,
+               .range = range,
+               .scratch = rule.scratch_for(member == rule.shape.top, operand++, whole, index)});
         }
       }
       if (parents_[member] == nobody) continue;
@@ -148,6 +172,7 @@ class PhaseWriter {
     return program;
   }
 
+  const Layout& layout_;
   const Phase& phase_;
   bool opens_call_;
   std::vector<Rank> parents_;
@@ -157,7 +182,7 @@ class PhaseWriter {
 /// `program_for` gives the program to extend for an endpoint, or null to pass it over.
 void write_programs(const Schedule& schedule, const std::function<Program*(Rank)>& program_for) {
   for (const Phase& phase : schedule.phases) {
-    PhaseWriter writer(phase, schedule.opens_with(phase));
+    PhaseWriter writer(schedule, phase);
     for (Rank group = 0; group < phase.map.groups; ++group) {
       for (Rank member = 0, members = phase.members(); member < members; ++member) {
         if (Program* const program = program_for(phase.map(group, member))) {

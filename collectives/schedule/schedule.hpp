@@ -56,6 +56,10 @@ struct Operation {
   Rank peer = nobody;
   Range range;
   double duration_us = 0;
+  /// A wait or a copy: the length of the scratch buffer whose `range` it is the first to write.
+  Elements scratch = 0;
+  /// A parent's send to another node: how many more such it posts before it waits for any.
+  Rank siblings_after = 0;
 };
 
 using Program = std::vector<Operation>;
@@ -102,7 +106,12 @@ struct Steps {
   std::function<Rank(std::int64_t step)> lanes;  ///< Partners at once; 1 if not given.
   std::function<Stride(std::int64_t step, Rank lane)> senders;  ///< Given if few members send.
   std::optional<Symmetry> symmetry;
+  /// What the first step receives for reducing lands in scratch memory that is new to this call.
+  bool takes_scratch = true;
 
+  [[nodiscard]] Elements scratch_for(std::int64_t step, const Move& sent) const {
+    return step == 0 && takes_scratch && is_reducing(sent.arrival) ? sent.sent.count : 0;
+  }
   [[nodiscard]] Rank lanes_in(std::int64_t step) const { return lanes ? lanes(step) : 1; }
 };
 
@@ -129,6 +138,15 @@ struct Tree {
   [[nodiscard]] std::int64_t segments_of(const Range& whole) const {
     return segment == 0 ? 1 : std::max<std::int64_t>(1, ceil_div(whole.count, segment));
   }
+  /// The length of the scratch buffer that a piece is the first to write, or 0. A member sums into
+  /// its first operand, which at the top is the caller's own memory. The others take turns in one
+  /// buffer, or in two if receives are posted ahead.
+  [[nodiscard]] Elements scratch_for(bool at_top, Rank operand, const Range& whole,
+                                     std::int64_t index) const {
+    if (!is_reducing(arrival)) return 0;
+    if (operand == 0) return at_top ? 0 : whole.count;
+    return index == 0 && operand <= (posts_ahead ? 2 : 1) ? piece(whole, 0).count : 0;
+  }
   [[nodiscard]] Range piece(const Range& whole, std::int64_t index) const {
     if (segment == 0) return whole;
     return {whole.first + index * segment, std::min(segment, whole.count - index * segment)};
@@ -139,6 +157,7 @@ struct Tree {
 struct LocalCopy {
   Rank members = 0;
   Elements count = 0;
+  bool into_scratch = false;  ///< Into memory that is new to this call.
 };
 
 /// Any pattern at all, written out member by member.

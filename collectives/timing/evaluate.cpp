@@ -10,10 +10,11 @@ void advance_copy(FastState& state, const Phase& phase, const LocalCopy& rule) {
   const Cost cost = state.pricer.local(TermKind::copy, rule.count);
   const auto charge = [&](Endpoint& clocks) {
     clocks.cpu = state.pricer.tape().after(clocks.cpu, cost);
+    state.pricer.touch(0, clocks.cpu, rule.into_scratch ? rule.count : 0, rule.count);
   };
   if (state.covers_everyone(phase)) {
     std::ranges::for_each(state.clocks, charge);
-  } else if (cost.us > 0) {
+  } else if (cost.us > 0 || rule.into_scratch) {
     state.widen_to_all();
     for (Rank group = 0; group < phase.map.groups; ++group) {
       for (Rank member = 0; member < rule.members; ++member)

@@ -135,6 +135,7 @@ void advance_ring(FastState& state, const Phase& phase, const Steps& rule, Rank 
                   const std::function<Endpoint&(Rank, Rank)>& clocks_of) {
   const Elements count = rule.symmetry.value_or(Symmetry{}).sizes(0).largest;
   const Arrival arrival = rule.move(0, 0, 0).arrival;
+  const Elements scratch = rule.scratch_for(0, rule.move(0, 0, 0));
   const Duplex duplex = rule.move(0, 0, 0).duplex(false);
   const auto ends_of = [&](std::size_t link) {
     const auto group = static_cast<Rank>(link / period);
@@ -159,8 +160,10 @@ void advance_ring(FastState& state, const Phase& phase, const Steps& rule, Rank 
                     rule.steps);
     std::vector<Clock> entries;
     entries.reserve(static_cast<std::size_t>(period));
-    for (Rank member = 0; member < period; ++member)
+    for (Rank member = 0; member < period; ++member) {
       entries.push_back(clocks_of(group, member).cpu);
+      state.pricer.touch(0, entries.back(), scratch, scratch);
+    }
     double slowest_us = 0;
     Rank member = 0;
     for (const Clock& finish : paths.finishes(entries)) {

@@ -41,8 +41,11 @@ class StepSweep {
         Clock& cpu = clocks_[transfer.sender].cpu;
         cpu = later(cpu, pricer_.released(transfer.passage, transfer.moment));
       }
-      for (const Transfer& transfer : transfers_)
-        pricer_.arrive(clocks_[transfer.receiver], transfer.passage, transfer.moment);
+      for (const Transfer& transfer : transfers_) {
+        Endpoint& receiver = clocks_[transfer.receiver];
+        pricer_.arrive(receiver, transfer.passage, transfer.moment);
+        pricer_.touch(0, receiver.cpu, transfer.scratch, transfer.scratch);
+      }
     }
   }
 
@@ -52,6 +55,7 @@ class StepSweep {
     Clock moment;  ///< When its receive was posted and then, once it has left, when it started.
     Rank sender;   ///< Indices of clocks.
     Rank receiver;
+    Elements scratch;
   };
 
   void collect(std::int64_t step, Rank lane) {
@@ -73,7 +77,8 @@ class StepSweep {
         transfers_.push_back(
             {pricer_.passage(from, to, common_count < 0 ? move.sent.count : common_count,
                              move.duplex(opens_call), move.arrival),
-             clocks_[receiver].cpu, period_ ? member : from, receiver});
+             clocks_[receiver].cpu, period_ ? member : from, receiver,
+             rule_.scratch_for(step, move)});
         if (shares) ranks_.emplace_back(from, to);
       }
     }

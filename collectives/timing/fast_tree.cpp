@@ -164,12 +164,15 @@ class TreeSweep {
     const auto is_self = [&](const Seat& child) { return child.member == rule_.shape.top; };
     const bool lists_itself =
         is_self(seats_[seat]) && std::any_of(seats_.begin() + begin, seats_.begin() + end, is_self);
+    Rank operand = 0;
     for (Rank child = begin; child < end; ++child) {
-      const Elements count = rule_.piece(rule_.payload(seats_[child].member), segment).count;
+      const Range whole = rule_.payload(seats_[child].member);
+      const Elements count = rule_.piece(whole, segment).count;
       const bool starts_sum = lists_itself && child == begin;
       if (is_self(seats_[child])) {
         parent.cpu = pricer_.tape().after(
             parent.cpu, pricer_.local(starts_sum ? TermKind::copy : TermKind::reduce, count));
+        operand += starts_sum ? 1 : 0;
         continue;
       }
       Endpoint& sender = state_.clocks[seats_[child].rank];
@@ -178,22 +181,31 @@ class TreeSweep {
                        passage_for(seat, child, count, starts_sum ? Arrival::keep : rule_.arrival),
                        next_posts_.empty() ? first_post : next_posts_[seat]);
       sender.cpu = later(sender.cpu, released);
+      pricer_.touch(seats_[seat].rank, parent.cpu,
+                    rule_.scratch_for(is_self(seats_[seat]), operand++, whole, segment), count);
     }
   }
 
   void spread_from(std::size_t seat, std::int64_t segment) {
     Endpoint& parent = state_.clocks[seats_[seat].rank];
     Clock all_released;
+    const Layout& layout = state_.schedule.problem.layout;
+    const auto leaves_node = [&, node = layout.node_of(seats_[seat].rank)](const Seat& child) {
+      return !rule_.blocking_sends && layout.node_of(child.rank) != node;
+    };
+    auto siblings =
+        static_cast<Rank>(std::count_if(seats_.begin() + children_begin(seat),
+                                        seats_.begin() + seats_[seat].children_end, leaves_node));
     for (Rank child = children_begin(seat); child < seats_[seat].children_end; ++child) {
       const Range whole = rule_.payload(seats_[child].member);
       if (segment > 0 && segment >= rule_.segments_of(whole)) continue;
       Endpoint& receiver = state_.clocks[seats_[child].rank];
       Clock first_post = receiver.cpu;
-      all_released = later(
-          all_released,
-          pass_message(pricer_, rule_, parent, receiver,
-                       passage_for(seat, child, rule_.piece(whole, segment).count, Arrival::keep),
-                       next_posts_.empty() ? first_post : next_posts_[child]));
+      Passage passage = passage_for(seat, child, rule_.piece(whole, segment).count, Arrival::keep);
+      if (leaves_node(seats_[child])) pricer_.post_with(passage, --siblings);
+      all_released =
+          later(all_released, pass_message(pricer_, rule_, parent, receiver, passage,
+                                           next_posts_.empty() ? first_post : next_posts_[child]));
       if (rule_.blocking_sends) parent.cpu = later(parent.cpu, all_released);
     }
     parent.cpu = later(parent.cpu, all_released);
@@ -273,12 +285,16 @@ class SubtreeClasses {
     Clock next_post = outcome.top.cpu;
     std::vector<Rank> children;
     rule_.shape.children(member, children);
+    Rank operand = 0;
     for (const Rank child : children) {
       Outcome below = outcome_of(child);
       const Passage passage =
           pricer.passage(child, member, rule_.payload(child).count, Duplex::one_way, rule_.arrival);
       const Clock released =
           pass_message(pricer, rule_, below.top, outcome.top, passage, next_post);
+      const Range whole = rule_.payload(child);
+      pricer.touch(member, outcome.top.cpu,
+                   rule_.scratch_for(member == rule_.shape.top, operand++, whole, 0), whole.count);
       const Clock finish = later(below.top.cpu, released);
       outcome.sum_below = pricer.tape().extend(
           pricer.tape().extend(outcome.sum_below, {}, below.sum_below), {}, finish);

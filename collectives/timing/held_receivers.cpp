@@ -87,6 +87,8 @@ class HeldReceiverSimulation : public Simulation {
   }
 
   bool needs_cpu(const Operation& operation) {
+    if (operation.scratch > 0 && pricer.local(TermKind::first_touch, operation.scratch).us > 0)
+      return true;
     if (operation.type == Operation::Type::copy)
       return pricer.local(TermKind::copy, operation.range.count).us > 0;
     if (operation.type != Operation::Type::wait) return true;

@@ -33,6 +33,8 @@ struct Passage {
   std::uint16_t hops = 0;
   Resource bottleneck = Resource::node_link;
   bool reduces = false;
+  /// Sends posted with it and after it, whose data shares the sender's link with its own.
+  Rank siblings_after = 0;
 
   [[nodiscard]] bool is_crowded() const { return crowd > 1; }
   /// Notes that it spends `us` in a resource, if that is its worst so far.
@@ -76,6 +78,19 @@ class Pricer {
 
   /// `kind` is reduce, copy, call or compute.
   Cost local(TermKind kind, Elements count);
+  /// Pays for the first write to `count` of a scratch buffer's elements.
+  void touch(Rank endpoint, Clock& cpu, Elements scratch, Elements count) {
+    if (scratch == 0 || machine_.node.first_touch.empty() || endpoint >= schedule_.problem.ranks())
+      return;
+    cpu = tape_.after(cpu, local(TermKind::first_touch, scratch),
+                      static_cast<double>(count) / static_cast<double>(scratch));
+  }
+  /// Under Send/Recv, a parent's rendezvous sends all move at once, so the first ends with the
+  /// last. Eager ones queue, and the textbook models send one message at a time.
+  void post_with(Passage& message, Rank siblings_after) const {
+    if (model_ == Model::sendrecv && message.price->rendezvous)
+      message.siblings_after = siblings_after;
+  }
   Endpoint entering() {
     if (schedule_.problem.collective == Collective::pingpong) return {};
     return {.cpu = tape_.after({}, local(TermKind::call, 0))};
@@ -115,6 +130,8 @@ class Pricer {
     Clock arrival = tape_.after(enter_port(receiver, price.receive_gap, start), price.transit);
     if (message.is_crowded())
       arrival = tape_.at_least(arrival, cleared(message, start), price.latency);
+    if (message.siblings_after > 0)
+      arrival = tape_.after(arrival, price.send_gap, message.siblings_after);
     if (message.hops > 0) arrival = tape_.after(arrival, hop_, message.hops);
     receiver.cpu = price.rendezvous ? later(arrival, receiver.cpu)
                                     : tape_.at_least(arrival, receiver.cpu, price.receive);

@@ -20,6 +20,7 @@ Simulation::Message& Simulation::address(Rank endpoint) {
   message.bytes = send.range.count * width_of(schedule_.problem.datatype);
   message.passage =
       pricer.passage(endpoint, send.peer, send.range.count, send.duplex, Arrival::keep);
+  pricer.post_with(message.passage, send.siblings_after);
   processes[endpoint].open_sends.push_back(next_message(endpoint));
   return message;
 }
@@ -31,6 +32,7 @@ void Simulation::work_locally(Rank endpoint, const Operation& operation) {
             .rank = endpoint,
             .bytes = operation.range.count * width_of(schedule_.problem.datatype),
             .begin_us = cpu.us};
+  pricer.touch(endpoint, cpu, operation.scratch, operation.range.count);
   if (operation.type == Operation::Type::compute) {
     span.activity = Span::Activity::compute;
     cpu = pricer.tape().after(cpu, pricer.local(TermKind::compute, 0), operation.duration_us);

@@ -72,7 +72,8 @@ inline Machine random_machine(Dice& dice, bool with_sharing) {
                  random_level(dice, inter_socket, 0.5, 1e-4),
                  random_level(dice, inter_node, 1.5, 1e-4)},
       .node = {.reductions = {{.time = Curve::line(0.01, dice.log_uniform(1e-5, 2e-4))}},
-               .copy = Curve::line(0, 3e-5)}};
+               .copy = Curve::line(0, 3e-5),
+               .first_touch = Curve::line(0.02, 1e-4)}};
   if (dice.chance(0.3)) machine.network = {.shape = NetworkShape::graded, .hop_us = 0.1};
   if (dice.chance(0.15))
     machine.network = {.shape = NetworkShape::fat_tree, .radix = 8, .hop_us = 0.1};
@@ -81,6 +82,25 @@ inline Machine random_machine(Dice& dice, bool with_sharing) {
     machine.node.memory = Curve::line(0, dice.log_uniform(3e-6, 3e-5));
   }
   return machine;
+}
+
+/// Gives the machine a network of any shape, whose links are as fast as a node's, and names it.
+inline std::string randomise_network(Dice& dice, Machine& machine) {
+  Network& network = machine.network;
+  network = {.shape = NetworkShape::graded, .hop_us = 0.05};
+  const int kind = dice.between(0, 3);
+  if (kind <= 1) return "graded";
+  network.link = machine.node.link;
+  if (kind == 2) {
+    network.shape = NetworkShape::fat_tree;
+    network.radix = 8 * dice.between(1, 5);
+    network.oversubscription = dice.between(2, 4);
+    return "fat tree of " + std::to_string(network.radix) + " ports";
+  }
+  network.shape = NetworkShape::torus;
+  network.torus_shapes = {{dice.between(2, 8), dice.between(2, 8), 2}};
+  return "torus from " + std::to_string(network.torus_shapes[0][0]) + "x" +
+         std::to_string(network.torus_shapes[0][1]) + "x2";
 }
 
 /// A random call that `algorithm` can serve.
