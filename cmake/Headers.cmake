@@ -64,6 +64,7 @@ set(collcast_public_headers
     models/measurement.hpp
     models/names.hpp
     models/notes.hpp
+    models/parameter.hpp
     models/profile.hpp
     models/sparse_matrix.hpp
     models/statistics.hpp

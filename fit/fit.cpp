@@ -18,9 +18,7 @@ constexpr std::size_t max_fitted_collectives = 50'000;
 
 void assume_levels(std::vector<Measurement>& rows, FitResult& result) {
   for (Measurement& row : rows) {
-    if (row.collective() || row.is(Probe::local_copy) || row.is(Probe::local_reduce) ||
-        !row.level.empty())
-      continue;
+    if (row.collective() || row.is_local() || !row.level.empty()) continue;
     row.level = inter_node;
     add_once(result.assumed, "level: inter_node where a file does not say; give --level");
   }

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "models/parameter.hpp"
 #include "models/vocabulary.hpp"
 
 namespace collcast {
@@ -52,13 +54,17 @@ struct Calibration {
   std::vector<Residual> correction;  ///< Empty unless cross-validation showed that it helps.
 };
 
+class Anchors;
+
 struct Trust {
   /// By parameter name, such as `inter_node.gap` or `node.copy`; a bare `inter_node` covers the
   /// level.
   std::map<std::string, Provenance> parameters;
   std::map<Model, double> fit_error;  ///< Standard deviation of ln(measured / fitted).
   std::optional<MeasuredRange> measured;
-  std::vector<Calibration> calibrations;  ///< Of the Send/Recv model.
+  std::vector<Calibration> calibrations;  ///< Only from a version 1 file, in place of `anchors`.
+  /// The timings of collectives that the Send/Recv model's forecasts are held to; null if none.
+  std::shared_ptr<const Anchors> anchors;
 
   /// The entry for `parameter` or for the group before its dot; null if there is neither.
   [[nodiscard]] const Provenance* provenance_of(const std::string& parameter) const {
@@ -71,6 +77,19 @@ struct Trust {
   [[nodiscard]] bool is_assumed(const std::string& parameter) const {
     const Provenance* const provenance = provenance_of(parameter);
     return provenance != nullptr && provenance->origin == Origin::assumed;
+  }
+  [[nodiscard]] const Provenance* provenance_of(const Parameter& parameter) const {
+    return provenance_of(parameter.name());
+  }
+  [[nodiscard]] bool is_assumed(const Parameter& parameter) const {
+    return is_assumed(parameter.name());
+  }
+  [[nodiscard]] bool is_given(const Parameter& parameter) const {
+    const Provenance* const provenance = provenance_of(parameter);
+    return provenance != nullptr && provenance->origin == Origin::given;
+  }
+  void record(const Parameter& parameter, Provenance provenance) {
+    parameters[parameter.name()] = std::move(provenance);
   }
   /// Forgets what was learnt of the reducing switches, and takes what `other` knows of its own.
   void replace_switches(const Trust& other);

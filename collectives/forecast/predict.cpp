@@ -20,7 +20,8 @@ Breakdown break_down(const Machine& machine, Model model, const Timing& timing,
     const TermKind kind = each.term.kind;
     if (each.term.contended || kind == TermKind::receive_gap) {
       parts.contention_us += weight * cost_us;
-    } else if (kind == TermKind::reduce || kind == TermKind::copy || kind == TermKind::compute) {
+    } else if (kind == TermKind::reduce || kind == TermKind::copy || kind == TermKind::compute ||
+               kind == TermKind::first_touch) {
       parts.reduction_us += weight * cost_us;
     } else {
       Term empty = each.term;
