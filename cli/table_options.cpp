@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "cli/options.hpp"
+#include "models/atomic_file.hpp"
 #include "models/files/text_file.hpp"
 
 namespace collcast::cli {
@@ -42,13 +43,17 @@ std::vector<fs::path> library_folders() {
   return folders;
 }
 
-std::string find_mpich_tree(const Field& options, const Context& context) {
+std::string find_mpich_tree(const Field& options, const Context& context,
+                            const std::vector<std::string>& programs) {
   if (const auto given = options.find("mpich_tree")) {
     if (context.is_api()) return context.input(*given).text;
     if (std::optional<std::string> tree = tree_in(given->text())) return std::move(*tree);
     given->fail(given->text() + " is missing, or holds no MPICH selection tree");
   }
-  for (const fs::path& folder : library_folders()) {
+  std::vector<fs::path> folders = library_folders();
+  for (const std::string& program : programs)
+    folders.insert(folders.begin(), fs::path(program).parent_path() / ".." / "lib");
+  for (const fs::path& folder : folders) {
     for (const char* name : {"libmpi.so.12", "libmpich.so.12"}) {
       if (std::optional<std::string> tree = tree_in(folder / name)) return std::move(*tree);
     }
@@ -102,12 +107,33 @@ SelectOptions read_select_options(const Field& options) {
 }
 
 ExportOptions read_export_options(const Field& options, TableFormat format, const Context& context,
-                                  const std::string& machine_name) {
+                                  const std::string& machine_name,
+                                  const std::vector<std::string>& programs) {
   ExportOptions exporting{.machine_name = machine_name};
   options.read_named("datatype", exporting.datatype);
   if (const auto output = options.find("output")) exporting.path = fs::absolute(output->text());
-  if (format == TableFormat::mpich) exporting.mpich_tree = find_mpich_tree(options, context);
+  if (format == TableFormat::mpich)
+    exporting.mpich_tree = find_mpich_tree(options, context, programs);
   return exporting;
+}
+
+void require_table_inputs(const Field& options, const Context& context,
+                          const std::vector<std::string>& programs) {
+  std::optional<TableFormat> format;
+  if (const auto library = read_select_options(options).job.library)
+    format = implementation_of(*library).table_format(*library);
+  options.read_named("format", format);
+  if (format) read_export_options(options, *format, context, "", programs);
+}
+
+std::vector<std::string> write_table_files(const ExportedTable& table, const std::string& path) {
+  std::vector<std::string> paths = {path};
+  for (const auto& [companion, text] : table.companions) {
+    write_whole_file(companion, text);
+    paths.push_back(companion);
+  }
+  write_whole_file(path, table.text);
+  return paths;
 }
 
 Reply reply_with_table(const SelectionTable& table, TableFormat format,

@@ -11,9 +11,18 @@ Flags table_flags();
 /// The search that the flags ask for, before any format restricts it.
 SelectOptions read_select_options(const Field& options);
 
-/// Finds MPICH's own tree where the format needs it.
+/// Finds the library's built-in table where the format needs it: beside or behind `programs`, such
+/// as the probe and its launcher, or else on the library path.
 ExportOptions read_export_options(const Field& options, TableFormat format, const Context& context,
-                                  const std::string& machine_name);
+                                  const std::string& machine_name,
+                                  const std::vector<std::string>& programs = {});
+
+/// For use before a launch: throws if the table that `programs` would need cannot be written.
+void require_table_inputs(const Field& options, const Context& context,
+                          const std::vector<std::string>& programs);
+
+/// Writes the table to `path`, after the files that go with it. Returns the paths of them all.
+std::vector<std::string> write_table_files(const ExportedTable& table, const std::string& path);
 
 /// The table as the document, with its rules, gain and activation line as the result.
 Reply reply_with_table(const SelectionTable& table, TableFormat format,

@@ -2,21 +2,15 @@
 
 #include "collectives/algorithms/algorithms.hpp"
 #include "collectives/algorithms/defaults.hpp"
+#include "collectives/libraries/implementation.hpp"
 
 namespace collcast {
 namespace {
 
-LibraryName ompi(int number, const char* name, int since = 0) {
-  return {Family::openmpi, name, number, since};
+Algorithm row(Collective collective, const char* name, Schedule (*build)(const Problem&),
+              int traits, std::vector<std::string> aliases = {}, std::vector<int> fanouts = {}) {
+  return {collective, name, build, traits, {}, std::move(aliases), std::move(fanouts)};
 }
-LibraryName mpich(const char* name, int since = 0) {
-  return {Family::mpich, name, std::nullopt, since};
-}
-LibraryName intel(int number, const char* name) { return {Family::intel, name, number}; }
-LibraryName ucc(int number, const char* name, int since = 0) {
-  return {Family::ucc, name, number, since};
-}
-LibraryName nccl(const char* name) { return {Family::nccl, name}; }
 
 std::vector<Algorithm> list_algorithms() {
   using namespace algorithms;
@@ -30,100 +24,116 @@ std::vector<Algorithm> list_algorithms() {
   constexpr int nested = Algorithm::uses_defaults;
   // clang-format off
   return {
-    {allreduce, default_algorithm, library_default, ordered, {}, {"ignore", "auto", "0"}},
-    {allreduce, "basic_linear", allreduce_linear, ordered, {ompi(1, "basic_linear")}, {"linear"}},
-    {allreduce, "nonoverlapping", allreduce_nonoverlapping, ordered | nested, {ompi(2, "nonoverlapping"), intel(3, "reduce_bcast")}},
-    {allreduce, "recursive_doubling", allreduce_recursive_doubling, ordered, {ompi(3, "recursive_doubling"), mpich("recursive_doubling"), intel(1, "recursive_doubling")}},
-    {allreduce, "ring", allreduce_ring, 0, {ompi(4, "ring"), mpich("ring", 401), intel(8, "ring"), ucc(4, "ring", 108), nccl("ring")}},
-    {allreduce, "segmented_ring", allreduce_segmented_ring, segments, {ompi(5, "segmented_ring")}},
-    {allreduce, "rabenseifner", allreduce_rabenseifner, ordered, {ompi(6, "rabenseifner"), mpich("reduce_scatter_allgather"), intel(2, "rabenseifner")}},
-    {allreduce, "knomial", allreduce_knomial, segments | fanout, {mpich("tree", 401), intel(9, "knomial")}},
-    {allreduce, "recursive_multiplying", allreduce_recursive_multiplying, fanout, {mpich("recursive_multiplying", 403), ucc(0, "knomial")}, {"recexch"}},
-    {allreduce, "k_reduce_scatter_allgather", allreduce_k_reduce_scatter_allgather, fanout, {mpich("k_reduce_scatter_allgather", 401), ucc(1, "sra_knomial")}},
-    {allreduce, "double_binary_tree", allreduce_double_binary_tree, segments, {ucc(3, "dbt"), nccl("tree")}},
-    {allreduce, "two_level", two_level, composed, {}, {"hierarchical", "smp"}},
-    {allreduce, "socket_aware", socket_aware, composed},
-    {allreduce, "multi_leader", multi_leader, composed | fanout},
-    {allreduce, "innetwork_node", innetwork_node, offload, {}, {"innetwork", "sharp", "collnet_chain", "collnet_direct", "nvls"}},
-    {allreduce, "innetwork_socket", innetwork_socket, offload | fanout},
-    {allreduce, "innetwork_split", innetwork_split, offload | fanout},
+    row(allreduce, default_algorithm, library_default, ordered, {"ignore", "auto", "0"}),
+    row(allreduce, "basic_linear", allreduce_linear, ordered, {"linear"}),
+    row(allreduce, "nonoverlapping", allreduce_nonoverlapping, ordered | nested),
+    row(allreduce, "recursive_doubling", allreduce_recursive_doubling, ordered),
+    row(allreduce, "ring", allreduce_ring, 0),
+    row(allreduce, "segmented_ring", allreduce_segmented_ring, segments),
+    row(allreduce, "rabenseifner", allreduce_rabenseifner, ordered),
+    row(allreduce, "knomial", allreduce_knomial, segments | fanout, {}, {4, 8}),
+    row(allreduce, "recursive_multiplying", allreduce_recursive_multiplying, fanout, {"recexch"}, {4, 8}),
+    row(allreduce, "k_reduce_scatter_allgather", allreduce_k_reduce_scatter_allgather, fanout, {}, {4, 8}),
+    row(allreduce, "double_binary_tree", allreduce_double_binary_tree, segments),
+    row(allreduce, "two_level", two_level, composed, {"hierarchical", "smp"}),
+    row(allreduce, "socket_aware", socket_aware, composed),
+    row(allreduce, "multi_leader", multi_leader, composed | fanout, {}, {4, 8}),
+    row(allreduce, "innetwork_node", innetwork_node, offload, {"innetwork", "sharp", "collnet_chain", "collnet_direct", "nvls"}),
+    row(allreduce, "innetwork_socket", innetwork_socket, offload | fanout),
+    row(allreduce, "innetwork_split", innetwork_split, offload | fanout),
 
-    {reduce, default_algorithm, library_default, ordered, {}, {"ignore", "auto", "0"}},
-    {reduce, "linear", reduce_linear, ordered, {ompi(1, "linear")}, {"basic_linear"}},
-    {reduce, "chain", reduce_chain, segments | fanout, {ompi(2, "chain")}},
-    {reduce, "pipeline", reduce_pipeline, segments, {ompi(3, "pipeline"), nccl("ring")}},
-    {reduce, "binary", reduce_binary, segments, {ompi(4, "binary")}, {"binary_tree"}},
-    {reduce, "binomial", reduce_binomial, segments, {ompi(5, "binomial"), mpich("binomial"), intel(2, "binomial")}},
-    {reduce, "in_order_binary", reduce_in_order_binary, ordered | segments, {ompi(6, "in-order_binary")}, {"in_order"}},
-    {reduce, "rabenseifner", reduce_rabenseifner, ordered, {ompi(7, "rabenseifner"), mpich("reduce_scatter_gather"), intel(5, "rabenseifner")}},
-    {reduce, "knomial", reduce_knomial, segments | fanout, {ompi(8, "knomial", 600), intel(7, "knomial"), ucc(0, "knomial")}},
-    {reduce, "k_reduce_scatter_gather", reduce_k_reduce_scatter_gather, fanout, {ucc(2, "srg")}},
-    {reduce, "double_binary_tree", reduce_double_binary_tree, segments, {ucc(1, "dbt")}},
-    {reduce, "two_level", two_level, composed, {}, {"hierarchical", "smp"}},
-    {reduce, "socket_aware", socket_aware, composed},
-    {reduce, "innetwork_node", innetwork_node, offload, {}, {"innetwork", "sharp"}},
-    {reduce, "innetwork_socket", innetwork_socket, offload | fanout},
+    row(reduce, default_algorithm, library_default, ordered, {"ignore", "auto", "0"}),
+    row(reduce, "linear", reduce_linear, ordered, {"basic_linear"}),
+    row(reduce, "chain", reduce_chain, segments | fanout, {}, {4, 2}),
+    row(reduce, "pipeline", reduce_pipeline, segments),
+    row(reduce, "binary", reduce_binary, segments, {"binary_tree"}),
+    row(reduce, "binomial", reduce_binomial, segments),
+    row(reduce, "in_order_binary", reduce_in_order_binary, ordered | segments, {"in_order"}),
+    row(reduce, "rabenseifner", reduce_rabenseifner, ordered),
+    row(reduce, "knomial", reduce_knomial, segments | fanout, {}, {4, 8}),
+    row(reduce, "k_reduce_scatter_gather", reduce_k_reduce_scatter_gather, fanout, {}, {4, 8}),
+    row(reduce, "double_binary_tree", reduce_double_binary_tree, segments),
+    row(reduce, "two_level", two_level, composed, {"hierarchical", "smp"}),
+    row(reduce, "socket_aware", socket_aware, composed),
+    row(reduce, "innetwork_node", innetwork_node, offload, {"innetwork", "sharp"}),
+    row(reduce, "innetwork_socket", innetwork_socket, offload | fanout),
 
-    {bcast, default_algorithm, library_default, 0, {}, {"ignore", "auto", "0"}},
-    {bcast, "basic_linear", bcast_linear, 0, {ompi(1, "basic_linear")}, {"linear"}},
-    {bcast, "chain", bcast_chain, segments | fanout, {ompi(2, "chain")}},
-    {bcast, "pipeline", bcast_pipeline, segments, {ompi(3, "pipeline"), nccl("ring")}},
-    {bcast, "split_binary_tree", bcast_split_binary_tree, segments, {ompi(4, "split_binary_tree")}, {"split_binary"}},
-    {bcast, "binary_tree", bcast_binary_tree, segments, {ompi(5, "binary_tree")}, {"binary"}},
-    {bcast, "binomial", bcast_binomial, segments, {ompi(6, "binomial"), mpich("binomial"), intel(1, "binomial")}},
-    {bcast, "knomial", bcast_knomial, segments | fanout, {ompi(7, "knomial"), intel(8, "knomial"), ucc(0, "knomial")}},
-    {bcast, "scatter_allgather", bcast_scatter_allgather, 0, {ompi(8, "scatter_allgather"), mpich("scatter_recursive_doubling_allgather"), intel(2, "scatter_recursive_doubling")}},
-    {bcast, "scatter_allgather_ring", bcast_scatter_allgather_ring, 0, {ompi(9, "scatter_allgather_ring"), mpich("scatter_ring_allgather"), intel(3, "scatter_ring")}},
-    {bcast, "two_level", two_level, composed, {}, {"hierarchical", "smp"}},
-    {bcast, "socket_aware", socket_aware, composed},
-    {bcast, "innetwork_node", innetwork_node, offload, {}, {"innetwork", "sharp"}},
-    {bcast, "innetwork_socket", innetwork_socket, offload | fanout},
+    row(bcast, default_algorithm, library_default, 0, {"ignore", "auto", "0"}),
+    row(bcast, "basic_linear", bcast_linear, 0, {"linear"}),
+    row(bcast, "chain", bcast_chain, segments | fanout, {}, {4, 2}),
+    row(bcast, "pipeline", bcast_pipeline, segments),
+    row(bcast, "split_binary_tree", bcast_split_binary_tree, segments, {"split_binary"}),
+    row(bcast, "binary_tree", bcast_binary_tree, segments, {"binary"}),
+    row(bcast, "binomial", bcast_binomial, segments),
+    row(bcast, "knomial", bcast_knomial, segments | fanout, {}, {4, 8}),
+    row(bcast, "scatter_allgather", bcast_scatter_allgather, 0),
+    row(bcast, "scatter_allgather_ring", bcast_scatter_allgather_ring, 0),
+    row(bcast, "two_level", two_level, composed, {"hierarchical", "smp"}),
+    row(bcast, "socket_aware", socket_aware, composed),
+    row(bcast, "innetwork_node", innetwork_node, offload, {"innetwork", "sharp"}),
+    row(bcast, "innetwork_socket", innetwork_socket, offload | fanout),
 
-    {barrier, default_algorithm, library_default, 0, {}, {"ignore", "auto", "0"}},
-    {barrier, "linear", barrier_linear, 0, {ompi(1, "linear")}, {"basic_linear"}},
-    {barrier, "double_ring", barrier_double_ring, 0, {ompi(2, "double_ring")}},
-    {barrier, "recursive_doubling", barrier_recursive_doubling, 0, {ompi(3, "recursive_doubling")}},
-    {barrier, "bruck", barrier_bruck, 0, {ompi(4, "bruck"), mpich("dissemination"), intel(1, "dissemination")}},
-    {barrier, "two_proc", barrier_bruck, pair, {ompi(5, "two_proc")}},
-    {barrier, "tree", barrier_tree, 0, {ompi(6, "tree"), intel(5, "binomial_gather_scatter")}},
-    {barrier, "innetwork_node", innetwork_node, offload, {}, {"innetwork", "sharp"}},
-    {barrier, "innetwork_socket", innetwork_socket, offload | fanout},
+    row(barrier, default_algorithm, library_default, 0, {"ignore", "auto", "0"}),
+    row(barrier, "linear", barrier_linear, 0, {"basic_linear"}),
+    row(barrier, "double_ring", barrier_double_ring, 0),
+    row(barrier, "recursive_doubling", barrier_recursive_doubling, 0),
+    row(barrier, "bruck", barrier_bruck, 0),
+    row(barrier, "two_proc", barrier_bruck, pair),
+    row(barrier, "tree", barrier_tree, 0),
+    row(barrier, "innetwork_node", innetwork_node, offload, {"innetwork", "sharp"}),
+    row(barrier, "innetwork_socket", innetwork_socket, offload | fanout),
 
-    {scatter, default_algorithm, library_default, 0, {}, {"ignore", "auto", "0"}},
-    {scatter, "basic_linear", scatter_linear, 0, {ompi(1, "basic_linear")}, {"linear"}},
-    {scatter, "binomial", scatter_binomial, 0, {ompi(2, "binomial"), mpich("binomial")}},
-    {scatter, "linear_nb", scatter_linear_nb, 0, {ompi(3, "linear_nb")}},
+    row(scatter, default_algorithm, library_default, 0, {"ignore", "auto", "0"}),
+    row(scatter, "basic_linear", scatter_linear, 0, {"linear"}),
+    row(scatter, "binomial", scatter_binomial, 0),
+    row(scatter, "linear_nb", scatter_linear_nb, 0),
 
-    {gather, default_algorithm, library_default, 0, {}, {"ignore", "auto", "0"}},
-    {gather, "basic_linear", gather_linear, 0, {ompi(1, "basic_linear")}, {"linear"}},
-    {gather, "binomial", gather_binomial, 0, {ompi(2, "binomial"), mpich("binomial")}},
-    {gather, "linear_sync", gather_linear_sync, segments, {ompi(3, "linear_sync")}, {"linear_synch"}},
+    row(gather, default_algorithm, library_default, 0, {"ignore", "auto", "0"}),
+    row(gather, "basic_linear", gather_linear, 0, {"linear"}),
+    row(gather, "binomial", gather_binomial, 0),
+    row(gather, "linear_sync", gather_linear_sync, segments, {"linear_synch"}),
 
-    {allgather, default_algorithm, library_default, 0, {}, {"ignore", "auto", "0"}},
-    {allgather, "linear", allgather_linear, nested, {ompi(1, "linear")}, {"basic_linear"}},
-    {allgather, "bruck", allgather_bruck, 0, {ompi(2, "bruck"), mpich("brucks")}},
-    {allgather, "recursive_doubling", allgather_recursive_doubling, 0, {ompi(3, "recursive_doubling"), mpich("recursive_doubling")}},
-    {allgather, "ring", allgather_ring, 0, {ompi(4, "ring"), mpich("ring"), nccl("ring")}},
-    {allgather, "neighbor", allgather_neighbor, 0, {ompi(5, "neighbor")}},
-    {allgather, "two_proc", allgather_ring, pair, {ompi(6, "two_proc")}},
-    {allgather, "sparbit", allgather_sparbit, 0, {ompi(7, "sparbit", 500)}},
+    row(allgather, default_algorithm, library_default, 0, {"ignore", "auto", "0"}),
+    row(allgather, "linear", allgather_linear, nested, {"basic_linear"}),
+    row(allgather, "bruck", allgather_bruck, 0),
+    row(allgather, "recursive_doubling", allgather_recursive_doubling, 0),
+    row(allgather, "ring", allgather_ring, 0),
+    row(allgather, "neighbor", allgather_neighbor, 0),
+    row(allgather, "two_proc", allgather_ring, pair),
+    row(allgather, "sparbit", allgather_sparbit, 0),
 
-    {alltoall, default_algorithm, library_default, 0, {}, {"ignore", "auto", "0"}},
-    {alltoall, "linear", alltoall_linear, 0, {ompi(1, "linear"), mpich("scattered")}, {"basic_linear"}},
-    {alltoall, "pairwise", alltoall_pairwise, 0, {ompi(2, "pairwise"), mpich("pairwise")}},
-    {alltoall, "modified_bruck", alltoall_bruck, 0, {ompi(3, "modified_bruck"), mpich("brucks")}, {"bruck"}},
-    {alltoall, "linear_sync", alltoall_linear, 0, {ompi(4, "linear_sync")}},
-    {alltoall, "two_proc", alltoall_pairwise, pair, {ompi(5, "two_proc")}},
+    row(alltoall, default_algorithm, library_default, 0, {"ignore", "auto", "0"}),
+    row(alltoall, "linear", alltoall_linear, 0, {"basic_linear"}),
+    row(alltoall, "pairwise", alltoall_pairwise, 0),
+    row(alltoall, "modified_bruck", alltoall_bruck, 0, {"bruck"}),
+    row(alltoall, "linear_sync", alltoall_linear, 0),
+    row(alltoall, "two_proc", alltoall_pairwise, pair),
 
-    {reduce_scatter, default_algorithm, library_default, ordered, {}, {"ignore", "auto", "0"}},
-    {reduce_scatter, "non_overlapping", reduce_scatter_nonoverlapping, ordered | nested, {ompi(1, "non-overlapping")}},
-    {reduce_scatter, "recursive_halving", reduce_scatter_recursive_halving, 0, {ompi(2, "recursive_halving"), mpich("recursive_halving")}},
-    {reduce_scatter, "ring", reduce_scatter_ring, 0, {ompi(3, "ring"), nccl("ring")}},
-    {reduce_scatter, "butterfly", reduce_scatter_butterfly, ordered, {ompi(4, "butterfly")}},
+    row(reduce_scatter, default_algorithm, library_default, ordered, {"ignore", "auto", "0"}),
+    row(reduce_scatter, "non_overlapping", reduce_scatter_nonoverlapping, ordered | nested),
+    row(reduce_scatter, "recursive_halving", reduce_scatter_recursive_halving, 0),
+    row(reduce_scatter, "ring", reduce_scatter_ring, 0),
+    row(reduce_scatter, "butterfly", reduce_scatter_butterfly, ordered),
 
-    {pingpong, "send", pingpong_send, pair, {}, {default_algorithm}},
+    row(pingpong, "send", pingpong_send, pair, {default_algorithm}),
   };
   // clang-format on
+}
+
+std::vector<Algorithm> with_library_names(std::vector<Algorithm> algorithms) {
+  for (const Implementation* const library : implementations()) {
+    const Library& usual = library->identity.usual;
+    for (const Implementation::Naming& naming : library->names()) {
+      const auto entry = std::ranges::find_if(algorithms, [&](const Algorithm& each) {
+        return each.collective == naming.collective && each.name == naming.ours;
+      });
+      if (entry == algorithms.end())
+        throw Error(usual.name() + " names an unknown algorithm, " + std::string(naming.ours));
+      entry->libraries.push_back(
+          {usual.family, std::string(naming.own), naming.number, naming.since, usual.vendor});
+    }
+  }
+  return algorithms;
 }
 
 template <typename Test>
@@ -137,7 +147,9 @@ const Algorithm* first_of(Collective collective, const Test& test) {
 }  // namespace
 
 const LibraryName* Algorithm::name_in(const Library& library) const {
-  const auto found = std::ranges::find(libraries, library.family, &LibraryName::family);
+  const auto found = std::ranges::find_if(libraries, [&](const LibraryName& own) {
+    return own.family == library.family && own.vendor == library.vendor;
+  });
   return found != libraries.end() && found->since <= library.version ? &*found : nullptr;
 }
 
@@ -150,7 +162,7 @@ std::optional<std::string> Algorithm::objection_to(const Problem& problem) const
 }
 
 const std::vector<Algorithm>& catalogue() {
-  static const std::vector<Algorithm> algorithms = list_algorithms();
+  static const std::vector<Algorithm> algorithms = with_library_names(list_algorithms());
   return algorithms;
 }
 
@@ -187,27 +199,16 @@ const Algorithm& require_algorithm(Collective collective, std::string_view name,
   throw unknown_name(name_of(collective) + " algorithm", name, known);
 }
 
-Schedule build_part(Problem problem, Collective collective, std::string_view algorithm) {
-  problem.collective = collective;
-  const Algorithm& entry = require_algorithm(collective, algorithm, problem.library);
+Schedule build_part(Problem problem, const Algorithm& entry) {
+  problem.collective = entry.collective;
   if (problem.ranks() == 1) return Schedule{problem}.named(entry.name);
+  implementation_of(problem.library).drop_ignored_options(entry, problem);
   return std::move(entry.build(problem).named(entry.name));
 }
 
-Schedule build_schedule(const Problem& problem, std::string_view algorithm) {
-  problem.check();
-  const Algorithm& entry = require_algorithm(problem.collective, algorithm, problem.library);
-  if (const auto objection = entry.objection_to(problem)) throw Error(*objection);
-  Problem detailed = problem;
-  if (const std::size_t colon = algorithm.find(':'); colon != std::string_view::npos) {
-    if (!entry.is(Algorithm::composed))
-      throw Error(entry.name + " has no phases to name after a colon");
-    detailed.phase_algorithms = split(algorithm.substr(colon + 1), ':');
-  }
-  const bool signals =
-      problem.collective == Collective::barrier || problem.collective == Collective::pingpong;
-  if (problem.count == 0 && !signals) return Schedule{problem}.named(entry.name);
-  return build_part(detailed, problem.collective, entry.name);
+Schedule build_part(Problem problem, Collective collective, std::string_view algorithm) {
+  const Algorithm& entry = require_algorithm(collective, algorithm, problem.library);
+  return build_part(std::move(problem), entry);
 }
 
 }  // namespace collcast

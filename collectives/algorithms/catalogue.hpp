@@ -12,7 +12,8 @@ struct LibraryName {
   Family family = Family::openmpi;
   std::string name;
   std::optional<int> number;
-  int since = 0;  ///< First version that has it, as in `Library`.
+  int since = 0;            ///< First version that has it, as in `Library`.
+  std::string_view vendor;  ///< As in `Library`.
 };
 
 struct Algorithm {
@@ -32,6 +33,7 @@ struct Algorithm {
   int traits = 0;
   std::vector<LibraryName> libraries;
   std::vector<std::string> aliases;
+  std::vector<int> fanouts;  ///< Those worth trying. The first runs when none is given.
 
   [[nodiscard]] bool is(Trait trait) const { return (traits & trait) != 0; }
   /// Null if that version of the library lacks the algorithm.
@@ -60,6 +62,7 @@ Schedule build_schedule(const Problem& problem, std::string_view algorithm);
 
 /// For algorithms: the schedule of one part of a composition, which sends even if it is empty.
 Schedule build_part(Problem problem, Collective collective, std::string_view algorithm);
+Schedule build_part(Problem problem, const Algorithm& entry);
 
 /// For algorithms: what runs in place of one that cannot.
 inline Schedule fall_back(const Problem& problem, std::string_view algorithm) {

@@ -6,7 +6,7 @@
 
 namespace collcast {
 
-/// False where the library's choice is not public. `library_default` then follows Open MPI.
+/// False where the library's choice is not public. `library_default` is then an assumption.
 bool knows_default(const Library& library, Collective collective);
 
 /// The schedule of whatever the library picks when nothing is forced.

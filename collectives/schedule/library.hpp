@@ -25,11 +25,17 @@ struct Vocabulary<Family> {
 
 struct Library {
   Family family = Family::openmpi;
-  int version = 401;  ///< 100 × major + minor.
+  int version = 401;        ///< 100 × major + minor.
+  std::string_view vendor;  ///< Which of the `other` libraries, where we can tell.
 
   bool operator==(const Library&) const = default;
-  [[nodiscard]] std::string text() const;
+  [[nodiscard]] std::string name() const;   ///< `openmpi`
+  [[nodiscard]] std::string text() const;   ///< `openmpi:4.1`
+  [[nodiscard]] std::string title() const;  ///< `Open MPI 4.1`
 };
+
+/// Every name that `parse_library` takes, without aliases.
+std::vector<std::string> library_names();
 
 /// Reads `NAME[:VERSION]`, such as `openmpi:5.0`.
 Library parse_library(std::string_view text);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -34,6 +35,10 @@ struct Layout {
   }
 };
 
+struct Choice;
+/// What a table that the library has loaded says of a collective, rank count and size.
+using LoadedRules = std::function<Choice(Collective, Rank, Bytes)>;
+
 /// One call of a collective, with the options of its algorithm.
 struct Problem {
   Collective collective = Collective::allreduce;
@@ -46,6 +51,7 @@ struct Problem {
   std::optional<int> fanout;  ///< Chains, radix or leaders; each algorithm has a default.
   Library library;
   std::vector<std::string> phase_algorithms;  ///< For a composition; it has defaults for the rest.
+  const LoadedRules* rules = nullptr;         ///< The default follows them, as the library would.
 
   [[nodiscard]] Rank ranks() const { return layout.ranks; }
   [[nodiscard]] Bytes bytes() const { return count * width_of(datatype); }

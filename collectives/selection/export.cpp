@@ -147,24 +147,8 @@ ExportedTable export_table(const SelectionTable& table, TableFormat format,
   const bool applies_blindly = format <= TableFormat::openmpi_json || format == TableFormat::intel;
   if (const auto hazard = order_hazard(table); hazard && applies_blindly)
     result.notes.push_back(*hazard);
-  if (result.activation.empty() && !result.environment.empty()) {
-    result.activation = "export";
-    for (const auto& [name, value] : result.environment)
-      result.activation += " " + name + "=" + shell_word(value);
-  }
+  if (result.activation.empty()) result.activation = export_line(result.environment);
   return result;
-}
-
-std::string shell_word(const std::string& text) {
-  const auto is_plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 ||
-           std::string_view("_-./,:=+@").find(static_cast<char>(letter)) != std::string_view::npos;
-  };
-  if (!text.empty() && std::ranges::all_of(text, is_plain)) return text;
-  std::string word = "'";
-  for (const char letter : text)
-    word += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
-  return word + "'";
 }
 
 std::string credit_line(const ExportOptions& options) {

@@ -6,23 +6,28 @@
 namespace collcast {
 namespace {
 
-/// One object for each rule. Every value is a number or one of our own names, so none needs
-/// quoting.
+/// One object for each rule.
 Json rows_of(const SelectionTable& table) {
+  const auto rounded = [](double gain) { return std::round(gain * 1000) / 1000; };
   Json rows = Json::array();
   for (const Block& block : table.blocks) {
     for (std::size_t index = 0; index < block.rules.size(); ++index) {
       const Rule& rule = block.rules[index];
-      rows.push_back({{"collective", name_of(block.collective)},
-                      {"from_ranks", block.from_ranks},
-                      {"to_ranks", block.to_ranks},
-                      {"ranks_per_node", block.ranks_per_node},
-                      {"from_bytes", rule.from_bytes},
-                      {"to_bytes", or_null(block.last_bytes(index))},
-                      {"algorithm", rule.choice.algorithm},
-                      {"segment_bytes", rule.choice.segment_bytes},
-                      {"fanout", or_null(rule.choice.fanout)},
-                      {"gain", std::round(rule.gain * 1000) / 1000}});
+      rows.push_back(
+          {{"collective", name_of(block.collective)},
+           {"from_ranks", block.from_ranks},
+           {"to_ranks", block.to_ranks},
+           {"ranks_per_node", block.ranks_per_node},
+           {"from_bytes", rule.from_bytes},
+           {"to_bytes", or_null(block.last_bytes(index))},
+           {"algorithm", rule.choice.name()},
+           {"segment_bytes", rule.choice.segment_bytes},
+           {"fanout", or_null(rule.choice.fanout)},
+           {"gain", rounded(rule.gain)},
+           {"gain_low", rounded(rule.gain_low)},
+           {"gain_high", rounded(rule.gain_high)},
+           {"evidence", rule.evidence},
+           {"protocol", rule.choice.protocol ? Json(name_of(*rule.choice.protocol)) : Json()}});
     }
   }
   return rows;
@@ -48,6 +53,9 @@ ExportedTable write_plain(const SelectionTable& table, TableFormat format) {
       cells.push_back(value.is_null()     ? ""
                       : value.is_string() ? value.get<std::string>()
                                           : value.dump());
+      // All text is our own, so a comma is the only thing that can need quotes.
+      if (format == TableFormat::csv && cells.back().find(',') != std::string::npos)
+        cells.back() = '"' + cells.back() + '"';
     }
     if (text.empty()) {
       add_line(keys);

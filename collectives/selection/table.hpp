@@ -4,28 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "collectives/algorithms/catalogue.hpp"
+#include "collectives/algorithms/choice.hpp"
 
 namespace collcast {
-
-/// An algorithm with its options.
-struct Choice {
-  std::string algorithm = default_algorithm;
-  Bytes segment_bytes = 0;
-  std::optional<int> fanout;
-
-  auto operator<=>(const Choice&) const = default;
-  [[nodiscard]] bool is_default() const { return algorithm == default_algorithm; }
-  [[nodiscard]] Problem applied_to(Problem problem) const {
-    problem.segment_bytes = segment_bytes;
-    problem.fanout = fanout;
-    return problem;
-  }
-  [[nodiscard]] std::string text() const {
-    return algorithm + (segment_bytes > 0 ? ", segments of " + format_bytes(segment_bytes) : "") +
-           (fanout ? ", fan-out " + std::to_string(*fanout) : "");
-  }
-};
 
 /// Applies from `from_bytes`, one rank's vector or block, up to the next rule.
 struct Rule {
@@ -33,6 +14,9 @@ struct Rule {
   Choice choice;
   double gain = 1;       ///< Expected time of the default over that of the choice.
   std::size_t line = 0;  ///< In the file that it was read from.
+  double gain_low = 1;   ///< With `gain_high`, a 90% interval of the gain.
+  double gain_high = 1;
+  std::string evidence;  ///< What the gain rests on.
 };
 
 struct Block {

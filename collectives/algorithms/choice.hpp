@@ -1,0 +1,58 @@
+#pragma once
+
+#include <compare>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "collectives/algorithms/catalogue.hpp"
+
+namespace collcast {
+
+/// How NCCL moves data.
+enum class Protocol : std::uint8_t { ll, ll128, simple };
+
+template <>
+struct Vocabulary<Protocol> {
+  static constexpr std::string_view what = "protocol";
+  static constexpr auto spellings = std::to_array<Spelling<Protocol>>(
+      {{Protocol::ll, "ll"}, {Protocol::ll128, "ll128"}, {Protocol::simple, "simple"}});
+};
+
+/// An algorithm with its options.
+struct Choice {
+  std::string algorithm = default_algorithm;
+  Bytes segment_bytes = 0;
+  std::optional<int> fanout;         ///< Chains, radix, leaders or outstanding requests.
+  std::optional<Protocol> protocol;  ///< Unset: the library's own.
+  std::vector<std::string> phases;  ///< Of a composition; an empty name keeps that phase's default.
+  const Algorithm* entry = nullptr;  ///< Set by `resolved`. It takes no part in comparisons.
+
+  std::strong_ordering operator<=>(const Choice& other) const;
+  bool operator==(const Choice& other) const;
+
+  [[nodiscard]] bool is_default() const { return algorithm == default_algorithm; }
+  /// With the catalogue's own name and entry, and any phases that followed colons split off.
+  /// Throws if there is no such algorithm. Costs nothing if it is resolved already.
+  [[nodiscard]] Choice resolved(Collective collective, const Library& library = {}) const;
+  [[nodiscard]] Problem applied_to(Problem problem) const;
+  /// The algorithm with its phases, as a user types it: `two_level::ring`.
+  [[nodiscard]] std::string name() const;
+  /// The name and the options, in words.
+  [[nodiscard]] std::string text() const;
+};
+
+Choice choice_of(const Algorithm& entry, Bytes segment_bytes = 0,
+                 std::optional<int> fanout = std::nullopt);
+
+/// Resolves a name, number or alias for the problem's collective and library, and takes the
+/// problem's options.
+Choice resolve_choice(const Problem& problem, std::string_view name);
+
+/// The algorithm with each segment size and fan-out that is worth trying.
+std::vector<Choice> variants_of(const Algorithm& entry);
+
+/// The schedule that the library runs for `choice`, whose options replace the problem's.
+Schedule build_schedule(const Problem& problem, const Choice& choice);
+
+}  // namespace collcast

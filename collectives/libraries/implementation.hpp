@@ -1,0 +1,111 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "collectives/algorithms/choice.hpp"
+#include "collectives/libraries/table_format.hpp"
+
+namespace collcast {
+
+using Environment = std::map<std::string, std::string>;
+
+/// Everything that we know of one library. What a library does not override describes one whose
+/// algorithms and defaults are not public.
+class Implementation {
+ public:
+  struct Identity {
+    Library usual;           ///< With the version that is meant when none is given.
+    std::string_view title;  ///< As its makers write it.
+    /// Text in a banner that gives away a vendor's derivative, whatever the banner starts with.
+    std::string_view mark;
+  };
+
+  /// The library's name for the algorithm that the catalogue calls `ours`.
+  struct Naming {
+    Collective collective;
+    std::string_view ours;
+    std::string_view own;
+    std::optional<int> number;
+    int since = 0;
+  };
+
+  /// Where libraries run one algorithm in different ways.
+  struct Habits {
+    bool binomial_starts_nearest = false;  ///< A binomial Bcast serves its nearest child first.
+    bool falls_back_to_linear = false;     ///< When a vector is too short to halve.
+  };
+
+  /// How far one launch of the probe can force algorithms.
+  enum class Forcing : std::uint8_t { none, per_launch, per_communicator };
+  enum class Path : std::uint8_t { within_node, between_nodes };
+
+  explicit Implementation(Identity own) : identity(own) {}
+  Implementation(const Implementation&) = delete;
+  Implementation& operator=(const Implementation&) = delete;
+  virtual ~Implementation() = default;
+
+  // Its algorithms.
+
+  [[nodiscard]] virtual std::vector<Naming> names() const { return {}; }
+  [[nodiscard]] virtual Habits habits() const { return {}; }
+  /// Resets the options of `problem` that the library does not pass on to this algorithm.
+  virtual void drop_ignored_options(const Algorithm& entry, Problem& problem) const;
+
+  // Its default.
+
+  [[nodiscard]] virtual bool knows_default(const Library& library, Collective collective) const;
+  /// What runs when nothing is forced, for the problem's version, layout and loaded rules.
+  [[nodiscard]] virtual Schedule default_schedule(const Problem& problem) const;
+  /// The sizes at which that may change.
+  [[nodiscard]] virtual std::vector<Bytes> switch_points(const Problem& problem) const;
+  /// What stands in for a default that is not known, in words.
+  [[nodiscard]] virtual std::string assumed_default(const Problem& problem) const;
+
+  // Its settings. Each is empty where none is known.
+
+  [[nodiscard]] virtual Forcing forcing() const { return Forcing::none; }
+  /// Makes every call of the problem's collective run `choice`.
+  [[nodiscard]] virtual Environment forcing_environment(const Problem& problem,
+                                                        const Choice& choice) const;
+  /// Sends messages of up to `limit` bytes with no handshake.
+  [[nodiscard]] virtual Environment eager_limit_environment(const Library& library, Path path,
+                                                            Bytes limit) const;
+  /// Rules out TCP between nodes, so that a job uses the fast network or says why it cannot.
+  [[nodiscard]] virtual Environment fast_transport_environment(const Library& library) const;
+  /// Lets the launcher start a job as root, as in a container.
+  [[nodiscard]] virtual Environment root_environment() const { return {}; }
+  /// What to put straight after the program `launcher`, so that ranks on other nodes get
+  /// `environment`.
+  [[nodiscard]] virtual std::vector<std::string> forwarding_arguments(
+      std::string_view launcher, const Environment& environment) const;
+
+  // Its table.
+
+  [[nodiscard]] virtual std::optional<TableFormat> table_format(const Library& library) const;
+  /// The forms of one of its algorithms that a rule can name.
+  [[nodiscard]] virtual std::vector<Choice> table_choices(const Library& library,
+                                                          const Algorithm& entry) const;
+  /// The collectives whose defaults are built from the problem's, and so follow its rules too.
+  [[nodiscard]] virtual std::vector<Collective> also_governed(const Problem& problem) const;
+
+  const Identity identity;
+};
+
+/// Every library that has a folder here.
+const std::vector<const Implementation*>& implementations();
+
+const Implementation& implementation_of(const Library& library);
+
+/// Why the default of this call is only assumed; nothing if it is known.
+std::optional<std::string> default_caveat(const Problem& problem);
+
+/// `export NAME=VALUE ...` for a POSIX shell; empty if there is nothing to set.
+std::string export_line(const Environment& environment);
+
+/// `text` as one word of a POSIX shell.
+std::string shell_word(const std::string& text);
+
+}  // namespace collcast

@@ -1,0 +1,93 @@
+#include "collectives/algorithms/patterns.hpp"
+#include "collectives/libraries/implementation.hpp"
+#include "collectives/libraries/mpich/defaults.hpp"
+#include "collectives/libraries/picks.hpp"
+
+namespace collcast::mpich {
+namespace {
+
+/// The variable that holds the radix of a forced Allreduce, which is otherwise 2.
+std::optional<std::string> radix_variable(const std::string& algorithm) {
+  if (algorithm == "tree") return "MPIR_CVAR_ALLREDUCE_TREE_KVAL";
+  if (algorithm == "recursive_multiplying") return "MPIR_CVAR_ALLREDUCE_RECURSIVE_MULTIPLYING_KVAL";
+  if (algorithm == "k_reduce_scatter_allgather") return "MPIR_CVAR_ALLREDUCE_RECEXCH_KVAL";
+  return std::nullopt;
+}
+
+class Mpich : public Implementation {
+ public:
+  Mpich() : Implementation({{Family::mpich, 400}, "MPICH"}) {}
+
+  [[nodiscard]] std::vector<Naming> names() const override {
+    using enum Collective;
+    // clang-format off
+    return {
+      {allreduce, "recursive_doubling", "recursive_doubling"},
+      {allreduce, "ring", "ring", {}, 401},
+      {allreduce, "rabenseifner", "reduce_scatter_allgather"},
+      {allreduce, "knomial", "tree", {}, 401},
+      {allreduce, "recursive_multiplying", "recursive_multiplying", {}, 403},
+      {allreduce, "k_reduce_scatter_allgather", "k_reduce_scatter_allgather", {}, 401},
+      {reduce, "binomial", "binomial"},
+      {reduce, "rabenseifner", "reduce_scatter_gather"},
+      {bcast, "binomial", "binomial"},
+      {bcast, "scatter_allgather", "scatter_recursive_doubling_allgather"},
+      {bcast, "scatter_allgather_ring", "scatter_ring_allgather"},
+      {barrier, "bruck", "dissemination"},
+      {scatter, "binomial", "binomial"},
+      {gather, "binomial", "binomial"},
+      {allgather, "bruck", "brucks"},
+      {allgather, "recursive_doubling", "recursive_doubling"},
+      {allgather, "ring", "ring"},
+      {alltoall, "linear", "scattered"},
+      {alltoall, "pairwise", "pairwise"},
+      {alltoall, "modified_bruck", "brucks"},
+      {reduce_scatter, "recursive_halving", "recursive_halving"},
+    };
+    // clang-format on
+  }
+
+  [[nodiscard]] bool knows_default(const Library& /*library*/,
+                                   Collective /*collective*/) const override {
+    return true;
+  }
+
+  [[nodiscard]] Schedule default_schedule(const Problem& problem) const override {
+    return build_pick(problem, generic_picks(problem));
+  }
+
+  [[nodiscard]] std::vector<Bytes> switch_points(const Problem& problem) const override {
+    return switch_points_of(generic_picks(problem));
+  }
+
+  [[nodiscard]] Forcing forcing() const override { return Forcing::per_launch; }
+
+  [[nodiscard]] Environment forcing_environment(const Problem& problem,
+                                                const Choice& choice) const override {
+    const LibraryName* const own = own_name(problem, choice);
+    if (own == nullptr) return {};
+    const std::string prefix = "MPIR_CVAR_" + in_capitals(problem.collective);
+    Environment settings = {{prefix + "_INTRA_ALGORITHM", own->name},
+                            {prefix + "_DEVICE_COLLECTIVE", "0"}};
+    if (const auto variable = radix_variable(own->name))
+      settings[*variable] = std::to_string(radix_of(choice.applied_to(problem)));
+    if (own->name == "tree") {
+      settings[prefix + "_TREE_TYPE"] = "knomial_1";
+      settings[prefix + "_TREE_PIPELINE_CHUNK_SIZE"] = std::to_string(choice.segment_bytes);
+    }
+    return settings;
+  }
+
+  [[nodiscard]] std::optional<TableFormat> table_format(const Library& /*library*/) const override {
+    return TableFormat::mpich;
+  }
+};
+
+}  // namespace
+
+const Implementation& implementation() {
+  static const Mpich library;
+  return library;
+}
+
+}  // namespace collcast::mpich

@@ -1,0 +1,205 @@
+#include "collectives/libraries/implementation.hpp"
+#include "collectives/libraries/openmpi/defaults.hpp"
+#include "collectives/libraries/picks.hpp"
+
+namespace collcast::openmpi {
+namespace {
+
+/// The largest header that counts against an eager limit, from 4.1 to 5.0.
+constexpr Bytes header_bytes = 80;
+
+/// The setting that gives a forced algorithm its fan-out, after `coll_tuned_COLLECTIVE_algorithm`.
+std::string fanout_suffix(const Algorithm& entry) {
+  switch (entry.collective) {
+    case Collective::allgather:
+      return "_tree_fanout";
+    case Collective::alltoall:
+      return "_max_requests";
+    case Collective::bcast:
+      return entry.name == "knomial" ? "_knomial_radix" : "_chain_fanout";
+    default:
+      return "_chain_fanout";
+  }
+}
+
+class OpenMpi : public Implementation {
+ public:
+  OpenMpi() : Implementation({{Family::openmpi, 401}, "Open MPI"}) {}
+
+  [[nodiscard]] std::vector<Naming> names() const override {
+    using enum Collective;
+    // clang-format off
+    return {
+      {allreduce, "basic_linear", "basic_linear", 1},
+      {allreduce, "nonoverlapping", "nonoverlapping", 2},
+      {allreduce, "recursive_doubling", "recursive_doubling", 3},
+      {allreduce, "ring", "ring", 4},
+      {allreduce, "segmented_ring", "segmented_ring", 5},
+      {allreduce, "rabenseifner", "rabenseifner", 6},
+      {reduce, "linear", "linear", 1},
+      {reduce, "chain", "chain", 2},
+      {reduce, "pipeline", "pipeline", 3},
+      {reduce, "binary", "binary", 4},
+      {reduce, "binomial", "binomial", 5},
+      {reduce, "in_order_binary", "in-order_binary", 6},
+      {reduce, "rabenseifner", "rabenseifner", 7},
+      {reduce, "knomial", "knomial", 8, 600},
+      {bcast, "basic_linear", "basic_linear", 1},
+      {bcast, "chain", "chain", 2},
+      {bcast, "pipeline", "pipeline", 3},
+      {bcast, "split_binary_tree", "split_binary_tree", 4},
+      {bcast, "binary_tree", "binary_tree", 5},
+      {bcast, "binomial", "binomial", 6},
+      {bcast, "knomial", "knomial", 7},
+      {bcast, "scatter_allgather", "scatter_allgather", 8},
+      {bcast, "scatter_allgather_ring", "scatter_allgather_ring", 9},
+      {barrier, "linear", "linear", 1},
+      {barrier, "double_ring", "double_ring", 2},
+      {barrier, "recursive_doubling", "recursive_doubling", 3},
+      {barrier, "bruck", "bruck", 4},
+      {barrier, "two_proc", "two_proc", 5},
+      {barrier, "tree", "tree", 6},
+      {scatter, "basic_linear", "basic_linear", 1},
+      {scatter, "binomial", "binomial", 2},
+      {scatter, "linear_nb", "linear_nb", 3},
+      {gather, "basic_linear", "basic_linear", 1},
+      {gather, "binomial", "binomial", 2},
+      {gather, "linear_sync", "linear_sync", 3},
+      {allgather, "linear", "linear", 1},
+      {allgather, "bruck", "bruck", 2},
+      {allgather, "recursive_doubling", "recursive_doubling", 3},
+      {allgather, "ring", "ring", 4},
+      {allgather, "neighbor", "neighbor", 5},
+      {allgather, "two_proc", "two_proc", 6},
+      {allgather, "sparbit", "sparbit", 7, 500},
+      {alltoall, "linear", "linear", 1},
+      {alltoall, "pairwise", "pairwise", 2},
+      {alltoall, "modified_bruck", "modified_bruck", 3},
+      {alltoall, "linear_sync", "linear_sync", 4},
+      {alltoall, "two_proc", "two_proc", 5},
+      {reduce_scatter, "non_overlapping", "non-overlapping", 1},
+      {reduce_scatter, "recursive_halving", "recursive_halving", 2},
+      {reduce_scatter, "ring", "ring", 3},
+      {reduce_scatter, "butterfly", "butterfly", 4},
+    };
+    // clang-format on
+  }
+
+  [[nodiscard]] Habits habits() const override {
+    return {.binomial_starts_nearest = true, .falls_back_to_linear = true};
+  }
+
+  void drop_ignored_options(const Algorithm& entry, Problem& problem) const override {
+    if (ignores_segments(problem.library, entry)) problem.segment_bytes = 0;
+  }
+
+  [[nodiscard]] bool knows_default(const Library& library,
+                                   Collective /*collective*/) const override {
+    return library.version >= first_with_these_tables;
+  }
+
+  [[nodiscard]] Schedule default_schedule(const Problem& problem) const override {
+    return build_pick(problem, tuned_picks(problem));
+  }
+
+  [[nodiscard]] std::vector<Bytes> switch_points(const Problem& problem) const override {
+    return switch_points_of(tuned_picks(problem));
+  }
+
+  [[nodiscard]] std::string assumed_default(const Problem& /*problem*/) const override {
+    return "that of 4.1 is assumed";
+  }
+
+  [[nodiscard]] Forcing forcing() const override { return Forcing::per_communicator; }
+
+  [[nodiscard]] Environment forcing_environment(const Problem& problem,
+                                                const Choice& choice) const override {
+    const LibraryName* const own = own_name(problem, choice);
+    if (own == nullptr) return {};
+    const Algorithm& entry = *choice.resolved(problem.collective, problem.library).entry;
+    const std::string prefix = "OMPI_MCA_coll_tuned_" + name_of(problem.collective) + "_algorithm";
+    Environment settings = {{"OMPI_MCA_coll_tuned_use_dynamic_rules", "1"},
+                            {prefix, std::to_string(own->number.value_or(0))}};
+    if (choice.segment_bytes > 0 && entry.is(Algorithm::segments))
+      settings[prefix + "_segmentsize"] = std::to_string(choice.segment_bytes);
+    if (entry.is(Algorithm::fans_out))
+      settings[prefix + fanout_suffix(entry)] = std::to_string(fanout_in_effect(entry, choice));
+    if (han_serves(problem.library, problem.collective))
+      settings.insert(hand_over_setting(problem.collective));
+    return settings;
+  }
+
+  [[nodiscard]] Environment eager_limit_environment(const Library& library, Path path,
+                                                    Bytes limit) const override {
+    const std::string with_header = std::to_string(limit + header_bytes);
+    const std::string transport = path == Path::between_nodes        ? "tcp"
+                                  : library.version < first_with_han ? "vader"
+                                                                     : "sm";
+    Environment settings = {{"OMPI_MCA_btl_" + transport + "_eager_limit", with_header}};
+    // An eager message must fit one fragment, which by default is of this size.
+    if (limit + header_bytes > (path == Path::between_nodes ? 128 : 32) * kibibyte)
+      settings["OMPI_MCA_btl_" + transport + "_max_send_size"] = with_header;
+    if (path == Path::between_nodes) settings["UCX_RNDV_THRESH"] = std::to_string(limit + 1);
+    return settings;
+  }
+
+  [[nodiscard]] Environment fast_transport_environment(const Library& /*library*/) const override {
+    return {{"OMPI_MCA_btl", "^tcp"}, {"UCX_TLS", "^tcp"}};
+  }
+
+  [[nodiscard]] Environment root_environment() const override {
+    return {{"OMPI_ALLOW_RUN_AS_ROOT", "1"}, {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"}};
+  }
+
+  /// Other launchers pass the whole environment on, and to `srun` -x means something else.
+  [[nodiscard]] std::vector<std::string> forwarding_arguments(
+      std::string_view launcher, const Environment& environment) const override {
+    const std::string_view program = launcher.substr(launcher.rfind('/') + 1);
+    constexpr std::array own_launchers = {"mpirun", "mpiexec", "orterun", "prterun"};
+    std::vector<std::string> arguments;
+    if (std::ranges::none_of(own_launchers,
+                             [&](const char* own) { return program.starts_with(own); }))
+      return arguments;
+    for (const auto& setting : environment)
+      arguments.insert(arguments.end(), {"-x", setting.first});
+    return arguments;
+  }
+
+  [[nodiscard]] std::optional<TableFormat> table_format(const Library& library) const override {
+    return library.version >= first_with_json ? TableFormat::openmpi_json : TableFormat::openmpi;
+  }
+
+  [[nodiscard]] std::vector<Choice> table_choices(const Library& library,
+                                                  const Algorithm& entry) const override {
+    std::vector<Choice> choices;
+    for (Choice choice : variants_of(entry)) {
+      if (ignores_segments(library, entry)) choice.segment_bytes = 0;
+      if (!rule_sets_fanout(library, entry)) choice.fanout.reset();
+      if (std::ranges::count(choices, choice) == 0) choices.push_back(choice);
+    }
+    return choices;
+  }
+
+  [[nodiscard]] std::vector<Collective> also_governed(const Problem& problem) const override {
+    using enum Collective;
+    // Even without han, some of tuned's own algorithms call Reduce and Bcast.
+    const bool has_han =
+        han_serves(problem.library, problem.collective) && problem.layout.ranks_per_node > 1;
+    if (problem.collective == reduce && !has_han) return {allreduce, reduce_scatter};
+    if (problem.collective == bcast && !has_han) return {allreduce};
+    if (!has_han || problem.collective == allreduce) return {};
+    if (problem.collective == reduce) return {allreduce, reduce, reduce_scatter};
+    if (problem.collective == bcast) return {allreduce, bcast, allgather};
+    if (problem.collective == gather) return {gather, allgather};
+    return {problem.collective};
+  }
+};
+
+}  // namespace
+
+const Implementation& implementation() {
+  static const OpenMpi library;
+  return library;
+}
+
+}  // namespace collcast::openmpi

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "collectives/libraries/picks.hpp"
+
+namespace collcast::ucc {
+
+/// The choices of UCC's point-to-point layer, TL/UCP. Empty where we do not know them.
+Picks default_picks(const Problem& problem);
+
+/// The variable that holds the radix of an algorithm, by UCC's name for it, if it has one.
+std::optional<std::string> radix_variable(Collective collective, const std::string& algorithm);
+
+}  // namespace collcast::ucc

@@ -1,0 +1,65 @@
+#include "collectives/algorithms/patterns.hpp"
+#include "collectives/libraries/implementation.hpp"
+#include "collectives/libraries/picks.hpp"
+#include "collectives/libraries/ucc/defaults.hpp"
+
+namespace collcast::ucc {
+namespace {
+
+class Ucc : public Implementation {
+ public:
+  Ucc() : Implementation({{Family::ucc, 108}, "UCC"}) {}
+
+  [[nodiscard]] std::vector<Naming> names() const override {
+    using enum Collective;
+    // clang-format off
+    return {
+      {allreduce, "ring", "ring", 4, 108},
+      {allreduce, "recursive_multiplying", "knomial", 0},
+      {allreduce, "k_reduce_scatter_allgather", "sra_knomial", 1},
+      {allreduce, "double_binary_tree", "dbt", 3, 104},
+      {reduce, "knomial", "knomial", 0},
+      {reduce, "k_reduce_scatter_gather", "srg", 2, 104},
+      {reduce, "double_binary_tree", "dbt", 1, 104},
+      {bcast, "knomial", "knomial", 0},
+    };
+    // clang-format on
+  }
+
+  [[nodiscard]] bool knows_default(const Library& library, Collective collective) const override {
+    return !default_picks({.collective = collective, .library = library}).empty();
+  }
+
+  [[nodiscard]] Schedule default_schedule(const Problem& problem) const override {
+    const Picks picks = default_picks(problem);
+    return picks.empty() ? Implementation::default_schedule(problem) : build_pick(problem, picks);
+  }
+
+  [[nodiscard]] std::vector<Bytes> switch_points(const Problem& problem) const override {
+    const Picks picks = default_picks(problem);
+    return picks.empty() ? Implementation::switch_points(problem) : switch_points_of(picks);
+  }
+
+  [[nodiscard]] Environment forcing_environment(const Problem& problem,
+                                                const Choice& choice) const override {
+    const LibraryName* const own = own_name(problem, choice);
+    if (own == nullptr) return {};
+    Environment settings = {{"UCC_TL_UCP_TUNE", name_of(problem.collective) + ":@" + own->name}};
+    if (const auto variable = radix_variable(problem.collective, own->name))
+      settings[*variable] = std::to_string(radix_of(choice.applied_to(problem)));
+    return settings;
+  }
+
+  [[nodiscard]] std::optional<TableFormat> table_format(const Library& /*library*/) const override {
+    return TableFormat::ucc;
+  }
+};
+
+}  // namespace
+
+const Implementation& implementation() {
+  static const Ucc library;
+  return library;
+}
+
+}  // namespace collcast::ucc
