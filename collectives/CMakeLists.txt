@@ -8,5 +8,6 @@ if(NOT COLLCAST_PROBE_ONLY)
   file(GLOB_RECURSE forecast_sources CONFIGURE_DEPENDS *.?pp)
   list(REMOVE_ITEM forecast_sources ${schedule_sources})
   collcast_library(collectives ${forecast_sources})
-  target_link_libraries(collcast_collectives PUBLIC collcast_schedules PRIVATE collcast_files fmt::fmt Threads::Threads)
+  target_link_libraries(collcast_collectives PUBLIC collcast_schedules PRIVATE collcast_files Eigen3::Eigen fmt::fmt
+                                                                         Threads::Threads)
 endif()
