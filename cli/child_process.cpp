@@ -20,16 +20,18 @@ namespace collcast::cli {
 namespace {
 
 constexpr int not_found_status = 127;
+constexpr int signal_status = 128;
 constexpr int poll_ms = 20;
 constexpr int grace_ms = 3000;
 
 [[noreturn]] void become(std::vector<std::string> command,
-                         const std::map<std::string, std::string>& environment, int output) {
+                         const std::map<std::string, std::string>& environment, int output,
+                         bool shares_input) {
   setpgid(0, 0);
   (void)std::signal(SIGPIPE, SIG_DFL);
   // Outside the terminal's foreground group, a write to it must not stop the launcher.
   (void)std::signal(SIGTTOU, SIG_IGN);
-  dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+  if (!shares_input) dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
   dup2(output, STDOUT_FILENO);
   for (const auto& [name, value] : environment) setenv(name.c_str(), value.c_str(), 1);
   std::vector<char*> arguments;
@@ -66,13 +68,13 @@ Error start_error() {
 class Child {
  public:
   Child(const std::vector<std::string>& command,
-        const std::map<std::string, std::string>& environment) {
+        const std::map<std::string, std::string>& environment, bool shares_input) {
     std::array<int, 2> output{};
     std::array<int, 2> lifeline{};
     if (pipe2(output.data(), O_CLOEXEC) != 0 || pipe2(lifeline.data(), O_CLOEXEC) != 0 ||
         (id_ = fork()) < 0)
       throw start_error();
-    if (id_ == 0) become(command, environment, output[1]);
+    if (id_ == 0) become(command, environment, output[1], shares_input);
     setpgid(id_, id_);
     close(output[1]);
     if ((watchdog_ = fork()) < 0) {
@@ -101,7 +103,8 @@ class Child {
     std::array<char, 1 << 16> chunk{};
     const ssize_t count = read(output_, chunk.data(), chunk.size());
     if (count > 0) text.append(chunk.data(), static_cast<std::size_t>(count));
-    if (count == 0) std::this_thread::sleep_for(std::chrono::milliseconds(poll_ms));
+    // The end is near, and a program's run is timed by it.
+    if (count == 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
     return count > 0;
   }
 
@@ -130,40 +133,56 @@ std::vector<std::string> split_command(const std::string& line) {
   return command;
 }
 
+Ending run_program(const std::vector<std::string>& command,
+                   const std::map<std::string, std::string>& environment, double timeout_s,
+                   bool shares_input, const std::function<void(std::string_view)>& on_output) {
+  const auto start = std::chrono::steady_clock::now();
+  Child child(command, environment, shares_input);
+  double seconds = 0;
+  std::string output;
+  for (bool has_ended = false; child.read_into(output) || !has_ended;
+       has_ended = child.status().has_value()) {
+    if (!output.empty()) on_output(output);
+    output.clear();
+    seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    if (seconds > timeout_s) return {.seconds = seconds, .is_timed_out = true};
+  }
+  const int status = child.status().value_or(0);
+  if (WIFSIGNALED(status)) return {signal_status + WTERMSIG(status), seconds, true};
+  return {WEXITSTATUS(status), seconds};
+}
+
 void run_child(const std::vector<std::string>& command,
                const std::map<std::string, std::string>& environment, double timeout_s,
                const std::function<void(std::string_view)>& on_line) {
-  const auto start = std::chrono::steady_clock::now();
-  Child child(command, environment);
   std::string pending;
-  for (bool has_ended = false; child.read_into(pending) || !has_ended;
-       has_ended = child.status().has_value()) {
-    for (std::size_t end = pending.find('\n'); end != std::string::npos; end = pending.find('\n')) {
-      on_line(std::string_view(pending).substr(0, end));
-      pending.erase(0, end + 1);
-    }
-    if (std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() >
-        timeout_s) {
-      throw Error(
-          fmt::format("{} did not finish in {:.0f} s and was stopped; if it was only waiting in a "
-                      "queue, raise --timeout",
-                      command[0], timeout_s));
-    }
-  }
-  const int status = child.status().value_or(0);
-  if (WIFSIGNALED(status))
+  const Ending ending =
+      run_program(command, environment, timeout_s, false, [&](std::string_view output) {
+        pending += output;
+        for (std::size_t end = pending.find('\n'); end != std::string::npos;
+             end = pending.find('\n')) {
+          on_line(std::string_view(pending).substr(0, end));
+          pending.erase(0, end + 1);
+        }
+      });
+  if (ending.is_timed_out)
+    throw Error(
+        fmt::format("{} did not finish in {:.0f} s and was stopped; if it was only waiting in a "
+                    "queue, raise --timeout",
+                    command[0], timeout_s));
+  if (ending.is_signalled)
     throw Error(
         fmt::format("{} was killed by signal {}; if the job ran out of time or memory, allow it "
                     "more and run this again",
-                    command[0], WTERMSIG(status)));
-  if (WEXITSTATUS(status) == not_found_status)
+                    command[0], ending.status - signal_status));
+  if (ending.status == not_found_status)
     throw Error(
         fmt::format("cannot run {}: install an MPI library, or name your launcher with --launcher",
                     command[0]));
-  if (status != 0)
+  if (ending.status != 0)
     throw Error(fmt::format(
         "{} failed with status {}: it could not start, or a rank died; see its messages above",
-        command[0], WEXITSTATUS(status)));
+        command[0], ending.status));
 }
 
 }  // namespace collcast::cli

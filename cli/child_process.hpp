@@ -10,8 +10,21 @@ namespace collcast::cli {
 /// Splits a command line as a shell would, with quotes and variables, but runs no command in it.
 std::vector<std::string> split_command(const std::string& line);
 
+struct Ending {
+  int status = 0;  ///< As a shell gives it: 128 more than a signal that ended the program.
+  double seconds = 0;
+  bool is_signalled = false;
+  bool is_timed_out = false;
+};
+
+/// Runs `command` to its end or for `timeout_s`, and hands its output to `on_output` as it comes.
+/// It reads our standard input if `shares_input`. It does not outlive this call, nor this process.
+Ending run_program(const std::vector<std::string>& command,
+                   const std::map<std::string, std::string>& environment, double timeout_s,
+                   bool shares_input, const std::function<void(std::string_view)>& on_output);
+
 /// Runs `command` and hands each line of its output to `on_line`. Throws unless it exits with 0
-/// within `timeout_s`. It does not outlive this call, nor this process.
+/// within `timeout_s`.
 void run_child(const std::vector<std::string>& command,
                const std::map<std::string, std::string>& environment, double timeout_s,
                const std::function<void(std::string_view)>& on_line);

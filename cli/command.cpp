@@ -67,9 +67,9 @@ const std::vector<Command>& commands() {
   static const std::vector<Command> all = {
       probe_command(),    import_command(),  fit_command(),      machine_command(),
       presets_command(),  predict_command(), validate_command(), algorithms_command(),
-      schedule_command(), select_command(),  tune_command(),     audit_command(),
-      advise_command(),   whatif_command(),  spmv_command(),     report_command(),
-      api_command(),      serve_command(),   manual_command()};
+      schedule_command(), select_command(),  profile_command(),  tune_command(),
+      audit_command(),    advise_command(),  whatif_command(),   spmv_command(),
+      report_command(),   api_command(),     serve_command(),    manual_command()};
   return all;
 }
 

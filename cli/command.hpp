@@ -26,6 +26,8 @@ struct Flag {
     machine,  ///< A preset, a file, or in the API the machine itself.
     input,    ///< A file, or in the API its text.
     inputs,
+    words,   ///< A program and its arguments, after `--`.
+    output,  ///< A file to write, besides that of `-o`.
   };
   enum class Use : std::uint8_t { optional, required, optional_argument, required_argument };
 
@@ -59,7 +61,8 @@ struct Reply {
   std::vector<std::string> warnings;
   std::vector<std::string> assumed;
   int status = 0;
-  bool is_printed = false;  ///< The command has written all its output itself.
+  bool text_is_aside = false;  ///< The text goes to standard error, beside a program's output.
+  bool is_printed = false;     ///< The command has written all its output itself.
 
   /// Adds the warnings and assumptions of `source`.
   template <typename Source>
@@ -81,8 +84,11 @@ class Context {
  public:
   enum class Caller : std::uint8_t { command_line, pipe, network };
 
-  explicit Context(Caller caller) : caller_(caller) {}
+  explicit Context(Caller caller, bool prints_json = false)
+      : caller_(caller), prints_json_(prints_json) {}
 
+  /// Standard output then belongs to the reply alone.
+  [[nodiscard]] bool prints_json() const { return prints_json_; }
   [[nodiscard]] bool is_api() const { return caller_ != Caller::command_line; }
   void name_machine(const std::string& name, Machine machine);
   [[nodiscard]] std::vector<std::string> named_machines() const { return names_; }
@@ -98,6 +104,7 @@ class Context {
 
  private:
   Caller caller_;
+  bool prints_json_;
   std::vector<std::string> names_;
   std::mutex lock_;
   struct Loaded {
@@ -129,6 +136,7 @@ Command validate_command();
 Command algorithms_command();
 Command schedule_command();
 Command select_command();
+Command profile_command();
 Command tune_command();
 Command audit_command();
 Command advise_command();

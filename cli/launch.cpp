@@ -23,6 +23,13 @@ Flags launch_flags() {
            "Seconds after which a launch is stopped (default: 60 more than twice its budget)"}};
 }
 
+std::map<std::string, std::string> launch_environment(std::map<std::string, std::string> more) {
+  // In a container the user is often root, whom Open MPI otherwise refuses.
+  if (geteuid() == 0)
+    more.insert({{"OMPI_ALLOW_RUN_AS_ROOT", "1"}, {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"}});
+  return more;
+}
+
 ProbeLauncher::ProbeLauncher(const Field& options, const std::string& usual)
     : command_(split_command(usual)),
       probe_(std::filesystem::read_symlink("/proc/self/exe").replace_filename("collcast-probe")) {
@@ -42,13 +49,9 @@ MeasurementSet ProbeLauncher::run(const Launch& launch) const {
   command.insert(command.end(),
                  {probe_, "--stream", "--budget", fmt::format("{}", launch.budget_s)});
   command.insert(command.end(), launch.arguments.begin(), launch.arguments.end());
-  std::map<std::string, std::string> environment = launch.environment;
-  // In a container the user is often root, whom Open MPI otherwise refuses.
-  if (geteuid() == 0)
-    environment.insert({{"OMPI_ALLOW_RUN_AS_ROOT", "1"}, {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"}});
   MeasurementSet set;
-  run_child(command, environment, timeout_s_.value_or(60 + 2 * launch.budget_s),
-            [&](std::string_view line) {
+  run_child(command, launch_environment(launch.environment),
+            timeout_s_.value_or(60 + 2 * launch.budget_s), [&](std::string_view line) {
               const std::size_t marker = line.find(stream_marker);
               if (marker == std::string_view::npos) {
                 fmt::print(stderr, "{}\n", printable(line));

@@ -7,6 +7,9 @@ namespace collcast::cli {
 
 Flags launch_flags();
 
+/// `more`, and what any launch needs.
+std::map<std::string, std::string> launch_environment(std::map<std::string, std::string> more);
+
 /// Starts collcast-probe under the user's launcher.
 class ProbeLauncher {
  public:
@@ -25,6 +28,9 @@ class ProbeLauncher {
   [[nodiscard]] MeasurementSet run(const Launch& launch) const;
 
   [[nodiscard]] std::string launcher() const { return join(command_, " "); }
+  [[nodiscard]] const std::vector<std::string>& command() const { return command_; }
+  [[nodiscard]] const std::string& probe() const { return probe_; }
+  [[nodiscard]] std::optional<double> timeout_s() const { return timeout_s_; }
 
  private:
   std::vector<std::string> command_;

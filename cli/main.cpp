@@ -3,11 +3,13 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <deque>
+#include <filesystem>
 #include <iostream>
 
 #include "cli/command.hpp"
 #include "models/atomic_file.hpp"
 #include "models/files/text_file.hpp"
+#include "models/scratch_file.hpp"
 
 namespace collcast::cli {
 namespace {
@@ -23,6 +25,7 @@ extern "C" void explain_and_stop(int signal) {
   constexpr std::string_view message =
       "collcast: interrupted; no output is half written. Run the same command again: tune goes on "
       "from where it was\n";
+  ScratchFile::remove_all();
   [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, message.data(), message.size());
   (void)std::signal(signal, SIG_DFL);
   (void)std::raise(signal);
@@ -32,6 +35,7 @@ extern "C" void explain_and_stop(int signal) {
 [[noreturn]] void stop_for_memory() {
   std::cerr
       << "collcast: out of memory; allow more, or give a smaller file or fewer ranks and sizes\n";
+  ScratchFile::remove_all();
   std::_Exit(bad_input_status);
 }
 
@@ -39,7 +43,7 @@ void handle_signals() {
   // A closed pipe or a size limit then fails the write, which is reported.
   (void)std::signal(SIGPIPE, SIG_IGN);
   (void)std::signal(SIGXFSZ, SIG_IGN);
-  for (const int signal : {SIGINT, SIGTERM}) {
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
     if (std::signal(signal, explain_and_stop) == SIG_IGN) (void)std::signal(signal, SIG_IGN);
   }
 }
@@ -51,6 +55,7 @@ class Invocation {
       : command_(command), parser_(app.add_subcommand(command.name, command.summary)) {
     for (const Flag& flag : command.flags) add(flag);
     parser_->add_option("-o,--output", output_, "Write the result to this file")->type_name("FILE");
+    parser_->add_flag("--overwrite", may_overwrite_, "Allow that file to be one of the inputs");
     parser_->add_flag("--json", wants_json_, "Print the result as JSON");
     parser_->footer("Examples:\n  " + join(command.examples, "\n  "));
   }
@@ -62,19 +67,23 @@ class Invocation {
       require_writable(output_);
       options_["output"] = output_;
     }
-    Context context(Context::Caller::command_line);
+    refuse_to_replace_inputs();
+    Context context(Context::Caller::command_line, wants_json_);
     Reply reply = command_.run(Field(options_, ""), context);
     if (reply.is_printed) {
       flush_output();
-      return 0;
+      return reply.status;
     }
     const bool prints_document = reply.document_is_result && output_.empty() && !wants_json_;
     const std::string result =
         wants_json_ ? to_text(reply.take_json()) : (reply.text ? reply.text() : "");
     if (!output_.empty()) write_whole_file(output_, reply.document.value_or(result));
-    if (prints_document) std::cerr << result;
-    if (output_.empty() || wants_json_ || reply.document)
-      std::cout << (prints_document ? reply.document.value_or("") : result);
+    if (prints_document) std::cout << reply.document.value_or("");
+    if (prints_document || (reply.text_is_aside && !wants_json_)) {
+      std::cerr << result;
+    } else if (output_.empty() || wants_json_ || reply.document) {
+      std::cout << result;
+    }
     flush_output();
     for (const std::string& assumption : reply.assumed)
       std::cerr << "assumed: " << printable(assumption) << '\n';
@@ -84,21 +93,46 @@ class Invocation {
   }
 
  private:
+  void refuse_to_replace_inputs() const {
+    if (may_overwrite_) return;
+    std::vector<std::string> outputs = {output_};
+    std::vector<std::string> inputs;
+    for (const Flag& flag : command_.flags) {
+      using Type = Flag::Type;
+      const auto value = options_.find(flag.name);
+      const bool is_read = flag.type == Type::machine || flag.type == Type::input ||
+                           flag.type == Type::inputs || flag.type == Type::words;
+      if (value == options_.end() || (!is_read && flag.type != Type::output)) continue;
+      // One file is a range of one.
+      for (const nlohmann::json& path : *value) (is_read ? inputs : outputs).push_back(path);
+    }
+    for (const std::string& written : outputs) {
+      for (const std::string& read : inputs) {
+        std::error_code missing;
+        if (std::filesystem::is_regular_file(read, missing) &&
+            std::filesystem::equivalent(read, written, missing))
+          throw Error(written +
+                      " is an input of this command, and would be lost; write to another file, or "
+                      "add --overwrite");
+      }
+    }
+  }
+
   void add(const Flag& flag) {
     const std::string name = flag.spelling();
     CLI::Option* option = nullptr;
     if (flag.type == Flag::Type::toggle) {
       option = parser_->add_flag_callback(
           name, [this, &flag] { options_[flag.name] = true; }, flag.help);
-    } else if (flag.type == Flag::Type::inputs) {
+    } else if (flag.type == Flag::Type::inputs || flag.type == Flag::Type::words) {
       option = parser_->add_option_function<std::vector<std::string>>(
           name, [this, &flag](const auto& paths) { options_[flag.name] = paths; }, flag.help);
     } else {
       option = parser_->add_option_function<std::string>(
           name, [this, &flag](const std::string& value) { store(flag, value); }, flag.help);
     }
-    constexpr std::array type_names = {"TEXT", "N",       "X",    "",    "SIZE",
-                                       "LIST", "MACHINE", "FILE", "FILE"};
+    constexpr std::array type_names = {"TEXT",    "N",    "X",    "",     "SIZE", "LIST",
+                                       "MACHINE", "FILE", "FILE", "WORD", "FILE"};
     option->required(flag.is_required())
         ->type_name(type_names.at(static_cast<std::size_t>(flag.type)));
   }
@@ -117,6 +151,7 @@ class Invocation {
   CLI::App* parser_;
   nlohmann::json options_ = nlohmann::json::object();
   std::string output_;
+  bool may_overwrite_ = false;
   bool wants_json_ = false;
 };
 

@@ -1,11 +1,14 @@
 #include "models/atomic_file.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <cstdio>
 #include <filesystem>
+#include <memory>
 
 #include "models/error.hpp"
+#include "models/scratch_file.hpp"
 
 namespace collcast {
 namespace {
@@ -22,14 +25,34 @@ bool is_special(const std::string& path) {
   return fs::is_other(path, ignored);
 }
 
+/// A stream that is closed with its owner.
+using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
+
 /// Returns the system's error, or 0. A network file system may report a full disk only on a sync.
-int write_through(const std::string& path, std::string_view text, bool syncs) {
-  std::FILE* const file = std::fopen(path.c_str(), "wb");
-  if (file == nullptr) return errno;
-  const bool is_written = std::fwrite(text.data(), 1, text.size(), file) == text.size() &&
-                          std::fflush(file) == 0 && (!syncs || fsync(fileno(file)) == 0);
-  const int failure = is_written ? 0 : errno;
-  return std::fclose(file) == 0 || failure != 0 ? failure : errno;
+int write_through(const File& file, std::string_view text, bool syncs) {
+  const bool is_written = std::fwrite(text.data(), 1, text.size(), file.get()) == text.size() &&
+                          std::fflush(file.get()) == 0 &&
+                          (!syncs || fsync(fileno(file.get())) == 0);
+  return is_written ? 0 : errno;
+}
+
+int write_named(const std::string& path, std::string_view text, bool syncs) {
+  const File file(std::fopen(path.c_str(), "wb"), std::fclose);
+  return file ? write_through(file, text, syncs) : errno;
+}
+
+/// A file that gets its name only once it is whole leaves nothing behind even on SIGKILL. Network
+/// file systems have no such files, and there it has its name from the start.
+int write_draft(const fs::path& draft, std::string_view text) {
+  constexpr mode_t anyone = 0666;
+  const int descriptor =
+      open(draft.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, anyone);
+  if (const File nameless{fdopen(descriptor, "wb"), std::fclose}) {
+    if (const int failure = write_through(nameless, text, true)) return failure;
+    const std::string handle = "/proc/self/fd/" + std::to_string(fileno(nameless.get()));
+    if (linkat(AT_FDCWD, handle.c_str(), AT_FDCWD, draft.c_str(), AT_SYMLINK_FOLLOW) == 0) return 0;
+  }
+  return write_named(draft, text, true);
 }
 
 }  // namespace
@@ -44,19 +67,17 @@ void require_writable(const std::string& path) {
 void write_whole_file(const std::string& path, std::string_view text) {
   require_writable(path);
   if (is_special(path)) {
-    if (const int failure = write_through(path, text, false)) throw write_error(path, failure);
+    if (const int failure = write_named(path, text, false)) throw write_error(path, failure);
     return;
   }
-  const fs::path target = fs::weakly_canonical(path);
-  const std::string draft = target.string() + "." + std::to_string(getpid()) + ".tmp";
-  std::error_code failure(write_through(draft, text, true), std::generic_category());
+  const fs::path target = fs::weakly_canonical(fs::absolute(path));
+  const ScratchFile draft(target.string() + "." + std::to_string(getpid()) + ".tmp");
+  std::error_code failure(write_draft(draft.path(), text), std::generic_category());
   std::error_code ignored;
   if (fs::exists(target, ignored))
-    fs::permissions(draft, fs::status(target).permissions(), ignored);
-  if (!failure) fs::rename(draft, target, failure);
-  if (!failure) return;
-  fs::remove(draft, ignored);
-  throw write_error(path, failure.value());
+    fs::permissions(draft.path(), fs::status(target).permissions(), ignored);
+  if (!failure) fs::rename(draft.path(), target, failure);
+  if (failure) throw write_error(path, failure.value());
 }
 
 }  // namespace collcast

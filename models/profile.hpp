@@ -17,6 +17,19 @@ struct ProfileEntry {
   Rank ranks_per_node = 1;
   std::optional<double> calls;
   std::optional<double> time_s;
+  std::optional<double> wait_s;  ///< The part of `time_s` before the last rank arrived.
+  std::optional<double> span_s;  ///< From the last rank's arrival to the last one's departure.
+  std::string datatype;          ///< As the profile spells it; it may be one that has no model.
+  std::optional<Op> op;
+  Placement placement = Placement::block;
+};
+
+/// An MPI function that has no model, or whose sizes are unknown. Amounts are means per rank.
+struct UnmodelledCall {
+  std::string name;
+  std::optional<double> calls;
+  std::optional<double> time_s;
+  bool commutes = true;  ///< False if it was seen with an operation that does not.
 };
 
 constexpr std::size_t max_profile_entries = 2000;
@@ -27,6 +40,12 @@ struct Profile {
   std::vector<ProfileEntry> entries;
   std::vector<std::string> warnings;
   std::vector<std::string> assumed;
+  std::vector<UnmodelledCall> unmodelled;
+  std::string library;  ///< With `host`, where it was taken; empty if unknown.
+  std::string host;
 };
+
+/// The profile as `read_profile` reads it. Unmodelled calls are given the whole job's layout.
+std::string profile_to_csv(const Profile& profile, Rank job_ranks, Rank ranks_per_node);
 
 }  // namespace collcast

@@ -39,7 +39,7 @@ std::string bash_completion() {
   std::string flags;
   for (const Command& command : commands()) {
     names.push_back(command.name);
-    std::vector<std::string> words = {"--json", "--output", "--help"};
+    std::vector<std::string> words = {"--json", "--output", "--overwrite", "--help"};
     for (const Flag& flag : command.flags) {
       if (flag.is_argument()) {
         words.insert(words.end(), flag.choices.begin(), flag.choices.end());

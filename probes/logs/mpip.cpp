@@ -7,7 +7,7 @@
 namespace collcast {
 namespace {
 
-/// Reads the rows of single ranks; those marked `*` only sum them.
+/// A call site has a row for each rank above mpiP's print threshold, and one marked `*` for all.
 class MpipReader {
  public:
   MpipReader(std::string_view text, const std::string& source)
@@ -24,7 +24,7 @@ class MpipReader {
       } else if (section.starts_with("mpitime") && words.size() == 4 && to_number(words[0])) {
         run_times_s_.push_back(amount(words[1], line));
       } else if (section.starts_with("callsite") && words.size() >= 8 && to_number(words[1]) &&
-                 to_number(words[2])) {
+                 (words[2] == "*" || to_number(words[2]))) {
         read_site(section, words, line);
       }
     }
@@ -39,12 +39,13 @@ class MpipReader {
   }
 
  private:
-  struct Site {
-    Collective collective = Collective::allreduce;
+  struct Sums {
     double calls = 0;
     double time_s = 0;
     std::optional<Bytes> bytes;
   };
+  /// By rank, or `*`.
+  using Site = std::map<std::string_view, Sums>;
 
   [[nodiscard]] double amount(std::string_view word, std::size_t line) const {
     const double value = log_.number(word, line);
@@ -56,9 +57,7 @@ class MpipReader {
   /// Name, site, rank, count, max, mean, min, and two more.
   void read_site(const std::string& section, const std::vector<std::string_view>& words,
                  std::size_t line) {
-    const std::optional<Collective> collective = find_named<Collective>(words[0]);
-    if (!collective) return;
-    Site& site = sites_.try_emplace({words[1], words[2]}, Site{*collective}).first->second;
+    Sums& site = sites_[{words[0], words[1]}][words[2]];
     if (section.starts_with("callsitetime")) {
       site.calls = amount(words[3], line);
       site.time_s = site.calls * amount(words[5], line) / 1e3;
@@ -67,22 +66,46 @@ class MpipReader {
     }
   }
 
+  /// The single ranks' rows where they are all there, since their sizes may differ; else the sum.
+  static std::vector<Sums> parts_of(const Site& site) {
+    std::vector<Sums> ranks;
+    double calls = 0;
+    for (const auto& [rank, sums] : site) {
+      if (rank == "*") continue;
+      ranks.push_back(sums);
+      calls += sums.calls;
+    }
+    const auto all = site.find("*");
+    return all != site.end() && all->second.calls > calls ? std::vector{all->second} : ranks;
+  }
+
   void summarise() {
     const auto ranks = static_cast<Rank>(run_times_s_.size());
     Rank per_node = 1;
     for (const auto& host : ranks_on_) per_node = std::max(per_node, host.second);
-    std::map<std::pair<Collective, Bytes>, Site> totals;
+    std::map<std::pair<Collective, Bytes>, Sums> priced;
+    std::map<std::string, Sums> unpriced;
     for (const auto& [place, site] : sites_) {
-      if (!site.bytes && site.collective != Collective::barrier)
-        add_once(profile_.assumed,
-                 name_of(site.collective) + ": calls with no size recorded are empty");
-      Site& total = totals[{site.collective, site.bytes.value_or(0)}];
-      total.calls += site.calls / ranks;
-      total.time_s += site.time_s / ranks;
+      const std::optional<Collective> collective = find_named<Collective>(place.first);
+      // mpiP gives no row of sizes for an empty call, nor for any Reduce_scatter.
+      const bool has_size =
+          collective == Collective::barrier ||
+          std::ranges::any_of(site, [](const auto& row) { return row.second.bytes.has_value(); });
+      for (const Sums& part : parts_of(site)) {
+        Sums& total = collective && has_size ? priced[{*collective, part.bytes.value_or(0)}]
+                                             : unpriced["MPI_" + std::string(place.first)];
+        total.calls += part.calls / ranks;
+        total.time_s += part.time_s / ranks;
+      }
+      if (collective && !has_size)
+        add_once(profile_.warnings, "mpiP recorded no size for calls of " + name_of(*collective) +
+                                        ", so they are not priced");
     }
-    for (const auto& [call, total] : totals)
+    for (const auto& [call, total] : priced)
       profile_.entries.push_back(
           {call.first, call.second, ranks, per_node, total.calls, total.time_s});
+    for (const auto& [name, total] : unpriced)
+      profile_.unmodelled.push_back({name, total.calls, total.time_s});
     profile_.total_s = std::ranges::max(run_times_s_);
     profile_.assumed.emplace_back(
         "mpiP does not record communicators, so every collective is taken to span all ranks, at "

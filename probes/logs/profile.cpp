@@ -1,5 +1,9 @@
 #include "probes/logs/profile.hpp"
 
+#include <fmt/core.h>
+
+#include <set>
+
 #include "models/files/csv.hpp"
 #include "models/files/json_document.hpp"
 #include "models/files/text_file.hpp"
@@ -7,26 +11,42 @@
 namespace collcast {
 namespace {
 
-constexpr const char* needs_amount = "an entry needs time_s or calls";
+constexpr std::size_t most_warnings = 20;
 constexpr const char* one_per_node = "ranks per node: 1 where the profile does not say";
 
-/// Nothing, with a warning, for an MPI call that has no model. Any other unknown name is an error.
-std::optional<Collective> collective_named(const std::string& name, Profile& profile) {
-  std::string key = name_key(name);
-  if (key.starts_with("mpi")) key.erase(0, 3);
-  const bool is_variant = (key.ends_with('v') || key.ends_with('w')) &&
-                          find_named<Collective>(key.substr(0, key.size() - 1));
-  const bool is_nonblocking = key.starts_with('i') && find_named<Collective>(key.substr(1));
-  if (!is_variant && !is_nonblocking && key != "scan" && key != "exscan" &&
-      key != "reducescatterblock")
-    return parse_named<Collective>(name);
-  add_once(profile.warnings, "there is no model for " + name + ", so its time stays as it is");
-  return std::nullopt;
+/// Nothing for an MPI call that has no model. Any other unknown name is an error.
+std::optional<Collective> collective_named(const std::string& name) {
+  static const std::set<std::string> others = {"scan",     "exscan",  "reducescatterblock",
+                                               "send",     "ssend",   "recv",
+                                               "sendrecv", "probe",   "wait",
+                                               "waitall",  "waitany", "waitsome",
+                                               "test",     "testall", "testany",
+                                               "testsome"};
+  if (const auto known = find_named<Collective>(name)) return known;
+  const auto is_call = [](const std::string& key) {
+    return others.contains(key) || find_named<Collective>(key) ||
+           ((key.ends_with('v') || key.ends_with('w')) &&
+            find_named<Collective>(key.substr(0, key.size() - 1)));
+  };
+  const std::string key = name_key(name);
+  if (key.starts_with("mpi") || is_call(key) || (key.starts_with('i') && is_call(key.substr(1))))
+    return std::nullopt;
+  return parse_named<Collective>(name);
+}
+
+/// What is wrong with an entry's amounts, or null.
+const char* fault_in(const ProfileEntry& entry) {
+  // A spreadsheet may have rounded the two differently.
+  constexpr double rounding = 1.005;
+  if (!entry.calls && !entry.time_s) return "an entry needs time_s or calls";
+  if (entry.wait_s && !entry.time_s) return "wait_s is a part of time_s, which is missing";
+  if (entry.wait_s && *entry.wait_s > rounding * entry.time_s.value_or(0))
+    return "wait_s is a part of time_s, and cannot be larger";
+  return nullptr;
 }
 
 /// People add remarks of their own, but a misspelt field should not pass in silence.
 void warn_of_others(const Field& object, const std::vector<std::string>& keys, Profile& profile) {
-  constexpr std::size_t most_warnings = 20;
   if (!object.json().is_object() || profile.warnings.size() >= most_warnings) return;
   try {
     object.allow_only(keys);
@@ -35,29 +55,107 @@ void warn_of_others(const Field& object, const std::vector<std::string>& keys, P
   }
 }
 
+void read_json_entry(const Field& item, Profile& profile) {
+  warn_of_others(item,
+                 {"collective", "bytes", "ranks", "ranks_per_node", "calls", "time_s", "wait_s",
+                  "span_s", "datatype", "op", "commutes", "placement", "name"},
+                 profile);
+  const Field name =
+      item.find("collective") || !item.find("name") ? item["collective"] : item["name"];
+  const std::optional<Collective> collective = name.parsed(collective_named);
+  ProfileEntry entry;
+  item.read_number("calls", entry.calls);
+  item.read_number("time_s", entry.time_s);
+  item.read_named("op", entry.op);
+  if (const auto commutes = item.find("commutes"); commutes && !commutes->flag())
+    entry.op = Op::noncommutative;
+  if (!collective) {
+    profile.unmodelled.push_back(
+        {name.text(), entry.calls, entry.time_s, entry.op != Op::noncommutative});
+    return;
+  }
+  entry.collective = *collective;
+  entry.bytes = collective == Collective::barrier ? 0 : item["bytes"].bytes();
+  entry.ranks = item["ranks"].count();
+  item.read_count("ranks_per_node", entry.ranks_per_node);
+  item.read_number("wait_s", entry.wait_s);
+  item.read_number("span_s", entry.span_s);
+  item.read_text("datatype", entry.datatype);
+  item.read_named("placement", entry.placement);
+  if (const char* const fault = fault_in(entry)) item.fail(fault);
+  if (!item.find("ranks_per_node")) add_once(profile.assumed, one_per_node);
+  profile.entries.push_back(entry);
+}
+
 Profile read_json_profile(const Field& root) {
-  const nlohmann::json& json = root.json();
   Profile profile{root.source()};
-  if (json.is_object()) {
-    warn_of_others(root, {"total_s", "collectives"}, profile);
+  const bool is_object = root.json().is_object();
+  if (is_object) {
+    warn_of_others(
+        root,
+        {"total_s", "collectives", "calls", "unmodelled", "library", "host", "warnings", "assumed"},
+        profile);
     root.read_number("total_s", profile.total_s, 1e-9);
+    root.read_text("library", profile.library);
+    root.read_text("host", profile.host);
+    for (const Field& item : root.items_of("unmodelled")) read_json_entry(item, profile);
   }
-  for (const Field& item : (json.is_object() ? root["collectives"] : root).items()) {
-    warn_of_others(item, {"collective", "bytes", "ranks", "ranks_per_node", "calls", "time_s"},
-                   profile);
-    const std::optional<Collective> collective = item["collective"].parsed(
-        [&](const std::string& name) { return collective_named(name, profile); });
-    if (!collective) continue;
-    ProfileEntry entry{*collective, collective == Collective::barrier ? 0 : item["bytes"].bytes(),
-                       item["ranks"].count()};
-    item.read_count("ranks_per_node", entry.ranks_per_node);
-    item.read_number("calls", entry.calls);
-    item.read_number("time_s", entry.time_s);
-    if (!entry.calls && !entry.time_s) item.fail(needs_amount);
-    if (!item.find("ranks_per_node")) add_once(profile.assumed, one_per_node);
-    profile.entries.push_back(entry);
-  }
+  // `collcast profile --json` calls the list `calls`.
+  const char* const list = is_object && root.find("calls") ? "calls" : "collectives";
+  for (const Field& item : (is_object ? root[list] : root).items()) read_json_entry(item, profile);
   return profile;
+}
+
+std::optional<Op> op_in(const CsvTable::Row& row) {
+  const std::string commutes = name_key(row.text("commutes"));
+  if (commutes == "no" || commutes == "false" || commutes == "0") return Op::noncommutative;
+  if (!commutes.empty() && commutes != "yes" && commutes != "true" && commutes != "1")
+    throw InputError(row.where, "commutes must be yes or no");
+  return row.has("op") ? std::optional(row.named<Op>("op")) : std::nullopt;
+}
+
+void read_csv_entry(const CsvTable::Row& row, Profile& profile) {
+  const auto amount = [&](const char* column) {
+    const std::optional<double> value =
+        row.has(column) ? std::optional(row.number(column)) : std::nullopt;
+    if (value && (*value < 0 || *value > Field::largest_number))
+      throw InputError(row.where, std::string(column) + " is negative or impossibly large");
+    return value;
+  };
+  const auto count = [&](const char* column) {
+    return static_cast<Rank>(row.integer(column, 1, max_ranks));
+  };
+  if (amount("total_s") > 0) profile.total_s = amount("total_s");
+  if (row.has("library")) profile.library = row.text("library");
+  if (row.has("host")) profile.host = row.text("host");
+  if (row.has("warning") && profile.warnings.size() < most_warnings)
+    add_once(profile.warnings, row.text("warning"));
+  std::optional<Collective> collective;
+  try {
+    collective = collective_named(row.text("collective"));
+  } catch (const Error& error) {
+    throw InputError(row.where, error.what());
+  }
+  if (!collective) {
+    profile.unmodelled.push_back({row.text("collective"), amount("calls"), amount("time_s"),
+                                  op_in(row) != Op::noncommutative});
+    return;
+  }
+  const ProfileEntry entry{
+      *collective,
+      collective == Collective::barrier ? 0 : row.bytes("bytes"),
+      count("ranks"),
+      row.has("ranks_per_node") ? count("ranks_per_node") : 1,
+      amount("calls"),
+      amount("time_s"),
+      amount("wait_s"),
+      amount("span_s"),
+      row.text("datatype"),
+      op_in(row),
+      row.has("placement") ? row.named<Placement>("placement") : Placement::block};
+  if (const char* const fault = fault_in(entry)) throw InputError(row.where, fault);
+  if (!row.has("ranks_per_node")) add_once(profile.assumed, one_per_node);
+  profile.entries.push_back(entry);
 }
 
 Profile read_csv_profile(std::string_view text, const std::string& source) {
@@ -68,7 +166,16 @@ Profile read_csv_profile(std::string_view text, const std::string& source) {
                         {"ranks_per_node", "ppn"},
                         {"calls", "count"},
                         {"time_s", "time_seconds"},
-                        {"total_s"}},
+                        {"total_s"},
+                        {"wait_s"},
+                        {"span_s"},
+                        {"datatype"},
+                        {"op"},
+                        {"commutes"},
+                        {"placement"},
+                        {"library"},
+                        {"host"},
+                        {"warning"}},
                        [](const CsvTable& header) { return header.has("collective"); });
   if (!table.found())
     throw InputError({source},
@@ -76,32 +183,10 @@ Profile read_csv_profile(std::string_view text, const std::string& source) {
                      "columns collective,bytes,ranks,ranks_per_node,time_s");
   Profile profile{source};
   table.for_each_row([&](const CsvTable::Row& row) {
-    const auto amount = [&](const char* column) {
-      const std::optional<double> value =
-          row.has(column) ? std::optional(row.number(column)) : std::nullopt;
-      if (value && (*value < 0 || *value > Field::largest_number))
-        throw InputError(row.where, std::string(column) + " is negative or impossibly large");
-      return value;
-    };
-    if (amount("total_s") > 0) profile.total_s = amount("total_s");
-    std::optional<Collective> collective;
-    try {
-      collective = collective_named(row.text("collective"), profile);
-    } catch (const Error& error) {
-      throw InputError(row.where, error.what());
-    }
-    if (!collective) return;
-    const ProfileEntry entry{*collective,
-                             collective == Collective::barrier ? 0 : row.bytes("bytes"),
-                             static_cast<Rank>(row.integer("ranks", 1, max_ranks)),
-                             row.has("ranks_per_node")
-                                 ? static_cast<Rank>(row.integer("ranks_per_node", 1, max_ranks))
-                                 : 1,
-                             amount("calls"),
-                             amount("time_s")};
-    if (!entry.calls && !entry.time_s) throw InputError(row.where, needs_amount);
-    if (!row.has("ranks_per_node")) add_once(profile.assumed, one_per_node);
-    profile.entries.push_back(entry);
+    read_csv_entry(row, profile);
+    if (profile.entries.size() + profile.unmodelled.size() > max_profile_rows)
+      throw InputError(row.where, fmt::format("the profile has more rows than the limit of {}",
+                                              max_profile_rows));
   });
   return profile;
 }

@@ -1,0 +1,103 @@
+#include "cli/application.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+#include <limits>
+
+#include "models/files/text_file.hpp"
+#include "models/scratch_file.hpp"
+#include "probes/logs/profile.hpp"
+#include "probes/profiler/settings.hpp"
+
+namespace collcast::cli {
+
+Flag program_argument(Flag::Use use) {
+  return {"program", Flag::Type::words, "After --, an MPI program and its arguments", use};
+}
+
+Application::Application(const Field& options, bool runs_again) : launcher_(options) {
+  for (const Field& word : options["program"].items()) program_.push_back(word.text());
+  std::string output = "collcast";
+  options.read_text("output", output);
+  if (std::error_code ignored; std::filesystem::is_other(output, ignored)) output = "collcast";
+  scratch_path_ =
+      fmt::format("{}.{}.profile", std::filesystem::absolute(output).string(), getpid());
+  if (const off_t start = lseek(STDIN_FILENO, 0, SEEK_CUR); start >= 0) input_start_ = start;
+  // The launcher is not in the terminal's foreground, so reading from that would stop it.
+  shares_input_ = isatty(STDIN_FILENO) == 0 && (input_start_ || !runs_again);
+}
+
+std::string Application::profiler_path() const {
+  const std::filesystem::path folder = std::filesystem::canonical(launcher_.probe()).parent_path();
+  for (const std::filesystem::path& place : {folder, folder.parent_path() / "lib" / "collcast"}) {
+    std::string path = place / profiler::library_file;
+    if (access(path.c_str(), R_OK) != 0) continue;
+    if (path.find_first_of(" :") != std::string::npos)
+      throw Error("LD_PRELOAD cannot name " + path +
+                  "; move the probe's folder to a path with no space or colon");
+    return path;
+  }
+  throw Error(fmt::format("there is no {} beside {}; it is built and installed with the probe",
+                          profiler::library_file, launcher_.probe()));
+}
+
+Ending Application::launch(const std::vector<std::string>& words,
+                           const std::map<std::string, std::string>& environment, double timeout_s,
+                           const Output& on_output) const {
+  std::vector<std::string> command = launcher_.command();
+  command.insert(command.end(), words.begin(), words.end());
+  if (input_start_) lseek(STDIN_FILENO, *input_start_, SEEK_SET);
+  return run_program(command, launch_environment(environment), timeout_s, shares_input_, on_output);
+}
+
+Ending Application::run(const std::map<std::string, std::string>& environment, double timeout_s,
+                        const Output& on_output) const {
+  return launch(program_, environment, timeout_s, on_output);
+}
+
+Application::Profiled Application::profile(bool measures_waits, const Output& on_output) const {
+  const ScratchFile file(scratch_path_);
+  // A shell on each node sets the variables, so they need no help from the launcher and do not
+  // reach its daemons. Like a launcher, it also looks for the program in the working folder.
+  const std::string script = fmt::format(
+      R"(export LD_PRELOAD="$1${{LD_PRELOAD:+:$LD_PRELOAD}}" {}="$2" {}="$3"; shift 3; )"
+      R"(command -v "$1" >/dev/null || PATH="$PATH:."; exec "$@")",
+      profiler::output_variable, profiler::wait_variable);
+  std::vector<std::string> words = {"/bin/sh",
+                                    "-c",
+                                    script,
+                                    "collcast",
+                                    profiler_path(),
+                                    file.path(),
+                                    measures_waits ? "1" : "0"};
+  words.insert(words.end(), program_.begin(), program_.end());
+  Profiled result{launch(words, {},
+                         launcher_.timeout_s().value_or(std::numeric_limits<double>::infinity()),
+                         on_output)};
+  // Opening, unlike asking after a name, makes a network file system look afresh.
+  if (!std::ifstream(file.path())) return result;
+  result.csv = read_text_file(file.path());
+  result.profile = read_profile(result.csv, "the profile of " + name());
+  return result;
+}
+
+std::string Application::explain(const Ending& ending) const {
+  constexpr int not_found_status = 127;
+  if (ending.is_timed_out)
+    return fmt::format("{} did not finish in {:.0f} s and was stopped; raise --timeout", name(),
+                       ending.seconds);
+  if (ending.status == not_found_status)
+    return fmt::format("cannot run {} under {}; is each of them installed, and on the PATH?",
+                       name(), launcher_.command()[0]);
+  if (ending.status != 0)
+    return fmt::format("{} failed with status {}; see its messages above", name(), ending.status);
+  return name() +
+         " left no profile. It must be linked dynamically with MPI and call MPI_Finalize, and its "
+         "first node must see the folder " +
+         std::filesystem::path(scratch_path_).parent_path().string();
+}
+
+}  // namespace collcast::cli

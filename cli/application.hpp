@@ -1,0 +1,49 @@
+#pragma once
+
+#include "cli/child_process.hpp"
+#include "cli/launch.hpp"
+#include "models/profile.hpp"
+
+namespace collcast::cli {
+
+Flag program_argument(Flag::Use use);
+
+/// The user's own MPI program, under the user's launcher.
+class Application {
+ public:
+  /// With `runs_again`, it reads our standard input only if that is a file, from its start each
+  /// time.
+  Application(const Field& options, bool runs_again);
+
+  struct Profiled {
+    Ending ending;
+    std::optional<Profile> profile;  ///< Nothing if the program did not reach MPI_Finalize.
+    std::string csv;
+  };
+  using Output = std::function<void(std::string_view)>;
+
+  /// Runs it under the profiler, whose file passes through the folder of `-o`.
+  [[nodiscard]] Profiled profile(bool measures_waits, const Output& on_output) const;
+
+  /// Runs it as it is, for at most `timeout_s`.
+  [[nodiscard]] Ending run(const std::map<std::string, std::string>& environment, double timeout_s,
+                           const Output& on_output) const;
+
+  /// Why a run that ended so left no profile.
+  [[nodiscard]] std::string explain(const Ending& ending) const;
+  [[nodiscard]] const std::string& name() const { return program_[0]; }
+
+ private:
+  [[nodiscard]] Ending launch(const std::vector<std::string>& words,
+                              const std::map<std::string, std::string>& environment,
+                              double timeout_s, const Output& on_output) const;
+  [[nodiscard]] std::string profiler_path() const;
+
+  ProbeLauncher launcher_;
+  std::vector<std::string> program_;
+  std::string scratch_path_;
+  bool shares_input_ = false;
+  std::optional<std::int64_t> input_start_;
+};
+
+}  // namespace collcast::cli

@@ -1,0 +1,67 @@
+#include "models/profile.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <locale>
+#include <sstream>
+
+namespace collcast {
+namespace {
+
+/// Without quotes, separators or anything that begins a spreadsheet's formula.
+std::string plain_cell(std::string text) {
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 ||
+           std::string_view(" .:-_'").find(static_cast<char>(letter)) != std::string_view::npos;
+  };
+  std::ranges::replace(text, '\t', ' ');
+  std::erase_if(text, [&](char letter) { return !is_plain(letter); });
+  return text.erase(0, text.find_first_not_of(" -"));
+}
+
+std::string number_cell(std::optional<double> value, int digits) {
+  std::ostringstream out;
+  // The program that is being profiled may have asked for decimal commas.
+  out.imbue(std::locale::classic());
+  out.precision(digits);
+  if (value) out << *value;
+  return out.str();
+}
+
+}  // namespace
+
+std::string profile_to_csv(const Profile& profile, Rank job_ranks, Rank ranks_per_node) {
+  constexpr int time_digits = 6;
+  constexpr int count_digits = 15;
+  std::string text =
+      "collective,bytes,ranks,ranks_per_node,time_s,calls,wait_s,span_s,datatype,op,commutes,"
+      "placement,total_s,library,host,warning\n";
+  std::size_t rows = 0;
+  const auto add_row = [&](const std::string& name, const ProfileEntry& entry) {
+    const char* const commutes = entry.op == Op::noncommutative ? "no" : "yes";
+    text += join({plain_cell(name), std::to_string(entry.bytes), std::to_string(entry.ranks),
+                  std::to_string(entry.ranks_per_node), number_cell(entry.time_s, time_digits),
+                  number_cell(entry.calls, count_digits), number_cell(entry.wait_s, time_digits),
+                  number_cell(entry.span_s, time_digits), plain_cell(entry.datatype),
+                  entry.op ? name_of(*entry.op) : "", entry.op ? commutes : "",
+                  name_of(entry.placement), number_cell(profile.total_s, time_digits),
+                  plain_cell(profile.library), plain_cell(profile.host),
+                  rows < profile.warnings.size() ? plain_cell(profile.warnings[rows]) : ""},
+                 ",") +
+            "\n";
+    ++rows;
+  };
+  std::vector<ProfileEntry> entries = profile.entries;
+  std::ranges::stable_sort(entries, std::greater<>(), &ProfileEntry::time_s);
+  for (const ProfileEntry& entry : entries) add_row(name_of(entry.collective), entry);
+  for (const UnmodelledCall& call : profile.unmodelled) {
+    add_row(call.name, {.ranks = job_ranks,
+                        .ranks_per_node = ranks_per_node,
+                        .calls = call.calls,
+                        .time_s = call.time_s,
+                        .op = call.commutes ? std::nullopt : std::optional(Op::noncommutative)});
+  }
+  return text;
+}
+
+}  // namespace collcast
