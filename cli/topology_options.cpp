@@ -24,6 +24,27 @@ void give(Machine& machine, const std::string& parameter) {
   machine.trust.parameters[parameter] = {Origin::given, "an option", 0};
 }
 
+double per_byte_us(const Field& gbytes) {
+  constexpr double slowest_gbytes = 1e-6;
+  return 1e-3 / gbytes.number(slowest_gbytes);
+}
+
+void apply_nics(Machine& machine, const Field& options) {
+  options.read_count("nics", machine.node.nics);
+  const double stream_us = host_link(machine, machine.best_model()).rank_per_byte_us;
+  if (const auto rate = options.find("nic_gbytes")) {
+    if (options.find("node_link_gbytes"))
+      rate->fail("this sets the node's link too; give only one of the two");
+    if (!machine.find_level(inter_node) || stream_us == 0)
+      rate->fail("this machine has no rate between nodes to replace");
+    machine.scale_links(1, per_byte_us(*rate) / stream_us);
+    machine.node.link = Curve::line(0, per_byte_us(*rate));
+    give(machine, "node.link");
+  } else if (options.find("nics") && machine.node.link.empty()) {
+    machine.node.link = Curve::line(0, stream_us);
+  }
+}
+
 void apply_network(Machine& machine, const Field& options) {
   Network& network = machine.network;
   if (const auto shapes = options.find("torus")) {
@@ -43,12 +64,8 @@ void apply_network(Machine& machine, const Field& options) {
     network.hop_us = hop->number() / 1e3;
     give(machine, "network.hop");
   }
-  if (network.has_links() && network.link.empty()) {
-    network.link = Curve::line(0, message_cost(machine, machine.best_model(),
-                                               machine.level_or_nearest(inter_node), max_bytes)
-                                          .send_gap_us /
-                                      max_bytes);
-  }
+  if (network.has_links() && network.link.empty())
+    network.link = Curve::line(0, host_link(machine, machine.best_model()).rank_per_byte_us);
   network.check();
 }
 
@@ -66,7 +83,11 @@ Flags topology_flags() {
       {"sockets", integer, "Sockets in a node"},
       {"cores_per_socket", integer,
        "Cores in a socket (unknown: a node's ranks are spread evenly)"},
-      {"node_link_gbytes", number, "GB/s of the link that a node's ranks share"},
+      {"nics", integer,
+       "Network cards in a node; a message uses one, and adjacent ranks share one"},
+      {"nic_gbytes", number, "GB/s of each card, and so of one long message between nodes"},
+      {"node_link_gbytes", number,
+       "GB/s that the ranks on one card share; one message keeps its rate"},
       {"node_memory_gbytes", number, "GB/s that transfers inside a node share"}};
 }
 
@@ -76,15 +97,15 @@ void apply_topology(Machine& machine, const Field& options) {
   options.read_count("sockets", machine.node.sockets);
   options.read_count("cores_per_socket", machine.node.cores_per_socket);
   const auto set_rate = [&](const char* key, Curve& curve, const char* parameter) {
-    constexpr double slowest_gbytes = 1e-6;
     if (const auto rate = options.find(key)) {
-      curve = Curve::line(0, 1e-3 / rate->number(slowest_gbytes));
+      curve = Curve::line(0, per_byte_us(*rate));
       give(machine, parameter);
     }
   };
   set_rate("node_link_gbytes", machine.node.link, "node.link");
   if (options.find("node_memory_gbytes")) machine.node.cores_per_memory.reset();
   set_rate("node_memory_gbytes", machine.node.memory, "node.memory");
+  apply_nics(machine, options);
   apply_network(machine, options);
 }
 

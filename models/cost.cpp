@@ -74,15 +74,15 @@ double message_term_us(const Machine& machine, Model model, const Term& term) {
                   cost.one_way_us - most_work_us);
 }
 
+}  // namespace
+
 HostLink host_link(const Machine& machine, Model model) {
   const std::size_t level = machine.level_or_nearest(inter_node);
   const MessageCost longest = message_cost(machine, model, level, max_bytes);
   return {message_cost(machine, model, level, 0).one_way_us,
           std::min(longest.send_gap_us, longest.one_way_us) / max_bytes,
-          shared_work_us(machine.node.link, longest, max_bytes) / max_bytes};
+          shared_work_us(machine.node.link, longest, max_bytes) / max_bytes, machine.node.nics};
 }
-
-}  // namespace
 
 MessageCost message_cost(const Machine& machine, Model model, std::size_t level, Bytes bytes) {
   const Level& costs = machine.levels[level];

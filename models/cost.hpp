@@ -21,6 +21,9 @@ struct MessageCost {
 
 MessageCost message_cost(const Machine& machine, Model model, std::size_t level, Bytes bytes);
 
+/// The latency and the long-message rates between two nodes.
+HostLink host_link(const Machine& machine, Model model);
+
 /// α and β of the line that LogGP gives one isolated message.
 Segment as_alpha_beta(const LogGpSegment& loggp);
 

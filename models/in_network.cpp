@@ -38,9 +38,10 @@ double offload_us(const InNetwork& device, Bytes bytes, const OffloadGroup& grou
   const ReductionEngine& engine = segment_for(device.engines, bytes);
   const SlowestPath path = slowest_path(device, group);
   const auto payload = static_cast<double>(std::min(bytes, engine.payload_bytes));
+  const auto leaders_per_nic = static_cast<double>(ceil_div(group.leaders_per_node, link.nics));
   const double per_byte_us =
       std::max(link.rank_per_byte_us,
-               group.leaders_per_node * std::max(device.link_per_byte_us, link.node_per_byte_us));
+               leaders_per_nic * std::max(device.link_per_byte_us, link.node_per_byte_us));
   const double wire_us = (device.host_based ? path.widest : 1) *
                          (payload + static_cast<double>(engine.header_bytes)) * per_byte_us;
   const double trip_us =

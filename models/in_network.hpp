@@ -52,7 +52,8 @@ double offload_us(const InNetwork& device, Bytes bytes, const OffloadGroup& grou
 struct HostLink {
   double latency_us = 0;        ///< Of one empty message between two nodes.
   double rank_per_byte_us = 0;  ///< Of the stream that one rank sends.
-  double node_per_byte_us = 0;  ///< Of the link that a node's ranks share.
+  double node_per_byte_us = 0;  ///< Of one NIC's link.
+  int nics = 1;                 ///< A node's leaders are spread over them.
 };
 
 /// The same through `link`: no trip is quicker than a message, and no stream than the link.

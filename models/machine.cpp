@@ -13,6 +13,19 @@ void Network::check() const {
   }
   if (shape == NetworkShape::torus && torus_shapes.empty())
     throw Error("a torus needs a shape, such as 8x8x8");
+  if (shape == NetworkShape::dragonfly) {
+    const auto& [per_switch, switches, global_links, groups, routing, allocation] = dragonfly;
+    constexpr Rank most_ports = 1024;
+    if (std::min({per_switch, switches, global_links}) < 1 ||
+        std::max({per_switch, switches, global_links}) > most_ports) {
+      throw Error("a dragonfly's nodes, switches and global links each number from 1 to " +
+                  std::to_string(most_ports));
+    }
+    if (groups && (*groups < 1 || *groups > dragonfly.most_groups())) {
+      throw Error("this dragonfly has global links for 1 to " +
+                  std::to_string(dragonfly.most_groups()) + " groups");
+    }
+  }
   constexpr std::size_t most_dimensions = 8;
   for (const std::vector<Rank>& lengths : torus_shapes) {
     double nodes = 1;
@@ -57,6 +70,25 @@ std::size_t Machine::level_or_nearest(std::string_view level) const {
     if (const auto found = find_level(other)) return *found;
   }
   return 0;
+}
+
+void Machine::scale_links(double fixed_factor, double per_byte_factor) {
+  Level& level = levels[level_or_nearest(inter_node)];
+  std::vector<Curve*> curves = level.sendrecv ? level.sendrecv->all() : std::vector<Curve*>();
+  curves.insert(curves.end(), {&level.alpha_beta, &node.link, &network.link});
+  for (Curve* const curve : curves) *curve = curve->scaled(fixed_factor, per_byte_factor);
+  for (LogGpSegment& segment : level.loggp) {
+    // As in a curve, a negative intercept only offsets a steeper slope.
+    for (double* const fixed_us : {&segment.latency_us, &segment.overhead_us, &segment.gap_us})
+      *fixed_us *= *fixed_us > 0 ? fixed_factor : per_byte_factor;
+    segment.gap_per_byte_us *= per_byte_factor;
+    segment.overhead_per_byte_us *= per_byte_factor;
+  }
+  network.hop_us *= fixed_factor;
+  if (in_network) {
+    in_network->level_us *= fixed_factor;
+    in_network->link_per_byte_us *= per_byte_factor;
+  }
 }
 
 }  // namespace collcast

@@ -96,6 +96,10 @@ struct Dragonfly {
   std::optional<Rank> groups;
   Routing routing = Routing::adaptive;
   Allocation allocation = Allocation::packed;
+
+  [[nodiscard]] std::int64_t most_groups() const {
+    return std::int64_t{switches_per_group} * global_links + 1;
+  }
 };
 
 struct Network {
@@ -132,7 +136,7 @@ struct Compute {
 struct Node {
   int sockets = 1;
   std::optional<int> cores_per_socket;  ///< Unknown: a node's ranks are spread evenly over sockets.
-  Curve link;    ///< Time that a transfer takes of the link that the node's ranks share.
+  Curve link;    ///< Time that a transfer takes of the link of one NIC, which ranks may share.
   Curve memory;  ///< Time that a transfer inside the node takes of its memory.
   std::optional<int>
       cores_per_memory;  ///< Adjacent cores that share one such memory; all if unknown.
@@ -142,6 +146,8 @@ struct Node {
   std::optional<Compute> compute;
   /// What a library pays, in each call, to allocate a scratch buffer and first touch its bytes.
   Curve first_touch;
+  /// Each has its own `link`. A message uses one, and adjacent ranks share one.
+  int nics = 1;
 
   /// The entry for this type and operation, else for the type, else the first; null if none.
   [[nodiscard]] const ReductionCost* reduction_for(Datatype datatype, Op op) const;
@@ -178,6 +184,8 @@ struct Machine {
   [[nodiscard]] std::optional<std::size_t> find_level(std::string_view level) const;
   /// The level of that name, or the nearest of the three standard levels that the machine has.
   [[nodiscard]] std::size_t level_or_nearest(std::string_view level) const;
+  /// Multiplies the fixed and the per-byte times of everything between nodes.
+  void scale_links(double fixed_factor, double per_byte_factor);
 };
 
 }  // namespace collcast

@@ -45,6 +45,7 @@ Rank ring_distance(Rank from, Rank to, Rank length) {
 Topology::Topology(const Machine& machine, const Layout& layout)
     : layout_(layout),
       nodes_(static_cast<std::size_t>(layout.nodes())),
+      nics_(std::min(machine.node.nics, layout.ranks_per_node)),
       cores_per_memory_(machine.node.cores_per_memory.value_or(layout.ranks_per_node)),
       links_begin_(nodes_ *
                    static_cast<std::size_t>(ceil_div(layout.ranks_per_node, cores_per_memory_))),
@@ -59,7 +60,7 @@ Topology::Topology(const Machine& machine, const Layout& layout)
       has_hops_(machine.network.hop_us > 0 &&
                 (is_graded_ || !subtrees_.empty() || !torus_.empty())),
       shares_memory_(layout.ranks_per_node > 1 && !machine.node.memory.empty()),
-      shares_link_(layout.ranks_per_node > 1 && nodes_ > 1 && !machine.node.link.empty()),
+      shares_link_(layout.ranks_per_node > nics_ && nodes_ > 1 && !machine.node.link.empty()),
       shares_network_(!machine.network.link.empty() &&
                       (!torus_.empty() || (!subtrees_.empty() && oversubscription_ > 1))),
       period_(find_period()) {
@@ -125,9 +126,13 @@ void Topology::route(Rank from, Rank to, bool senders_side, std::vector<Use>& us
                       nodes_ * (layout_.core_of(from) / cores_per_memory_) + from_node});
     return;
   }
-  if (shares_link_) uses.push_back({Resource::node_link, links_begin_ + from_node});
-  if (shares_link_ && !senders_side)
-    uses.push_back({Resource::node_link, links_begin_ + nodes_ + to_node});
+  const auto nic_of = [&](Rank rank, Rank node) {
+    return links_begin_ +
+           2 * (static_cast<std::size_t>(node) * nics_ +
+                std::int64_t{layout_.core_of(rank)} * nics_ / layout_.ranks_per_node);
+  };
+  if (shares_link_) uses.push_back({Resource::node_link, nic_of(from, from_node)});
+  if (shares_link_ && !senders_side) uses.push_back({Resource::node_link, nic_of(to, to_node) + 1});
   if (!shares_network_) return;
   if (torus_.empty()) {
     route_through_tree(from_node, to_node, senders_side, uses);
@@ -142,9 +147,11 @@ void Topology::route_through_tree(Rank from_node, Rank to_node, bool senders_sid
   const Rank leaf = subtrees_.front();
   if (from_node / leaf == to_node / leaf) return;
   const auto share = static_cast<float>(std::min(1.0, oversubscription_ / leaf));
-  uses.push_back({Resource::network_link, links_begin_ + 2 * nodes_ + from_node / leaf, share});
+  uses.push_back(
+      {Resource::network_link, links_begin_ + 2 * nodes_ * nics_ + from_node / leaf, share});
   if (!senders_side)
-    uses.push_back({Resource::network_link, links_begin_ + 3 * nodes_ + to_node / leaf, share});
+    uses.push_back(
+        {Resource::network_link, links_begin_ + (2 * nics_ + 1) * nodes_ + to_node / leaf, share});
 }
 
 /// One dimension after another. Each node has a link in each direction of each dimension.
@@ -158,8 +165,9 @@ void Topology::route_through_torus(Rank from_node, Rank to_node, std::vector<Use
         ring_distance(position, static_cast<Rank>(to_node / stride % length), length);
     const Rank direction = distance > 0 ? 1 : -1;
     for (Rank hop = 0; hop != distance; hop += direction) {
-      uses.push_back({Resource::network_link, links_begin_ + 2 * nodes_ + 2 * torus_.size() * node +
-                                                  port + (distance > 0 ? 0 : 1)});
+      uses.push_back({Resource::network_link, links_begin_ + 2 * nodes_ * nics_ +
+                                                  2 * torus_.size() * node + port +
+                                                  (distance > 0 ? 0 : 1)});
       Rank next = position + direction;
       if (next < 0 || next == length) next -= direction * length;
       node += (next - position) * stride;

@@ -61,6 +61,7 @@ class Topology {
 
   Layout layout_;
   std::size_t nodes_;
+  Rank nics_;  ///< Of a node, that its ranks use.
   Rank cores_per_memory_;
   std::size_t links_begin_;  ///< Resources are numbered: memories, nodes' links out and in, then
                              ///< the network's.

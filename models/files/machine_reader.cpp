@@ -7,6 +7,18 @@ namespace {
 
 constexpr double any_sign = -Field::largest_number;
 
+/// Refuses other members, and null for any but the `optional` ones: a cost that is unknown is not
+/// 0.
+void require_members(const Field& field, std::vector<std::string> keys,
+                     const std::vector<std::string>& optional = {}) {
+  for (const std::string& key : keys) {
+    if (!field.find(key) && field.json().contains(key))
+      field.fail("`" + key + "` is null; give it a value, or leave it out for its default");
+  }
+  keys.insert(keys.end(), optional.begin(), optional.end());
+  field.allow_only(keys);
+}
+
 /// Reads a list of things that each start at `from_bytes`.
 template <typename Piece, typename Reader>
 std::vector<Piece> read_pieces(const Field& parent, const std::string& key, const Reader& read) {
@@ -24,20 +36,21 @@ std::vector<Piece> read_pieces(const Field& parent, const std::string& key, cons
 
 Curve read_curve(const Field& parent, const std::string& key) {
   return {read_pieces<Segment>(parent, key, [](const Field& field, Segment& segment) {
-    field.allow_only({"from_bytes", "fixed_us", "per_byte_us"});
+    require_members(field, {"from_bytes", "fixed_us", "per_byte_us"});
     field.read_number("fixed_us", segment.fixed_us, any_sign);
     field.read_number("per_byte_us", segment.per_byte_us, any_sign);
   })};
 }
 
 Level read_level(const Field& field) {
-  field.allow_only({"name", "cores", "eager_limit_bytes", "alpha_beta", "loggp", "sendrecv"});
+  require_members(field, {"name", "alpha_beta", "loggp"},
+                  {"cores", "eager_limit_bytes", "sendrecv"});
   Level level{.name = field["name"].text(), .alpha_beta = read_curve(field, "alpha_beta")};
   field.read_count("cores", level.cores);
   field.read_bytes("eager_limit_bytes", level.eager_limit_bytes);
   level.loggp =
       read_pieces<LogGpSegment>(field, "loggp", [](const Field& item, LogGpSegment& segment) {
-        item.allow_only({"from_bytes", "L_us", "o_us", "g_us", "G_us", "O_us"});
+        require_members(item, {"from_bytes", "L_us", "o_us", "g_us", "G_us", "O_us"});
         item.read_number("L_us", segment.latency_us, any_sign);
         item.read_number("o_us", segment.overhead_us);
         item.read_number("g_us", segment.gap_us, any_sign);
@@ -45,8 +58,8 @@ Level read_level(const Field& field) {
         item.read_number("O_us", segment.overhead_per_byte_us);
       });
   if (const auto curves = field.find("sendrecv")) {
-    curves->allow_only(
-        {"one_way", "two_way", "swap", "send", "receive", "send_gap", "receive_gap"});
+    require_members(*curves,
+                    {"one_way", "two_way", "swap", "send", "receive", "send_gap", "receive_gap"});
     const auto required = [&](const char* key) {
       if ((*curves)[key].items().empty()) (*curves)[key].fail("a curve needs at least one segment");
       return read_curve(*curves, key);
@@ -59,8 +72,8 @@ Level read_level(const Field& field) {
 }
 
 Compute read_compute(const Field& field) {
-  field.allow_only({"stream", "stream_together", "cores_together", "scattered_read", "uneven_row",
-                    "thread_sync_us"});
+  require_members(field, {"stream", "stream_together", "cores_together", "scattered_read",
+                          "uneven_row", "thread_sync_us"});
   Compute compute{.stream = read_curve(field, "stream"),
                   .stream_together = read_curve(field, "stream_together"),
                   .scattered_read = read_curve(field, "scattered_read"),
@@ -71,19 +84,21 @@ Compute read_compute(const Field& field) {
 }
 
 Node read_node(const Field& field) {
-  field.allow_only({"sockets", "cores_per_socket", "link", "memory", "cores_per_memory",
-                    "reductions", "copy", "call_us", "compute", "first_touch"});
+  require_members(
+      field, {"sockets", "link", "memory", "reductions", "copy", "call_us", "first_touch", "nics"},
+      {"cores_per_socket", "cores_per_memory", "compute"});
   Node node{.link = read_curve(field, "link"),
             .memory = read_curve(field, "memory"),
             .copy = read_curve(field, "copy"),
             .first_touch = read_curve(field, "first_touch")};
   field.read_count("sockets", node.sockets);
+  field.read_count("nics", node.nics);
   field.read_count("cores_per_socket", node.cores_per_socket);
   field.read_count("cores_per_memory", node.cores_per_memory);
   field.read_number("call_us", node.call_us);
   if (const auto compute = field.find("compute")) node.compute = read_compute(*compute);
   for (const Field& item : field.items_of("reductions")) {
-    item.allow_only({"datatype", "op", "time"});
+    require_members(item, {"datatype", "op", "time"});
     ReductionCost& cost =
         node.reductions.emplace_back(ReductionCost{.time = read_curve(item, "time")});
     item.read_named("datatype", cost.datatype);
@@ -92,9 +107,24 @@ Node read_node(const Field& field) {
   return node;
 }
 
+Dragonfly read_dragonfly(const Field& field) {
+  require_members(
+      field, {"nodes_per_switch", "switches_per_group", "global_links", "routing", "allocation"},
+      {"groups"});
+  Dragonfly dragonfly{field["nodes_per_switch"].count(), field["switches_per_group"].count(),
+                      field["global_links"].count()};
+  field.read_count("groups", dragonfly.groups);
+  field.read_named("routing", dragonfly.routing);
+  field.read_named("allocation", dragonfly.allocation);
+  return dragonfly;
+}
+
 Network read_network(const Field& field) {
-  field.allow_only({"shape", "radix", "oversubscription", "torus_shapes", "hop_us", "link"});
+  require_members(field, {"shape", "radix", "oversubscription", "torus_shapes", "hop_us", "link"},
+                  {"dragonfly"});
   Network network{.link = read_curve(field, "link")};
+  if (const auto dragonfly = field.find("dragonfly"))
+    network.dragonfly = read_dragonfly(*dragonfly);
   field.read_named("shape", network.shape);
   field.read_count("radix", network.radix, 0);
   field.read_number("oversubscription", network.oversubscription, 1);
@@ -112,13 +142,15 @@ Network read_network(const Field& field) {
 }
 
 InNetwork read_in_network(const Field& field) {
-  field.allow_only({"name", "engines", "radix", "depth", "level_us", "input_us", "link_per_byte_us",
-                    "host_based", "max_bytes", "min_nodes", "max_nodes", "datatypes", "ops"});
+  require_members(field,
+                  {"name", "engines", "radix", "level_us", "input_us", "link_per_byte_us",
+                   "host_based", "min_nodes", "datatypes", "ops"},
+                  {"depth", "max_bytes", "max_nodes"});
   InNetwork device{.name = field["name"].text(), .radix = field["radix"].count(2)};
   device.engines = read_pieces<ReductionEngine>(
       field, "engines", [](const Field& item, ReductionEngine& engine) {
-        item.allow_only({"name", "from_bytes", "payload_bytes", "header_bytes", "in_flight",
-                         "host_us", "interval_us", "reduce_per_byte_us"});
+        require_members(item, {"name", "from_bytes", "payload_bytes", "header_bytes", "in_flight",
+                               "host_us", "interval_us", "reduce_per_byte_us"});
         item.read_text("name", engine.name);
         engine.payload_bytes = item["payload_bytes"].integer(1, max_bytes);
         item.read_bytes("header_bytes", engine.header_bytes);
@@ -148,9 +180,10 @@ InNetwork read_in_network(const Field& field) {
 
 Machine read_machine(const Field& root) {
   root.require_format(machine_format, machine_version);
-  root.allow_only({"format", "version", "name", "description", "library", "levels", "node",
-                   "network", "in_network", "receiver_holds_cpu", "inferred_defaults", "trust",
-                   "warnings", "assumed"});
+  require_members(
+      root,
+      {"format", "version", "levels", "node", "network", "receiver_holds_cpu", "inferred_defaults"},
+      {"name", "description", "library", "in_network", "trust", "warnings", "assumed"});
   Machine machine;
   root.read_text("name", machine.name);
   root.read_text("description", machine.description);

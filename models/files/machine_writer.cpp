@@ -52,6 +52,7 @@ Json node_to_json(const Node& node) {
   });
   Json json = {{"sockets", node.sockets},
                {"cores_per_socket", or_null(node.cores_per_socket)},
+               {"nics", node.nics},
                {"link", curve_to_json(node.link)},
                {"memory", curve_to_json(node.memory)},
                {"cores_per_memory", or_null(node.cores_per_memory)},
@@ -64,12 +65,22 @@ Json node_to_json(const Node& node) {
 }
 
 Json network_to_json(const Network& network) {
-  return {{"shape", name_of(network.shape)},
-          {"radix", network.radix},
-          {"oversubscription", network.oversubscription},
-          {"torus_shapes", network.torus_shapes},
-          {"hop_us", network.hop_us},
-          {"link", curve_to_json(network.link)}};
+  Json json = {{"shape", name_of(network.shape)},
+               {"radix", network.radix},
+               {"oversubscription", network.oversubscription},
+               {"torus_shapes", network.torus_shapes},
+               {"hop_us", network.hop_us},
+               {"link", curve_to_json(network.link)}};
+  if (network.shape == NetworkShape::dragonfly) {
+    const Dragonfly& dragonfly = network.dragonfly;
+    json["dragonfly"] = {{"nodes_per_switch", dragonfly.nodes_per_switch},
+                         {"switches_per_group", dragonfly.switches_per_group},
+                         {"global_links", dragonfly.global_links},
+                         {"groups", or_null(dragonfly.groups)},
+                         {"routing", name_of(dragonfly.routing)},
+                         {"allocation", name_of(dragonfly.allocation)}};
+  }
+  return json;
 }
 
 Json in_network_to_json(const InNetwork& device) {
