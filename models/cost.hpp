@@ -3,6 +3,7 @@
 #include <compare>
 #include <string>
 
+#include "models/channels.hpp"
 #include "models/machine.hpp"
 
 namespace collcast {
@@ -58,6 +59,7 @@ struct Term {
   Bytes bytes = 0;
   Rank nodes = 0;  ///< With `leaders_per_node`, the group of an offload.
   Rank leaders_per_node = 0;
+  std::optional<Channels> channels;  ///< With `nodes` and `leaders_per_node`, of a GPU job.
 
   bool operator==(const Term&) const = default;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -133,6 +134,8 @@ struct Compute {
   double thread_sync_us = 0;
 };
 
+struct Gpu;
+
 struct Node {
   int sockets = 1;
   std::optional<int> cores_per_socket;  ///< Unknown: a node's ranks are spread evenly over sockets.
@@ -148,6 +151,7 @@ struct Node {
   Curve first_touch;
   /// Each has its own `link`. A message uses one, and adjacent ranks share one.
   int nics = 1;
+  std::shared_ptr<const Gpu> gpu;  ///< Each rank is one. Null in a node of CPUs.
 
   /// The entry for this type and operation, else for the type, else the first; null if none.
   [[nodiscard]] const ReductionCost* reduction_for(Datatype datatype, Op op) const;

@@ -8,12 +8,24 @@
 #include <vector>
 
 namespace collcast {
+namespace {
+
+thread_local std::stop_token work_stop;
+
+}  // namespace
+
+void stop_work_when(std::stop_token token) { work_stop = std::move(token); }
 
 void parallel_for(std::size_t count, const std::function<void(std::size_t)>& work) {
   static const std::size_t cores = std::max(1U, std::thread::hardware_concurrency());
   thread_local bool is_worker = false;
+  const std::stop_token stop = work_stop;
+  const auto work_unless_stopped = [&](std::size_t index) {
+    if (stop.stop_requested()) throw Stopped();
+    work(index);
+  };
   if (is_worker || count <= 1) {
-    for (std::size_t index = 0; index < count; ++index) work(index);
+    for (std::size_t index = 0; index < count; ++index) work_unless_stopped(index);
     return;
   }
   std::atomic<std::size_t> next = 0;
@@ -21,9 +33,10 @@ void parallel_for(std::size_t count, const std::function<void(std::size_t)>& wor
   std::pair<std::size_t, std::exception_ptr> failure(count, nullptr);
   const auto take_turns = [&] {
     is_worker = true;
+    work_stop = stop;
     for (std::size_t index = next++; index < count; index = next++) {
       try {
-        work(index);
+        work_unless_stopped(index);
       } catch (...) {
         const std::scoped_lock lock(failure_lock);
         if (index < failure.first) failure = {index, std::current_exception()};

@@ -17,23 +17,26 @@ struct Symbol {
   RankSet ranks;
   Rank first = nobody;  ///< Leftmost and rightmost operand.
   Rank last = nobody;
-  bool repeats = false;
+  Rank repeated = nobody;
   bool in_order = true;
 
   static Symbol input_of(Rank rank) { return {RankSet().set(rank), rank, rank}; }
 };
 
+Rank lowest_of(const RankSet& ranks) {
+  if (ranks.none()) return nobody;
+  Rank rank = 0;
+  while (!ranks[rank]) ++rank;
+  return rank;
+}
+
 Symbol combine(const Symbol& left, const Symbol& right) {
   if (left.ranks.none()) return right;
   if (right.ranks.none()) return left;
   return {left.ranks | right.ranks, left.first, right.last,
-          left.repeats || right.repeats || (left.ranks & right.ranks).any(),
+          std::max({left.repeated, right.repeated, lowest_of(left.ranks & right.ranks)}),
           left.in_order && right.in_order && left.last < right.first};
 }
-
-struct Fault {
-  std::string text;
-};
 
 /// Elements that no range separates share a fate, so the buffer is cut into cells of them.
 class SymbolicRun {
@@ -75,11 +78,11 @@ class SymbolicRun {
     for (std::size_t endpoint = 0; endpoint < endpoints_.size(); ++endpoint) {
       const std::size_t next = endpoints_[endpoint].next;
       if (next == matched_.programs[endpoint].size()) continue;
-      throw Fault{"rank " + std::to_string(endpoint) + " waits for ever for rank " +
-                  std::to_string(matched_.programs[endpoint][next].peer)};
+      throw ScheduleFault{"rank " + std::to_string(endpoint) + " waits for ever for rank " +
+                          std::to_string(matched_.programs[endpoint][next].peer)};
     }
     if (!std::ranges::all_of(messages_, &Message::delivered)) {
-      throw Fault{"a receive is posted and never completed"};
+      throw ScheduleFault{"a receive is posted and never completed"};
     }
   }
 
@@ -87,19 +90,24 @@ class SymbolicRun {
     for (Rank rank = 0; rank < problem_.ranks(); ++rank) {
       const Endpoint& state = endpoints_[rank];
       if (problem_.collective == Collective::barrier && state.heard_of != everyone()) {
-        throw Fault{"rank " + std::to_string(rank) + " can leave before every rank has entered"};
+        throw ScheduleFault{"rank " + std::to_string(rank) +
+                            " can leave before every rank has entered"};
       }
       for (const std::size_t cell : cells_of(result_range(problem_, rank))) {
         const Symbol& value = state.cells[cell];
-        const auto fault = [&](const std::string& cause) {
-          return Fault{"element " + std::to_string(cuts_[cell]) + " of rank " +
-                       std::to_string(rank) + " " + cause};
+        const auto fault = [&](const std::string& cause, Rank contributor) {
+          return ScheduleFault{"element " + std::to_string(cuts_[cell]) + " of rank " +
+                                   std::to_string(rank) + " " + cause,
+                               WrongResult{rank, cuts_[cell], contributor}};
         };
-        if (value.ranks != expected(rank, cuts_[cell]))
-          throw fault("lacks a contribution or holds a wrong one");
-        if (value.repeats) throw fault("holds a contribution twice");
+        if (const RankSet wanted = expected(rank, cuts_[cell]); value.ranks != wanted) {
+          const RankSet missing = wanted & ~value.ranks;
+          throw fault("lacks a contribution or holds a wrong one",
+                      lowest_of(missing.any() ? missing : wanted));
+        }
+        if (value.repeated != nobody) throw fault("holds a contribution twice", value.repeated);
         if (!problem_.commutes() && !value.in_order)
-          throw fault("combines operands out of rank order");
+          throw fault("combines operands out of rank order", value.first);
       }
     }
   }
@@ -162,8 +170,9 @@ class SymbolicRun {
     if (!message.posted) return false;
     const std::vector<std::size_t> cells = cells_of(operation.range);
     if (cells != cells_of(*message.posted)) {
-      throw Fault{"ranks " + std::to_string(endpoint) + " and " + std::to_string(operation.peer) +
-                  " disagree on the elements of a message"};
+      throw ScheduleFault{"ranks " + std::to_string(endpoint) + " and " +
+                          std::to_string(operation.peer) +
+                          " disagree on the elements of a message"};
     }
     if (operation.type == Operation::Type::send) {
       message.data.emplace();
@@ -224,17 +233,22 @@ void require_checkable(Rank ranks) {
     throw Error("the checker has a limit of " + std::to_string(max_checked_ranks) + " ranks");
 }
 
-std::optional<std::string> find_fault(const Problem& problem, std::vector<Program> programs) {
+std::optional<ScheduleFault> first_fault(const Problem& problem, std::vector<Program> programs) {
   require_checkable(problem.ranks());
   try {
     SymbolicRun run(problem, std::move(programs));
     run.run();
     run.require_completion();
     run.require_results();
-  } catch (const Fault& fault) {
-    return fault.text;
+  } catch (const ScheduleFault& fault) {
+    return fault;
   }
   return std::nullopt;
+}
+
+std::optional<std::string> find_fault(const Problem& problem, std::vector<Program> programs) {
+  const std::optional<ScheduleFault> fault = first_fault(problem, std::move(programs));
+  return fault ? std::optional(fault->text) : std::nullopt;
 }
 
 }  // namespace collcast

@@ -21,4 +21,19 @@ void require_checkable(Rank ranks);
 /// - in a Barrier, no rank leaves before it has heard of every other.
 std::optional<std::string> find_fault(const Problem& problem, std::vector<Program> programs);
 
+/// An element of a result, and a rank whose contribution to it is missing, repeated or misplaced.
+struct WrongResult {
+  Rank rank = 0;
+  Elements element = 0;
+  Rank contributor = 0;
+};
+
+struct ScheduleFault {
+  std::string text;
+  std::optional<WrongResult> result;  ///< If the programs finish.
+};
+
+/// As `find_fault`, for a caller that traces the fault to its cause.
+std::optional<ScheduleFault> first_fault(const Problem& problem, std::vector<Program> programs);
+
 }  // namespace collcast

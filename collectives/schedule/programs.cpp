@@ -24,7 +24,7 @@ class PhaseWriter {
     for (std::size_t index = begin; index < program.size(); ++index) {
       Operation& operation = program[index];
       if (operation.peer != nobody) operation.peer = phase_.map(group, operation.peer);
-      operation.range.first += phase_.offset;
+      operation.range.first += phase_.offset + group * phase_.group_offset;
     }
     if (const Tree* const tree = std::get_if<Tree>(&phase_.rule); tree != nullptr && !tree->upward)
       count_siblings(phase_.map(group, member), std::span(program).subspan(begin));

@@ -46,6 +46,7 @@ Rank Phase::members() const {
 
 Schedule& Schedule::embed(const Schedule& inner, const RankMap& map, Elements offset,
                           int alongside) {
+  is_provable = is_provable && inner.is_provable;
   for (Phase phase : inner.phases) {
     if (map.rank_of && !phase.map.rank_of) {
       phase.map = map;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "collectives/schedule/problem.hpp"
+#include "models/channels.hpp"
 #include "models/in_network.hpp"
 
 namespace collcast {
@@ -165,6 +166,10 @@ struct Explicit {
   Rank members = 0;
   std::int64_t messages = 0;
   std::function<void(Rank member, Program& program)> write;
+  /// Given if member `hub` serves the others one by one: `write` for any number of members and any
+  /// hub.
+  std::function<void(Rank members, Rank hub, Rank member, Program& program)> write_resized;
+  Rank hub = 0;
 };
 
 /// Which endpoints the members of a phase are. Several groups may follow one rule side by side.
@@ -182,6 +187,7 @@ struct Phase {
   RankMap map;
   Elements offset = 0;  ///< Added to every range.
   int alongside = 1;    ///< Like phases that run on the same nodes at the same time, this included.
+  Elements group_offset = 0;  ///< Added to every range of a group, times the group's number.
 
   [[nodiscard]] Rank members() const;
 };
@@ -194,6 +200,10 @@ struct Schedule {
   std::vector<Phase> phases;
   Rank switches = 0;
   OffloadGroup offload;
+  /// False if its ranges lie in a buffer of the library's own: it can be priced, but not checked.
+  bool is_provable = true;
+  std::optional<Channels> channels;  ///< Set if a GPU library runs it.
+  Rank node_switches = 0;            ///< The first so many switches lie inside nodes.
 
   [[nodiscard]] Rank endpoints() const { return problem.ranks() + switches; }
 
