@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "models/files/json_document.hpp"
+
 namespace collcast {
 namespace {
 
@@ -26,6 +28,11 @@ std::string to_text(const Json& json, int indent) {
 }
 
 nlohmann::json parse_json(std::string_view text, const std::string& source) {
+  return parse_json_keeping(text, source, nullptr);
+}
+
+nlohmann::json parse_json_keeping(std::string_view text, const std::string& source,
+                                  const nlohmann::json::parser_callback_t& keeps) {
   if (std::ranges::count(text, '[') + std::ranges::count(text, '{') > max_json_depth) {
     DepthGuard guard;
     nlohmann::json::sax_parse(text, &guard, nlohmann::json::input_format_t::json, true, true);
@@ -34,7 +41,7 @@ nlohmann::json parse_json(std::string_view text, const std::string& source) {
                        fmt::format("the JSON is nested beyond the limit of {}", max_json_depth));
   }
   try {
-    return nlohmann::json::parse(text, nullptr, true, true);
+    return nlohmann::json::parse(text, keeps, true, true);
   } catch (const nlohmann::json::parse_error& error) {
     const std::string message = error.what();
     const auto line =

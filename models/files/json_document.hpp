@@ -4,6 +4,10 @@
 
 namespace collcast {
 
+/// As `parse_json`, but drops each value that `keeps` turns down, as soon as it has been parsed.
+nlohmann::json parse_json_keeping(std::string_view text, const std::string& source,
+                                  const nlohmann::json::parser_callback_t& keeps);
+
 /// The same fault with the line of its field or, if that is missing, of what should hold it.
 FieldError with_line(const FieldError& error, std::string_view text, const std::string& source);
 

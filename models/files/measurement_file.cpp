@@ -89,7 +89,7 @@ bool needs_version_2(const Measurement& row) {
          !row.settings.empty();
 }
 
-MeasurementSet read_measurement_set(const Field& root) {
+MeasurementSet read_heading(const Field& root) {
   root.require_format(measurements_format, measurements_version);
   MeasurementSet set;
   for (const auto& [key, value] : root.members_of("provenance")) set.provenance[key] = value.text();
@@ -97,30 +97,96 @@ MeasurementSet read_measurement_set(const Field& root) {
   root.read_count("cores_per_socket", set.cores_per_socket);
   for (const Field& warning : root.items_of("warnings")) set.warnings.push_back(warning.text());
   for (const Field& assumption : root.items_of("assumed")) set.assumed.push_back(assumption.text());
-  for (const Field& row : root["measurements"].items())
-    set.measurements.push_back(read_measurement(row));
+  if (!root["measurements"].json().is_array()) root["measurements"].fail("expected a list");
   return set;
 }
 
-}  // namespace
-
-MeasurementSet parse_measurements(std::string_view text, const std::string& source) {
-  return read_json(text, source, read_measurement_set);
-}
-
-Json measurements_to_json(const MeasurementSet& set) {
+Json heading_to_json(const MeasurementSet& set, bool is_version_2) {
   return {{"format", measurements_format},
-          {"version", std::ranges::any_of(set.measurements, needs_version_2) ? 2 : 1},
+          {"version", is_version_2 ? 2 : 1},
           {"provenance", set.provenance},
           {"sockets_per_node", or_null(set.sockets_per_node)},
           {"cores_per_socket", or_null(set.cores_per_socket)},
           {"warnings", set.warnings},
-          {"assumed", set.assumed},
-          {"measurements", json_list(set.measurements, measurement_to_json)}};
+          {"assumed", set.assumed}};
+}
+
+}  // namespace
+
+MeasurementSet visit_measurements(std::string_view text, const std::string& source,
+                                  const std::function<void(Measurement)>& visit) {
+  using Event = nlohmann::json::parse_event_t;
+  bool is_named = false;
+  bool is_in_list = false;
+  std::size_t rows = 0;
+  // A wrong format or version explains a bad row, so it is reported first.
+  std::optional<FieldError> bad_row;
+  const auto keeps = [&](int depth, Event event, const nlohmann::json& value) {
+    if (depth == 1) {
+      if (event == Event::key) is_named = value == "measurements";
+      is_in_list = is_named && event == Event::array_start;
+    }
+    if (!is_in_list || depth != 2 || event == Event::object_start || event == Event::array_start)
+      return true;
+    try {
+      const std::string path = "measurements[" + std::to_string(rows++) + "]";
+      if (!bad_row) visit(read_measurement(Field(value, source, path)));
+    } catch (const FieldError& error) {
+      bad_row = error;
+    }
+    return false;
+  };
+  const nlohmann::json json = parse_json_keeping(text, source, keeps);
+  try {
+    MeasurementSet set = read_heading(Field(json, source));
+    if (!bad_row) return set;
+  } catch (const FieldError& error) {
+    bad_row = error;
+  }
+  throw with_line(bad_row.value(), text, source);
+}
+
+MeasurementSet parse_measurements(std::string_view text, const std::string& source) {
+  std::vector<Measurement> rows;
+  MeasurementSet set =
+      visit_measurements(text, source, [&](Measurement row) { rows.push_back(std::move(row)); });
+  set.measurements = std::move(rows);
+  return set;
+}
+
+Json measurements_to_json(const MeasurementSet& set) {
+  Json json = heading_to_json(set, std::ranges::any_of(set.measurements, needs_version_2));
+  json["measurements"] = json_list(set.measurements, measurement_to_json);
+  return json;
+}
+
+void MeasurementWriter::add(const Measurement& row) {
+  constexpr std::size_t piece_bytes = mebibyte;
+  std::string line =
+      (pieces_.empty() ? "\n    " : ",\n    ") + to_text(measurement_to_json(row), -1);
+  line.pop_back();
+  if (pieces_.empty() || pieces_.back().size() + line.size() > piece_bytes)
+    pieces_.emplace_back().reserve(piece_bytes);
+  pieces_.back() += line;
+  is_version_2_ = is_version_2_ || needs_version_2(row);
+}
+
+std::string MeasurementWriter::take_text(const MeasurementSet& notes) {
+  constexpr std::string_view ending = "\n  ]\n}\n";
+  std::string text = to_text(heading_to_json(notes, is_version_2_));
+  text.replace(text.rfind("\n}"), std::string::npos, ",\n  \"measurements\": [");
+  std::size_t size = text.size() + ending.size();
+  for (const std::string& piece : pieces_) size += piece.size();
+  text.reserve(size);
+  for (; !pieces_.empty(); pieces_.pop_front()) text += pieces_.front();
+  text += ending;
+  return text;
 }
 
 std::string measurements_to_text(const MeasurementSet& set) {
-  return to_text(measurements_to_json(set));
+  MeasurementWriter writer;
+  for (const Measurement& row : set.measurements) writer.add(row);
+  return writer.take_text(set);
 }
 
 }  // namespace collcast

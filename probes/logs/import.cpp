@@ -4,6 +4,7 @@
 #include "models/files/measurement_file.hpp"
 #include "models/files/text_file.hpp"
 #include "models/notes.hpp"
+#include "probes/logs/caveats.hpp"
 #include "probes/logs/log.hpp"
 
 namespace collcast {
@@ -59,7 +60,11 @@ void read_tables(Log& log, const std::string& source) {
 }
 
 MeasurementSet read_foreign(std::string_view text, const std::string& source,
-                            const ImportOptions& options) {
+                            const ImportOptions& options, const RowVisitor& visit) {
+  const bool is_styled = text.find('\x1B') != std::string_view::npos ||
+                         text.find("\xC2\xA0") != std::string_view::npos;
+  const std::string plain = is_styled ? without_styling(text) : "";
+  if (is_styled) text = plain;
   Log log(text, source, options);
   if (log.lines.size() > max_measurements) {
     // A timing takes far more memory than its line, so a file that may have too many is counted
@@ -68,6 +73,7 @@ MeasurementSet read_foreign(std::string_view text, const std::string& source,
     trial.only_counts = true;
     read_tables(trial, source);
   }
+  log.visit = visit;
   read_tables(log, source);
   return log.take_result();
 }
@@ -83,25 +89,44 @@ void require_few_enough(std::string_view json, const std::string& source) {
 
 }  // namespace
 
-MeasurementSet import_text(std::string_view text, const std::string& source,
-                           const ImportOptions& options) {
+MeasurementSet import_rows(std::string_view text, const std::string& source,
+                           const ImportOptions& options, const RowVisitor& visit) {
   const bool is_json =
       opening_of(text) == '{' && (text.find("\"format\"") != std::string_view::npos ||
                                   text.find('#') == std::string_view::npos);
   if (is_json) require_few_enough(text, source);
-  MeasurementSet set = is_json ? parse_measurements(text, source)
-                               : read_foreign(without_styling(text), source, options);
-  if (set.measurements.empty()) {
-    throw InputError({source}, "the file holds no usable timing; was it cut short?" +
-                                   (set.warnings.empty() ? "" : " " + join(set.warnings, "; ")));
+  Caveats caveats(options);
+  bool has_rows = false;
+  const RowVisitor take = [&](Measurement row) {
+    has_rows = true;
+    complete(row, options);
+    caveats.check(row);
+    visit(std::move(row));
+  };
+  MeasurementSet set =
+      is_json ? visit_measurements(text, source, take) : read_foreign(text, source, options, take);
+  if (!has_rows) {
+    throw InputError({source}, "the file holds no usable timing" +
+                                   (set.warnings.empty() ? "; was it cut short?"
+                                                         : ": " + join(set.warnings, "; ")));
   }
-  for (Measurement& row : set.measurements) complete(row, options);
+  add_new(set.warnings, caveats.warnings());
+  return set;
+}
+
+MeasurementSet import_text(std::string_view text, const std::string& source,
+                           const ImportOptions& options) {
+  std::vector<Measurement> rows;
+  MeasurementSet set =
+      import_rows(text, source, options, [&](Measurement row) { rows.push_back(std::move(row)); });
+  set.measurements = std::move(rows);
   return set;
 }
 
 void merge_into(MeasurementSet& set, MeasurementSet more) {
   if (set.measurements.size() + more.measurements.size() > max_measurements)
     throw Error(too_many_timings());
+  if (set.measurements.empty()) set.measurements.swap(more.measurements);
   std::ranges::move(more.measurements, std::back_inserter(set.measurements));
   set.provenance.merge(more.provenance);
   supply(set.sockets_per_node, more.sockets_per_node);

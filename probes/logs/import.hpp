@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -25,10 +26,18 @@ struct ImportOptions {
 };
 
 constexpr std::size_t max_measurements = 1'000'000;
+/// The complaint about more than that.
+std::string too_many_timings();
 
 /// Reads our own format, a tidy CSV or another tool's log, told apart by their content.
 MeasurementSet import_text(std::string_view text, const std::string& source,
                            const ImportOptions& options = {});
+
+using RowVisitor = std::function<void(Measurement)>;
+
+/// As `import_text`, but gives each row to `visit` and keeps none.
+MeasurementSet import_rows(std::string_view text, const std::string& source,
+                           const ImportOptions& options, const RowVisitor& visit);
 
 MeasurementSet import_files(const std::vector<std::string>& paths,
                             const ImportOptions& options = {});

@@ -3,29 +3,14 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <regex>
+#include <functional>
 
 #include "models/files/json.hpp"
 #include "models/files/text_file.hpp"
+#include "probes/logs/line_prefix.hpp"
 
 namespace collcast {
 namespace {
-
-/// As added by `mpirun --tag-output` and `--timestamp-output`, `srun --label` and `mpiexec
-/// -prepend-rank`.
-std::string_view without_rank_prefix(std::string_view line) {
-  constexpr std::size_t longest_prefix = 80;
-  line = trim(line);
-  const std::string_view start = line.substr(0, longest_prefix);
-  if (const std::size_t tag = start.find("<stdout>:"); tag != std::string_view::npos)
-    return trim(line.substr(tag + 9));
-  if (start.find_first_of(":]") == std::string_view::npos) return line;
-  static const std::regex label(R"((\[\d+(,\d+)?\]|\d+:)(\s|$))");
-  std::cmatch found;
-  const bool has_label = std::regex_search(start.data(), start.data() + start.size(), found, label,
-                                           std::regex_constants::match_continuous);
-  return has_label ? trim(line.substr(found.length())) : line;
-}
 
 std::size_t decimals_at_end(std::string_view line) {
   const std::size_t mark = line.find_last_not_of("0123456789");
@@ -35,8 +20,24 @@ std::size_t decimals_at_end(std::string_view line) {
 }  // namespace
 
 Log::Log(std::string_view content, std::string source, const ImportOptions& import_options)
-    : text(content), lines(lines_of(content)), options(import_options), source_(std::move(source)) {
-  std::ranges::transform(lines, lines.begin(), without_rank_prefix);
+    : text(content), options(import_options), source_(std::move(source)) {
+  const auto line_ends = std::max(std::ranges::count(text, '\n'), std::ranges::count(text, '\r'));
+  if (static_cast<std::size_t>(line_ends) > max_log_lines) {
+    throw InputError({source_},
+                     fmt::format("there are more lines than the limit of {}", max_log_lines));
+  }
+  lines = lines_of(text);
+  for (std::string_view& line : lines) line = line.substr(0, longest_log_line);
+  strip_line_prefixes(lines);
+}
+
+bool Log::mentions(std::initializer_list<std::string_view> parts) const {
+  const auto fold = [](char letter) { return static_cast<char>(letter | ' '); };
+  const auto same = [&](char first, char second) { return fold(first) == fold(second); };
+  return std::ranges::any_of(parts, [&](std::string_view part) {
+    const std::boyer_moore_horspool_searcher searcher(part.begin(), part.end(), fold, same);
+    return std::search(text.begin(), text.end(), searcher) != text.end();
+  });
 }
 
 void Log::add(Measurement row, std::size_t line) {
@@ -57,30 +58,68 @@ void Log::add(Measurement row, std::size_t line) {
   if (only_counts) return;
   // One wild sample must not make a file that cannot be read again.
   if (row.spread) row.spread = std::min(*row.spread, Field::largest_number);
+  if (const std::optional<RankTimes>& times = row.rank_times;
+      times && !(0 <= times->min_us && times->min_us <= times->mean_us &&
+                 times->mean_us <= times->max_us && times->max_us < longest_time_us))
+    row.rank_times.reset();
   row.source = place(line);
+  if (visit) return visit(std::move(row));
   result_.measurements.push_back(std::move(row));
 }
 
-void Log::leave_out(std::size_t line, const std::string& cause) {
-  constexpr std::size_t most_causes = 100;
-  const auto known = std::ranges::find(omissions_, cause, &Omission::cause);
-  if (known != omissions_.end()) {
-    ++known->count;
-  } else if (omissions_.size() < most_causes) {
-    omissions_.push_back({cause, line, 1});
+void Log::add_whole_buffer(Measurement row, std::string_view tool, std::size_t line) {
+  const std::optional<Rank> ranks = row.ranks ? row.ranks : options.ranks;
+  if (!ranks) {
+    throw InputError(
+        place(line),
+        fmt::format("{} gives the size of a whole Reduce_scatter; give the rank count with --ranks",
+                    tool));
   }
+  if (row.bytes > 0 && !divide_among_ranks(row, *ranks))
+    return leave_out(line, "there is less than one element for each rank");
+  add(std::move(row), line);
 }
 
+void Log::note(std::size_t line, const std::string& cause, bool is_left_out) {
+  constexpr std::size_t most_causes = 100;
+  constexpr std::size_t longest_cause = 300;
+  const std::string shown =
+      omissions_.size() < most_causes ? cause.substr(0, longest_cause) : "for further causes";
+  auto known = std::ranges::find(omissions_, cause, &Omission::cause);
+  if (known == omissions_.end()) known = std::ranges::find(omissions_, shown, &Omission::cause);
+  if (known == omissions_.end()) {
+    omissions_.push_back({shown, line, 1, is_left_out});
+    return;
+  }
+  constexpr std::size_t most_lines_named = 10;
+  if (++known->count <= most_lines_named) known->other_lines.push_back(std::to_string(line + 1));
+}
+
+void Log::leave_out(std::size_t line, const std::string& cause) { note(line, cause, true); }
+
+void Log::warn(std::size_t line, const std::string& cause) { note(line, cause, false); }
+
 void Log::assume(const std::string& assumption) {
-  add_once(result_.assumed, source_ + ": " + assumption);
+  constexpr std::size_t most_assumptions = 100;
+  if (result_.assumed.size() < most_assumptions)
+    add_once(result_.assumed, source_ + ": " + assumption);
 }
 
 MeasurementSet Log::take_result() {
   for (const Omission& omission : omissions_) {
     const std::string others =
-        omission.count > 1 ? fmt::format(", with {} more like it", omission.count - 1) : "";
-    result_.warnings.push_back(fmt::format("{}: left out{}: {}", place(omission.first_line).text(),
-                                           others, printable(omission.cause)));
+        omission.count == 1
+            ? ""
+            : fmt::format("with {} more like it (line{} {}{})", omission.count - 1,
+                          omission.count > 2 ? "s" : "", join(omission.other_lines, ", "),
+                          omission.other_lines.size() + 1 < omission.count ? " and so on" : "");
+    const std::string where = place(omission.first_line).text();
+    const std::string separator = others.empty() ? "" : ", ";
+    result_.warnings.push_back(
+        omission.is_left_out
+            ? fmt::format("{}: left out{}{}: {}", where, separator, others,
+                          printable(omission.cause))
+            : fmt::format("{}: {}{}{}", where, printable(omission.cause), separator, others));
   }
   return std::move(result_);
 }
@@ -102,6 +141,7 @@ std::vector<std::string_view> Log::row_at(std::size_t line, std::size_t columns,
 }
 
 double Log::number(std::string_view word, std::size_t line) const {
+  if (const std::optional<double> value = to_number(word)) return *value;
   std::string plain(word);
   // Tools print a decimal comma under some locales, and never group thousands.
   std::ranges::replace(plain, ',', '.');

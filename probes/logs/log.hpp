@@ -6,6 +6,10 @@
 
 namespace collcast {
 
+constexpr std::size_t max_log_lines = 4'000'000;
+/// Only so much of a line of a benchmark's log is looked at.
+constexpr std::size_t longest_log_line = 64 * kibibyte;
+
 /// Another tool's output while it is being read.
 class Log {
  public:
@@ -15,10 +19,17 @@ class Log {
 
   /// Keeps a timing found on `line`, unless it measures nothing. Throws if it is impossible.
   void add(Measurement row, std::size_t line);
+  /// As `add`, for a Reduce_scatter that `tool` sizes by the whole buffer.
+  void add_whole_buffer(Measurement row, std::string_view tool, std::size_t line);
   /// Notes something left out. Each cause is reported once, with its first line and its count.
   void leave_out(std::size_t line, const std::string& cause);
+  /// As `leave_out`, for something that is kept.
+  void warn(std::size_t line, const std::string& cause);
   void assume(const std::string& assumption);
   MeasurementSet take_result();
+
+  /// Whether the text has any of `parts`, which are in lower case, in either case.
+  [[nodiscard]] bool mentions(std::initializer_list<std::string_view> parts) const;
 
   /// The words of `line` if it is a row of a table with at least `columns` columns. A row that the
   /// job cut short is noted and gives nothing, as does any line that does not start with a number.
@@ -28,25 +39,28 @@ class Log {
   [[nodiscard]] Bytes size(std::string_view word, std::size_t line) const;
 
   std::string_view text;
-  /// Without the prefixes that launchers add, and trimmed.
+  /// Without the prefixes that launchers and CI systems add, and trimmed.
   std::vector<std::string_view> lines;
   const ImportOptions& options;
   bool only_counts = false;  ///< Timings are checked against the limit, but not kept.
+  RowVisitor visit;          ///< If set, it is given each timing in place of the result.
 
  private:
   struct Omission {
     std::string cause;
     std::size_t first_line;
     std::size_t count;
+    bool is_left_out;
+    std::vector<std::string> other_lines;
   };
+
+  void note(std::size_t line, const std::string& cause, bool is_left_out);
 
   std::string source_;
   MeasurementSet result_;
   std::size_t timings_ = 0;
   std::vector<Omission> omissions_;
 };
-
-std::string too_many_timings();
 
 /// The position of the first of `names` that `header` has, compared as `name_key` does.
 std::optional<std::size_t> find_column(std::span<const std::string_view> header,

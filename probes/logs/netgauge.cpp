@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "models/files/text_file.hpp"
-#include "probes/logs/log.hpp"
+#include "probes/logs/rows.hpp"
 
 namespace collcast {
 namespace {
@@ -13,9 +13,9 @@ void add_derived(Log& log, Kind kind, Bytes bytes, double time_us, std::size_t l
 }
 
 /// size, n, PRTT(1,0,s), PRTT(n,0,s), PRTT(n,d,s), L, o_s, o_r, g, G, deviation
-void read_table_row(Log& log, std::size_t line) {
-  const std::vector<std::string_view> words = log.row_at(line, 9);
-  if (words.empty() || !to_number(words[1])) return;
+void read_table_row(Log& log, const RowScanner::Row& row) {
+  const std::size_t line = row.line;
+  const std::vector<std::string_view>& words = row.cells;
   const auto value = [&](std::size_t column) { return log.number(words[column], line); };
   const Bytes bytes = log.size(words[0], line);
   log.add({.bytes = bytes, .time_us = value(2) / 2}, line);
@@ -44,19 +44,21 @@ void read_console_row(Log& log, std::size_t line, double& last_latency_us) {
 
 bool read_netgauge(Log& log) {
   bool recognised = false;
-  bool in_table = false;
+  std::optional<RowScanner> rows;
   double last_latency_us = 0;
   for (std::size_t line = 0; line < log.lines.size(); ++line) {
     const std::string_view text = log.lines[line];
     if (text.starts_with('#') && text.find("PRTT(1,0,s)") != std::string_view::npos) {
-      recognised = in_table = true;
+      recognised = true;
+      if (!rows) rows.emplace(log, RowScanner::Shape{.columns = 9, .allows_more = true});
     } else if (text.starts_with("L=") && text.find("o_s=") != std::string_view::npos) {
       recognised = true;
       read_console_row(log, line, last_latency_us);
-    } else if (in_table) {
-      read_table_row(log, line);
+    } else if (const auto row = rows ? rows->read(line) : std::nullopt) {
+      read_table_row(log, *row);
     }
   }
+  if (rows) rows->finish();
   return recognised;
 }
 

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "models/files/text_file.hpp"
-#include "probes/logs/log.hpp"
+#include "probes/logs/rows.hpp"
 
 namespace collcast {
 namespace {
@@ -32,16 +32,19 @@ bool read_netpipe(Log& log) {
   };
   const auto first = std::ranges::find_if(log.lines, is_row);
   if (first == log.lines.end()) return false;
-  const std::size_t columns = words_of(*first).size();
-  for (std::size_t line = 0; line < log.lines.size(); ++line) {
-    const std::vector<std::string_view> words = log.row_at(line, columns);
-    if (words.size() != columns || !to_number(words[1])) continue;
+  RowScanner rows(log, {words_of(*first).size()});
+  for (std::size_t next = 0; next < log.lines.size(); ++next) {
+    const std::optional<RowScanner::Row> row = rows.read(next);
+    if (!row) continue;
+    const std::size_t line = row->line;
+    const std::vector<std::string_view>& words = row->cells;
     const std::optional<double> time_us = netpipe_time_us(words);
     if (!time_us)
       throw InputError(log.place(line),
                        "the rate in this NetPIPE row does not match its size and time");
     log.add({.bytes = log.size(words[0], line), .time_us = *time_us}, line);
   }
+  rows.finish();
   return true;
 }
 

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <set>
+
+#include "probes/logs/job.hpp"
+
+namespace collcast {
+
+/// What NCCL's own lines, under `NCCL_DEBUG=INFO`, say of one job.
+class NcclDebug {
+ public:
+  void read(std::string_view line);
+  /// Adds the algorithm, protocol, channels, NICs and network of a row of `whole_bytes`.
+  void describe(Measurement& row, Bytes whole_bytes) const;
+
+  std::string library;
+  JobLayout layout;   ///< Of one communicator.
+  Settings settings;  ///< That NCCL found in its environment.
+
+ private:
+  struct Call {
+    std::string algorithm;
+    std::string protocol;
+    std::optional<int> channels;
+  };
+
+  void read_call(const std::vector<std::string_view>& words, std::size_t at);
+
+  std::map<Bytes, Call> by_block_;  ///< Since 2.24 a call is logged by one rank's block.
+  std::map<Bytes, Call> by_whole_;
+  std::optional<int> channels_;
+  std::optional<int> nics_found_;
+  std::set<std::string_view> nics_used_;
+  std::string network_;
+};
+
+/// Our name for the algorithm or protocol that a setting or a debug line names; else empty.
+std::string nccl_algorithm_named(std::string_view name);
+std::string nccl_protocol_named(std::string_view name);
+
+}  // namespace collcast
