@@ -4,14 +4,19 @@ set(collcast_public_headers
     collectives/advice/whatif.hpp
     collectives/algorithms/algorithms.hpp
     collectives/algorithms/catalogue.hpp
+    collectives/algorithms/choice.hpp
     collectives/algorithms/defaults.hpp
     collectives/algorithms/patterns.hpp
     collectives/algorithms/teams.hpp
+    collectives/forecast/basis.hpp
     collectives/forecast/goal.hpp
     collectives/forecast/interval.hpp
     collectives/forecast/parallel.hpp
     collectives/forecast/predict.hpp
+    collectives/forecast/ratio.hpp
     collectives/forecast/sweep.hpp
+    collectives/libraries/implementation.hpp
+    collectives/libraries/table_format.hpp
     collectives/schedule/buffers.hpp
     collectives/schedule/checker.hpp
     collectives/schedule/library.hpp
@@ -21,6 +26,7 @@ set(collcast_public_headers
     collectives/selection/audit.hpp
     collectives/selection/export.hpp
     collectives/selection/formats.hpp
+    collectives/selection/judgement.hpp
     collectives/selection/openmpi_rules.hpp
     collectives/selection/select.hpp
     collectives/selection/table.hpp

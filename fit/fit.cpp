@@ -5,6 +5,7 @@
 #include <set>
 
 #include "collectives/forecast/parallel.hpp"
+#include "fit/anchoring/anchors.hpp"
 #include "fit/messages/compute.hpp"
 #include "fit/messages/first_estimate.hpp"
 #include "fit/refinement/calibration.hpp"
@@ -14,7 +15,7 @@
 namespace collcast {
 namespace {
 
-constexpr std::size_t max_fitted_collectives = 50'000;
+constexpr std::size_t max_fitted_collectives = 200'000;
 
 void assume_levels(std::vector<Measurement>& rows, FitResult& result) {
   for (Measurement& row : rows) {
@@ -26,8 +27,10 @@ void assume_levels(std::vector<Measurement>& rows, FitResult& result) {
 
 void require_enough(const std::vector<Measurement>& rows, const Observations& observations) {
   std::set<std::tuple<Bytes, Rank, std::string>> distinct;
-  for (const Observation& each : observations.items)
-    distinct.emplace(each.row.bytes, each.problem.ranks(), each.level ? "" : each.row.algorithm);
+  for (const auto* const group : {&observations.items, &observations.unscheduled}) {
+    for (const Observation& each : *group)
+      distinct.emplace(each.row.bytes, each.problem.ranks(), each.level ? "" : each.row.algorithm);
+  }
   const bool has_gaps = std::ranges::count(rows, Kind(Probe::gap), &Measurement::kind) >= 3;
   if (distinct.size() >= 3 || (has_gaps && !distinct.empty())) return;
   throw InputError(
@@ -62,6 +65,7 @@ MeasuredRange range_of(const std::vector<Observation>& observations,
 /// `held_out` is the relative error of the points when left out of the fit, where that is known.
 void report_errors(Model model, const std::vector<Target>& targets,
                    const std::vector<double>& held_out, FitResult& result) {
+  if (targets.empty()) return;
   std::vector<double> log_ratios(targets.size());
   parallel_for(targets.size(), [&](std::size_t index) {
     const Measurement& row = targets[index].observation.row;
@@ -104,6 +108,7 @@ FitResult fit_machine(const MeasurementSet& measurements, const FitOptions& give
   const std::optional<Compute> compute = extract_compute(rows);
   assume_levels(rows, result);
   rows = like_runs(rows, options, result.warnings);
+  const std::vector<Measurement> credible = credible_anomalies(rows);
   set_aside_anomalies(rows, result);
 
   Machine& machine = result.machine = first_estimate(rows, options, result.warnings);
@@ -118,10 +123,11 @@ FitResult fit_machine(const MeasurementSet& measurements, const FitOptions& give
   const std::vector<Observation> observations = merge_repeats(found.items);
   const auto collectives = static_cast<std::size_t>(
       std::ranges::count_if(observations, [](const Observation& each) { return !each.level; }));
-  if (collectives > max_fitted_collectives) {
+  std::vector<Observation> anchored = merge_repeats(found.unscheduled);
+  if (collectives + anchored.size() > max_fitted_collectives) {
     throw Error(
         fmt::format("{} different calls of collectives are above the limit of {} for one fit",
-                    collectives, max_fitted_collectives));
+                    collectives + anchored.size(), max_fitted_collectives));
   }
 
   std::vector<Target> targets;
@@ -140,13 +146,19 @@ FitResult fit_machine(const MeasurementSet& measurements, const FitOptions& give
       held_out.insert(held_out.end(), errors.begin(), errors.end());
     }
   }
-  result.points = targets.size();
+  result.points = observations.size() + anchored.size();
   // On a ping-pong the three models are one curve, so they share its cross-validation.
   for (const Model model : all_models)
     report_errors(model, targets,
                   collectives == 0 || model == Model::sendrecv ? held_out : std::vector<double>(),
                   result);
-  machine.trust.measured = range_of(observations, rows);
+  Observations anomalies = observations_of(machine, credible);
+  for (const auto& more :
+       {std::cref(observations), std::cref(anomalies.items), std::cref(anomalies.unscheduled)})
+    anchored.insert(anchored.end(), more.get().begin(), more.get().end());
+  machine.trust.measured = range_of(anchored, rows);
+  options.progress("anchoring the physics on the timings");
+  anchor_on(anchored, result);
   if (compute) machine.node.compute = compute;
   list_assumptions(result);
   return result;

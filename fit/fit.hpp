@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -18,6 +19,11 @@ struct FitOptions {
   std::optional<int> cores_per_socket;
   std::string only;   ///< Among unlike runs, use those whose description has this text.
   bool pool = false;  ///< Use unlike runs together.
+  std::function<void(const std::string& stage)> report_progress;  ///< Optional.
+
+  void progress(const std::string& stage) const {
+    if (report_progress) report_progress(stage);
+  }
 };
 
 /// Errors are fractions of the measured time.
@@ -32,10 +38,11 @@ struct FitResult {
   Machine machine;
   std::vector<ModelError> models;
   std::size_t points = 0;
-  std::size_t skipped = 0;  ///< Rows of algorithms that have no schedule.
+  std::size_t skipped = 0;  ///< Rows that cannot be forecast.
   std::vector<Measurement> outliers;
   std::vector<std::string> warnings;
   std::vector<std::string> assumed;
+  std::string next_measurement;  ///< The one that would narrow the intervals most, in words.
 };
 
 /// Fits all three models. The same input always gives the same result.

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "collectives/algorithms/catalogue.hpp"
-#include "collectives/algorithms/defaults.hpp"
+#include "collectives/forecast/anchoring.hpp"
 #include "collectives/forecast/parallel.hpp"
 #include "fit/timings/runs.hpp"
 #include "models/statistics.hpp"
@@ -139,15 +139,26 @@ std::vector<std::string> suggest_measurements(const std::vector<Comparison>& com
   return suggestions;
 }
 
-/// A vendor's default has a schedule only if the fit found one that matches it.
-bool is_unmatched_default(const Machine& machine, const Observation& observation) {
-  const Problem& problem = observation.problem;
-  const bool was_tried =
-      !machine.trust.calibrations.empty() && problem.library == library_of(machine);
-  return observation.is_opaque && was_tried &&
-         !knows_default(problem.library, problem.collective) &&
-         std::ranges::find(machine.inferred_defaults, problem.collective,
-                           &InferredDefault::collective) == machine.inferred_defaults.end();
+/// Moves to the items what the machine knows by its timings alone, and counts the rest as skipped.
+void admit_unscheduled(const Machine& machine, Model model, Observations& found) {
+  std::map<std::string, std::size_t> skipped;
+  for (Observation& each : found.unscheduled) {
+    const AnchoredCollective* const anchors = anchors_of(machine, each.problem.collective);
+    if (model == Model::sendrecv && anchors != nullptr &&
+        std::ranges::count(
+            anchors->choices, name_key(each.row.algorithm),
+            [](const AnchoredChoice& choice) { return name_key(choice.algorithm); }) > 0) {
+      found.items.push_back(std::move(each));
+    } else {
+      ++skipped[algorithm_label(each.row)];
+      ++found.skipped;
+    }
+  }
+  for (const auto& [label, count] : skipped) {
+    found.warnings.push_back(fmt::format(
+        "skipped {} rows of {}: there is no schedule for it, and no timing of it was fitted", count,
+        label));
+  }
 }
 
 }  // namespace
@@ -159,12 +170,11 @@ Validation validate(const Machine& machine, const MeasurementSet& measurements,
   Validation validation{.model = model_for(machine, model),
                         .warnings = measurements.warnings,
                         .assumed = measurements.assumed};
-  const Observations found =
-      observations_of(machine, possible_rows(measurements, validation.warnings));
+  Observations found = observations_of(machine, possible_rows(measurements, validation.warnings));
+  admit_unscheduled(machine, validation.model, found);
   std::vector<std::optional<Forecast>> forecasts(found.items.size());
   parallel_for(forecasts.size(), [&](std::size_t index) {
-    if (!is_unmatched_default(machine, found.items[index]))
-      forecasts[index] = forecast_of(machine, validation.model, found.items[index]);
+    forecasts[index] = forecast_of(machine, validation.model, found.items[index]);
   });
   validation.skipped = found.skipped;
   validation.warnings.insert(validation.warnings.end(), found.warnings.begin(),
@@ -185,10 +195,8 @@ Validation validate(const Machine& machine, const MeasurementSet& measurements,
       continue;
     }
     ++validation.skipped;
-    add_once(validation.warnings, "skipped rows of " + algorithm_label(observation.row) +
-                                      (is_unmatched_default(machine, observation)
-                                           ? ": the fit found no schedule that matches it"
-                                           : ": too costly to price"));
+    add_once(validation.warnings,
+             "skipped rows of " + algorithm_label(observation.row) + ": too costly to price");
   }
   const std::vector<Comparison>& comparisons = validation.comparisons;
   if (comparisons.empty()) {

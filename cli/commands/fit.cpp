@@ -17,16 +17,8 @@ std::string describe_fit(const FitResult& result) {
     table.add({name_of(each.model), format_percent(each.median_error),
                format_percent(each.max_error), format_percent(each.held_out_median_error)});
   }
-  std::vector<std::string> corrected;
-  for (const Calibration& each : result.machine.trust.calibrations) {
-    if (!each.correction.empty())
-      corrected.push_back(name_of(each.collective) + " " + each.algorithm);
-  }
   return describe_machine(result.machine) +
-         fmt::format("\nFitted to {} timings:\n", result.points) + table.text() +
-         (corrected.empty() ? ""
-                            : "Forecasts add a learned correction, not counted above, for: " +
-                                  join(corrected, ", ") + "\n");
+         fmt::format("\nFitted to {} timings:\n", result.points) + table.text();
 }
 
 FitOptions read_fit_options(const Field& options, Context& context) {

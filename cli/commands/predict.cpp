@@ -15,7 +15,7 @@ constexpr double most_api_work = 1 << 21;
 
 Json forecast_to_json(const Forecast& forecast, const SweepPoint& point, bool explains) {
   Json json = Json::object();
-  json.get_ref<Json::object_t&>().reserve(12);
+  json.get_ref<Json::object_t&>().reserve(16);
   json["algorithm"] = forecast.algorithm;
   json["effective_algorithm"] = forecast.effective_algorithm;
   json["time_us"] = forecast.time_us;
@@ -25,6 +25,9 @@ Json forecast_to_json(const Forecast& forecast, const SweepPoint& point, bool ex
   json["ranks"] = point.ranks;
   json["bytes"] = point.bytes;
   json["method"] = name_of(forecast.method);
+  json["basis"] = name_of(forecast.basis);
+  json["doublings_beyond"] = forecast.doublings_beyond;
+  json["timings_alone"] = forecast.timings_alone;
   json["in_library"] = forecast.in_library;
   json["note"] = forecast.note.empty() ? Json() : Json(forecast.note);
   if (explains) {
@@ -119,7 +122,8 @@ Reply run_predict(const Field& options, Context& context) {
                                        : read_sizes(options["bytes"]);
   if (!request.algorithm.empty()) {
     options["algorithm"].parsed([&](const std::string& name) {
-      require_algorithm(request.collective, name, request.library.value_or(library_of(*machine)));
+      const Library library = request.library ? *request.library : library_of(*machine);
+      choice_for(*machine, {.collective = request.collective, .library = library}, name);
     });
   }
   if (context.is_api()) {

@@ -16,6 +16,7 @@ Reply run_select(const Field& options, Context& context) {
   TableFormat format = TableFormat::markdown;
   options.read_named("format", format);
   SelectOptions selection = read_select_options(options);
+  selection.timed_only = is_set(options, "timed_only");
   if (!options.find("ranks"))
     selection.ranks = {2,  3,  4,   6,   8,   12,  16,  24,  32,  48,
                        64, 96, 128, 192, 256, 384, 512, 768, 1024};
@@ -54,7 +55,11 @@ Command select_command() {
           "Write a table of the fastest algorithms, for an MPI library to load",
           {"collcast select machine.json --format openmpi --ranks 4,8,16 --ppn 1 -o rules.conf",
            "collcast select hdr --collectives allreduce --ranks 64 --format markdown"},
-          Flags{machine_argument(), model_flag()} + table_flags() + topology_flags(),
+          Flags{machine_argument(),
+                model_flag(),
+                {"timed_only", Flag::Type::toggle,
+                 "Name only algorithms that were timed on this machine"}} +
+              table_flags() + topology_flags(),
           run_select,
           true};
 }

@@ -2,41 +2,52 @@
 
 #include <fmt/core.h>
 
+#include "collectives/forecast/forecast_error.hpp"
+
 namespace collcast {
 namespace {
 
-// Round figures that hold for every machine; tests/bench/public.py checks their coverage.
+// Deviations of ln(measured / forecast) that no timing shows. They are round figures for every
+// machine; docs/trust.md gives their reasons.
 constexpr double least_deviation = 0.05;
-constexpr double another_job =
-    0.1;  ///< A collective runs on other nodes, beside other jobs, than those it was timed on.
-constexpr double untimed_algorithm = 0.2;  ///< An algorithm known only through its messages.
-constexpr double coarse_method = 0.1;
-constexpr double per_doubling_of_nodes = 0.15;
-constexpr double per_doubling_of_ppn = 0.15;
-constexpr double per_doubling_of_size = 0.1;
+/// An algorithm that is known only through its messages.
+constexpr double untimed_algorithm = 0.2;
+/// The same call in another launch, on other nodes.
+constexpr double another_launch = 0.06;
+
+/// Each doubling beyond the data is a further, independent chance of an effect that was not seen.
+struct PerDoubling {
+  double size;
+  double nodes;
+  double ranks_per_node;
+};
+constexpr PerDoubling beyond_messages{0.1, 0.15, 0.15};
+/// The anchors' own variance already grows with the distance from them.
+constexpr PerDoubling beyond_anchors{0.1, 0.1, 0.15};
+
+/// With no anchors, a version 1 file's calibrated algorithm is allowed this for another job.
+constexpr double another_job = 0.1;
 /// An assumed parameter is mentioned once it makes up this much of the time.
 constexpr double notable_share = 0.05;
-
-/// Smaller messages all cost about the same.
-constexpr Bytes latency_bound = 64;
 
 double doublings(double larger, double smaller) {
   return std::max(0.0, std::log2(std::max(1.0, larger) / std::max(1.0, smaller)));
 }
 
-/// Each doubling is a further, independent chance of an effect that was not measured.
-double extrapolation_deviation(const MeasuredRange& range, const Problem& problem) {
+Distance distance_from(const MeasuredRange& range, const Problem& problem) {
   const auto bytes = static_cast<double>(problem.bytes());
-  const double sizes =
-      doublings(bytes, static_cast<double>(range.largest_bytes)) +
-      doublings(static_cast<double>(range.smallest_bytes), std::max<double>(bytes, latency_bound));
-  const double nodes = problem.collective == Collective::pingpong
-                           ? 0
-                           : doublings(problem.layout.nodes(), range.max_nodes);
-  return std::hypot(
-      per_doubling_of_size * std::sqrt(sizes), per_doubling_of_nodes * std::sqrt(nodes),
-      per_doubling_of_ppn *
-          std::sqrt(doublings(problem.layout.ranks_per_node, range.max_ranks_per_node)));
+  return {doublings(bytes, static_cast<double>(range.largest_bytes)) +
+              doublings(static_cast<double>(range.smallest_bytes),
+                        std::max<double>(bytes, latency_bound_bytes)),
+          problem.collective == Collective::pingpong
+              ? 0
+              : doublings(problem.layout.nodes(), range.max_nodes),
+          doublings(problem.layout.ranks_per_node, range.max_ranks_per_node)};
+}
+
+double deviation_over(const Distance& distance, const PerDoubling& each) {
+  return std::hypot(each.size * std::sqrt(distance.size), each.nodes * std::sqrt(distance.nodes),
+                    each.ranks_per_node * std::sqrt(distance.ranks_per_node));
 }
 
 const Calibration* calibration_for(const Trust& trust, Model model, const Schedule& schedule,
@@ -47,6 +58,124 @@ const Calibration* calibration_for(const Trust& trust, Model model, const Schedu
   });
   return model == Model::sendrecv && found != trust.calibrations.end() ? &*found : nullptr;
 }
+
+template <typename... Parts>
+std::size_t key_of(const Parts&... parts) {
+  std::size_t key = 0;
+  ((key = key * 1000003U + std::hash<Parts>()(parts)), ...);
+  return key;
+}
+
+/// Lists what may put one forecast out.
+class Assessor {
+ public:
+  Assessor(const Machine& machine, Model model, const Schedule& schedule, const Timing& timing,
+           Statistic statistic)
+      : machine_(machine),
+        model_(model),
+        schedule_(schedule),
+        timing_(timing),
+        statistic_(statistic),
+        machine_key_(key_of(machine.name)),
+        schedule_key_(key_of(schedule.algorithm, schedule.problem.segment_bytes,
+                             schedule.problem.fanout.value_or(0))) {
+    error_->sources.reserve(16);
+  }
+
+  Assessment run(const Problem& problem, const Choice& choice) {
+    if (model_ == Model::sendrecv)
+      error_->anchoring = anchor(machine_, problem, choice, schedule_, statistic_);
+    if (error_->anchoring) {
+      add_anchored(*error_->anchoring);
+    } else {
+      add_unanchored();
+    }
+    // At a timing, and between two, the timings have made up for the parameters and the method.
+    if (result_.basis > Basis::between) {
+      add(result_.model_deviation, Cause::method, schedule_key_, timing_.error_bound / z_90);
+      add_parameters();
+    }
+    result_.error = error_;
+    return std::move(result_);
+  }
+
+ private:
+  enum class Cause : std::uint8_t { machine, schedule, distance, method, parameter };
+
+  void add(double& total, Cause cause, std::size_t owner, double deviation) {
+    if (deviation == 0) return;
+    total = std::sqrt(total * total + deviation * deviation);
+    error_->sources.push_back({key_of(cause, owner), deviation});
+  }
+
+  /// What lies beyond the data, such as a crowded network, hits all algorithms in part.
+  void add_distance(const Distance& distance, const PerDoubling& each) {
+    const double deviation = deviation_over(distance, each);
+    constexpr double common = 0.5;
+    add(result_.extrapolation_deviation, Cause::distance, machine_key_,
+        deviation * std::sqrt(common));
+    add(result_.extrapolation_deviation, Cause::distance, key_of(machine_key_, schedule_key_),
+        deviation * std::sqrt(1 - common));
+    result_.doublings_beyond = distance.size + distance.nodes + distance.ranks_per_node;
+  }
+
+  void add_anchored(const Anchoring& anchoring) {
+    error_->anchors = machine_.trust.anchors;
+    result_.basis = anchoring.basis;
+    result_.log_correction = anchoring.log_correction;
+    result_.model_deviation = std::sqrt(anchoring.variance);
+    add(result_.model_deviation, Cause::machine, machine_key_, another_launch);
+    if (anchoring.basis == Basis::physics)
+      add(result_.model_deviation, Cause::schedule, schedule_key_, untimed_algorithm);
+    add_distance(anchoring.beyond, beyond_anchors);
+  }
+
+  void add_unanchored() {
+    const Trust& trust = machine_.trust;
+    const Problem& problem = schedule_.problem;
+    const bool is_message = problem.collective == Collective::pingpong;
+    double& deviation = result_.model_deviation;
+    if (const Calibration* const calibration =
+            calibration_for(trust, model_, schedule_, statistic_)) {
+      result_.basis = Basis::beyond;
+      result_.log_correction =
+          smooth_residuals(calibration->correction, problem.bytes(), problem.ranks());
+      add(deviation, Cause::schedule, schedule_key_, calibration->error);
+      add(deviation, Cause::machine, machine_key_, another_job);
+    } else {
+      const auto found = trust.fit_error.find(model_);
+      const double fit_error = found == trust.fit_error.end() ? 0 : found->second;
+      add(deviation, Cause::machine, machine_key_,
+          is_message ? std::max(fit_error, least_deviation) : fit_error);
+      if (!is_message) add(deviation, Cause::schedule, schedule_key_, untimed_algorithm);
+    }
+    if (trust.measured) add_distance(distance_from(*trust.measured, problem), beyond_messages);
+  }
+
+  void add_parameters() {
+    if (machine_.trust.parameters.empty()) return;
+    for (const auto& [parameter, share] : parameter_shares(machine_, model_, timing_, statistic_)) {
+      const Provenance* const provenance = machine_.trust.provenance_of(parameter);
+      if (provenance == nullptr) continue;
+      // Two machines that take a value from one source share its error; two fits do not.
+      const std::size_t owner = provenance->origin == Origin::fitted ? machine_key_ : 0;
+      add(result_.parameter_deviation, Cause::parameter,
+          key_of(parameter, provenance->source, owner), share * provenance->uncertainty);
+      if (provenance->origin == Origin::assumed && share >= notable_share)
+        result_.assumed.push_back(parameter + ": " + provenance->source);
+    }
+  }
+
+  const Machine& machine_;
+  Model model_;
+  const Schedule& schedule_;
+  const Timing& timing_;
+  Statistic statistic_;
+  std::size_t machine_key_;
+  std::size_t schedule_key_;
+  Assessment result_;
+  std::shared_ptr<ForecastError> error_ = std::make_shared<ForecastError>();
+};
 
 }  // namespace
 
@@ -81,31 +210,14 @@ std::map<std::string, double> parameter_shares(const Machine& machine, Model mod
 
 Assessment assess(const Machine& machine, Model model, const Schedule& schedule,
                   const Timing& timing, Statistic statistic) {
-  const Trust& trust = machine.trust;
-  const Problem& problem = schedule.problem;
-  const auto fit_error = trust.fit_error.find(model);
-  Assessment result{.model_deviation = fit_error == trust.fit_error.end() ? 0 : fit_error->second};
-  if (const Calibration* const calibration = calibration_for(trust, model, schedule, statistic)) {
-    result.log_correction =
-        smooth_residuals(calibration->correction, problem.bytes(), problem.ranks());
-    result.model_deviation = std::hypot(calibration->error, another_job);
-  } else if (problem.collective != Collective::pingpong) {
-    result.model_deviation = std::hypot(result.model_deviation, untimed_algorithm,
-                                        timing.method == Method::estimate ? coarse_method : 0);
-  }
-  result.model_deviation = std::max(result.model_deviation, least_deviation);
-  if (trust.measured)
-    result.extrapolation_deviation = extrapolation_deviation(*trust.measured, problem);
-  if (trust.parameters.empty()) return result;
-  for (const auto& [parameter, share] : parameter_shares(machine, model, timing, statistic)) {
-    const Provenance* const provenance = trust.provenance_of(parameter);
-    if (provenance == nullptr) continue;
-    result.parameter_deviation =
-        std::hypot(result.parameter_deviation, share * provenance->uncertainty);
-    if (provenance->origin == Origin::assumed && share >= notable_share)
-      result.assumed.push_back(parameter + ": " + provenance->source);
-  }
-  return result;
+  return assess(machine, model, schedule.problem,
+                Choice{schedule.algorithm, schedule.problem.segment_bytes, schedule.problem.fanout},
+                schedule, timing, statistic);
+}
+
+Assessment assess(const Machine& machine, Model model, const Problem& problem, const Choice& choice,
+                  const Schedule& schedule, const Timing& timing, Statistic statistic) {
+  return Assessor(machine, model, schedule, timing, statistic).run(problem, choice);
 }
 
 std::vector<std::string> extrapolation_warnings(const Machine& machine, const Problem& problem) {
@@ -113,7 +225,7 @@ std::vector<std::string> extrapolation_warnings(const Machine& machine, const Pr
   if (!machine.trust.measured) return warnings;
   const MeasuredRange& range = *machine.trust.measured;
   if (problem.bytes() > range.largest_bytes ||
-      std::max(problem.bytes(), latency_bound) < range.smallest_bytes) {
+      std::max(problem.bytes(), latency_bound_bytes) < range.smallest_bytes) {
     warnings.push_back(fmt::format("extrapolated beyond the sizes measured, {} to {}",
                                    format_bytes(range.smallest_bytes),
                                    format_bytes(range.largest_bytes)));

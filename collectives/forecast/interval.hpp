@@ -3,10 +3,14 @@
 #include <cmath>
 #include <map>
 
+#include "collectives/algorithms/choice.hpp"
+#include "collectives/forecast/basis.hpp"
 #include "collectives/timing/timing.hpp"
 #include "models/statistics.hpp"
 
 namespace collcast {
+
+struct ForecastError;
 
 /// How far one forecast can be trusted. Deviations are those of ln(measured / forecast).
 struct Assessment {
@@ -15,6 +19,9 @@ struct Assessment {
   double parameter_deviation = 0;      ///< From the parameters, each by its share of the time.
   double extrapolation_deviation = 0;  ///< From going beyond the sizes and ranks measured.
   std::vector<std::string> assumed;
+  Basis basis = Basis::physics;
+  double doublings_beyond = 0;
+  std::shared_ptr<const ForecastError> error;
 
   /// The 90% interval is the forecast divided and multiplied by this.
   [[nodiscard]] double interval_factor() const {
@@ -30,7 +37,12 @@ std::map<std::string, double> parameter_shares(const Machine& machine, Model mod
 Assessment assess(const Machine& machine, Model model, const Schedule& schedule,
                   const Timing& timing, Statistic statistic);
 
-/// A weighted mean of the residuals near a size and rank count, which fades to 0 away from them.
+/// The same where the library was asked for `choice`, and runs `schedule` for it.
+Assessment assess(const Machine& machine, Model model, const Problem& problem, const Choice& choice,
+                  const Schedule& schedule, const Timing& timing, Statistic statistic);
+
+/// The correction of a version 1 file: a weighted mean of the residuals near a size and rank count,
+/// which fades to 0 away from them.
 double smooth_residuals(const std::vector<Residual>& residuals, Bytes bytes, Rank ranks);
 
 std::vector<std::string> extrapolation_warnings(const Machine& machine, const Problem& problem);

@@ -4,8 +4,10 @@
 
 #include "collectives/algorithms/catalogue.hpp"
 #include "collectives/algorithms/defaults.hpp"
+#include "collectives/forecast/anchoring.hpp"
 #include "collectives/forecast/interval.hpp"
 #include "collectives/forecast/parallel.hpp"
+#include "collectives/libraries/implementation.hpp"
 
 namespace collcast {
 namespace {
@@ -34,52 +36,47 @@ Breakdown break_down(const Machine& machine, Model model, const Timing& timing,
   return parts;
 }
 
-Forecast describe(const Machine& machine, Model model, const Plan& plan, const Timing& timing,
-                  const std::string& algorithm, Statistic statistic) {
-  const Problem& problem = plan.schedule.problem;
-  const Algorithm& entry = require_algorithm(problem.collective, algorithm, problem.library);
-  const Assessment trust = assess(machine, model, plan.schedule, timing, statistic);
-  Forecast forecast{
-      .algorithm = entry.name + algorithm.substr(std::min(algorithm.find(':'), algorithm.size())),
-      .effective_algorithm = plan.schedule.algorithm,
-      .time_us = timing.time_us(statistic) * std::exp(trust.log_correction),
-      .breakdown = break_down(machine, model, timing, statistic),
-      .method = timing.method,
-      .note = plan.note,
-      .assumed = trust.assumed};
-  forecast.breakdown.correction_us = forecast.time_us - timing.time_us(statistic);
-  forecast.low_us = forecast.time_us / trust.interval_factor();
-  forecast.high_us = forecast.time_us * trust.interval_factor();
-  return forecast;
+bool library_can_run(const Choice& choice, const Library& library) {
+  const Algorithm* const entry = choice.entry;
+  return entry == nullptr || choice.is_default() || entry->collective == Collective::pingpong ||
+         entry->is(Algorithm::in_network) || entry->name_in(library) != nullptr;
 }
 
-bool library_can_run(const Algorithm& entry, const Library& library) {
-  return entry.name == default_algorithm || entry.collective == Collective::pingpong ||
-         entry.is(Algorithm::in_network) || entry.name_in(library) != nullptr;
-}
-
-std::vector<std::string> algorithms_to_price(const Machine& machine, const Request& request,
-                                             const Problem& problem, Prediction& prediction) {
-  if (!request.algorithm.empty()) return {request.algorithm};
-  std::vector<std::string> names;
+std::vector<Choice> choices_to_price(const Machine& machine, const Request& request,
+                                     const Problem& problem, Prediction& prediction) {
+  std::vector<Choice> choices;
+  if (!request.algorithm.empty()) {
+    choices.push_back(choice_for(machine, problem, request.algorithm));
+    if (choices[0].entry == nullptr && prediction.model != Model::sendrecv)
+      throw Error(request.algorithm +
+                  " is known by its timings alone, which need the sendrecv model");
+    return choices;
+  }
   for (const Algorithm& entry : catalogue()) {
     if (entry.collective != problem.collective ||
         (entry.is(Algorithm::in_network) && !machine.in_network))
       continue;
-    if (request.library_only && !library_can_run(entry, problem.library)) continue;
+    Choice choice = choice_of(entry, problem.segment_bytes, problem.fanout);
+    if (request.library_only && !library_can_run(choice, problem.library) &&
+        timings_of(machine, problem, choice) == nullptr)
+      continue;
     if (const auto objection = entry.objection_to(problem)) {
       if (!entry.is(Algorithm::two_ranks) || problem.collective == Collective::pingpong)
         add_once(prediction.warnings, "skipped: " + *objection);
       prediction.skipped.push_back(entry.name);
     } else {
-      names.push_back(entry.name);
+      choices.push_back(std::move(choice));
     }
   }
   // Among equal times, `default` should follow the algorithm that it runs.
-  std::stable_partition(names.begin(), names.end(), [](const std::string& name) {
-    return name != default_algorithm && !name.starts_with("innetwork");
+  std::stable_partition(choices.begin(), choices.end(), [](const Choice& choice) {
+    return !choice.is_default() && !choice.entry->is(Algorithm::in_network);
   });
-  return names;
+  if (prediction.model == Model::sendrecv && problem.library == library_of(machine)) {
+    for (Choice& choice : unscheduled_choices(machine, problem.collective))
+      choices.push_back(std::move(choice));
+  }
+  return choices;
 }
 
 /// The machine with `level` between every pair of ranks.
@@ -103,10 +100,13 @@ void note_caveats(const Machine& machine, const Problem& problem, Prediction& pr
   for (const Forecast& forecast : prediction.forecasts) {
     if (forecast.method == Method::estimate) estimated.push_back(forecast.algorithm);
     for (const std::string& assumption : forecast.assumed) add_once(prediction.assumed, assumption);
-    if (forecast.algorithm == default_algorithm && forecast.note.empty() &&
-        !knows_default(problem.library, problem.collective)) {
-      prediction.assumed.push_back("default: " + problem.library.text() +
-                                   " does not publish its choice, so Open MPI 4.1's is shown");
+    if (forecast.algorithm != default_algorithm) continue;
+    if (forecast.timings_alone) {
+      prediction.assumed.push_back(
+          fmt::format("default: the choice of {} is unknown, so it is forecast from its timings",
+                      machine.library.empty() ? "this library" : machine.library));
+    } else if (const auto caveat = default_caveat(problem); caveat && forecast.note.empty()) {
+      prediction.assumed.push_back(*caveat);
     }
   }
   if (!estimated.empty()) {
@@ -121,22 +121,29 @@ Prediction predict_on(const Machine& machine, const Request& request) {
   Prediction prediction{.model = model_for(machine, request.model),
                         .library = problem.library,
                         .datatype = problem.datatype};
-  const std::vector<std::string> names = algorithms_to_price(machine, request, problem, prediction);
+  std::vector<Choice> choices = choices_to_price(machine, request, problem, prediction);
   std::vector<Plan> plans;
-  plans.reserve(names.size());
-  for (const std::string& name : names) plans.push_back(plan_for(machine, problem, name));
+  plans.reserve(choices.size());
+  for (Choice& choice : choices) {
+    if (request.protocol) choice.protocol = request.protocol;
+    plans.push_back(plan_choice(machine, problem, choice));
+  }
 
   // Algorithms that fall back to the same schedule are priced once.
   const auto first_alike = [&](std::size_t index) {
     const auto key = [](const Plan& plan) {
       const Schedule& schedule = plan.schedule;
-      return std::tie(schedule.algorithm, schedule.problem.segment_bytes, schedule.problem.fanout,
-                      schedule.problem.library);
+      const Problem& call = schedule.problem;
+      return std::tuple_cat(std::tie(schedule.algorithm, call.segment_bytes, call.fanout,
+                                     call.library, call.phase_algorithms),
+                            std::tuple(schedule.phases.size()));
     };
+    // A default that splits a call by node may share its name with another composition.
+    if (choices[index].is_default() && problem.layout.ranks_per_node > 1) return index;
     return static_cast<std::size_t>(std::ranges::find(plans, key(plans[index]), key) -
                                     plans.begin());
   };
-  std::vector<std::optional<Timing>> timings(names.size());
+  std::vector<std::optional<Timing>> timings(choices.size());
   const auto price = [&](std::size_t index) {
     if (first_alike(index) != index) return;
     const Schedule& schedule = plans[index].schedule;
@@ -148,25 +155,23 @@ Prediction predict_on(const Machine& machine, const Request& request) {
   constexpr Rank least_parallel_ranks = 1 << 10;
   constexpr Rank most_parallel_ranks = 1 << 19;
   if (problem.ranks() >= least_parallel_ranks && problem.ranks() <= most_parallel_ranks) {
-    parallel_for(names.size(), price);
+    parallel_for(choices.size(), price);
   } else {
-    for (std::size_t index = 0; index < names.size(); ++index) price(index);
+    for (std::size_t index = 0; index < choices.size(); ++index) price(index);
   }
 
-  for (std::size_t index = 0; index < names.size(); ++index) {
+  for (std::size_t index = 0; index < choices.size(); ++index) {
     const std::optional<Timing>& timing = timings[first_alike(index)];
     if (!timing) {
-      const std::string reason =
-          fmt::format("{} is too costly to price on {} ranks", names[index], problem.ranks());
+      const std::string reason = fmt::format("{} is too costly to price on {} ranks",
+                                             choices[index].name(), problem.ranks());
       if (!request.algorithm.empty()) throw Error(reason + "; use fewer ranks or larger segments");
-      prediction.skipped.push_back(names[index]);
+      prediction.skipped.push_back(choices[index].name());
       prediction.warnings.push_back("skipped: " + reason);
       continue;
     }
-    prediction.forecasts.push_back(describe(machine, prediction.model, plans[index], *timing,
-                                            names[index], request.statistic));
-    prediction.forecasts.back().in_library = library_can_run(
-        require_algorithm(problem.collective, names[index], problem.library), problem.library);
+    prediction.forecasts.push_back(forecast_from(machine, prediction.model, problem, choices[index],
+                                                 plans[index], *timing, request.statistic));
   }
   std::ranges::stable_sort(prediction.forecasts, {}, [](const Forecast& forecast) {
     return std::pair(forecast.time_us, forecast.algorithm != forecast.effective_algorithm);
@@ -181,83 +186,50 @@ std::string estimate_warning(const std::vector<std::string>& algorithms) {
   return "too large to simulate, so estimated by a coarser method: " + join(algorithms, ", ");
 }
 
-Library library_of(const Machine& machine) {
-  return machine.library.empty() ? Library{} : recognise_library(machine.library);
+Forecast forecast_from(const Machine& machine, Model model, const Problem& problem,
+                       const Choice& choice, const Plan& plan, const Timing& timing,
+                       Statistic statistic) {
+  Assessment trust = assess(machine, model, problem, choice, plan.schedule, timing, statistic);
+  const double time_us = timing.time_us(statistic) * std::exp(trust.log_correction);
+  const double factor = trust.interval_factor();
+  const bool is_timed = timings_of(machine, problem, choice) != nullptr;
+  const bool is_unknown_default =
+      is_timed && choice.is_default() &&
+      (machine.library.empty() || !knows_default(problem.library, problem.collective));
+  Forecast forecast{
+      .algorithm = choice.name(),
+      .effective_algorithm = plan.is_stand_in ? choice.algorithm : plan.schedule.algorithm,
+      .time_us = time_us,
+      .low_us = time_us / factor,
+      .high_us = time_us * factor,
+      .breakdown = break_down(machine, model, timing, statistic),
+      .method = timing.method,
+      .in_library = is_timed || library_can_run(choice, problem.library),
+      .note = plan.note,
+      .assumed = std::move(trust.assumed),
+      .basis = trust.basis,
+      .doublings_beyond = trust.doublings_beyond,
+      .timings_alone = plan.is_stand_in || is_unknown_default,
+      .error = std::move(trust.error)};
+  forecast.breakdown.correction_us = time_us - timing.time_us(statistic);
+  return forecast;
 }
 
-Model model_for(const Machine& machine, std::optional<Model> wanted) {
-  if (!wanted) return machine.best_model();
-  if (machine.has(*wanted)) return *wanted;
-  throw Error("this machine has no " + name_of(*wanted) + " model; use " +
-              name_of(machine.best_model()));
-}
-
-Problem problem_for(const Machine& machine, const Request& request) {
-  Problem problem{.collective = request.collective,
-                  .layout = {request.ranks, request.ppn, request.ranks_per_socket.value_or(0),
-                             request.placement},
-                  .op = request.op,
-                  .root = request.root,
-                  .segment_bytes = request.segment_bytes,
-                  .fanout = request.fanout,
-                  .library = request.library ? *request.library : library_of(machine)};
-  problem.set_bytes(request.bytes, request.datatype);
-  problem.check();
-  Layout& layout = problem.layout;
-  layout.ranks_per_node = std::min(layout.ranks_per_node, layout.ranks);
-  if (!request.ranks_per_socket) {
-    // Ranks fill one socket before the next; beyond the cores, or if those are unknown, they are
-    // spread.
-    const auto spread = static_cast<Rank>(ceil_div(layout.ranks_per_node, machine.node.sockets));
-    layout.ranks_per_socket = std::max(spread, machine.node.cores_per_socket.value_or(0));
-  }
-  return problem;
-}
-
-std::size_t farthest_known_level(const Machine& machine) {
-  const auto is_known = [&](std::size_t level) {
-    return !machine.trust.is_assumed(machine.levels[level].name + ".one_way");
-  };
-  for (const char* name : {inter_node, inter_socket, intra_socket}) {
-    if (const auto level = machine.find_level(name); level && is_known(*level)) return *level;
-  }
-  for (std::size_t level = 0; level < machine.levels.size(); ++level) {
-    if (is_known(level)) return level;
-  }
-  return machine.level_or_nearest(inter_node);
-}
-
-Plan plan_for(const Machine& machine, const Problem& problem, const std::string& algorithm) {
-  const Algorithm& entry = require_algorithm(problem.collective, algorithm, problem.library);
-  std::string note;
-  if (entry.is(Algorithm::in_network)) {
-    if (!machine.in_network)
-      throw Error(entry.name + " needs reducing switches; add some with --in-network PRESET");
-    const auto obstacle = offload_obstacle(*machine.in_network, problem.collective, problem.bytes(),
-                                           problem.layout.nodes(), problem.datatype, problem.op);
-    if (!obstacle) return {build_schedule(problem, algorithm)};
-    note = "not offloaded: " + *obstacle;
-  } else if (entry.name != default_algorithm) {
-    return {build_schedule(problem, algorithm)};
-  }
-  const InferredDefault* inferred = nullptr;
-  for (const InferredDefault& each : machine.inferred_defaults) {
-    if (each.collective == problem.collective && each.from_bytes <= problem.bytes())
-      inferred = &each;
-  }
-  if (inferred == nullptr || !problem.commutes() || problem.library != library_of(machine))
-    return {build_schedule(problem, default_algorithm), note};
-  return {build_inferred(problem, inferred->algorithm),
-          note.empty() ? "inferred from the timings" : note};
+std::optional<Forecast> forecast_choice(const Machine& machine, Model model, const Problem& problem,
+                                        const Choice& choice, Statistic statistic,
+                                        const Effort& effort) {
+  const Choice resolved = resolved_on(machine, problem, choice);
+  const Plan plan = plan_choice(machine, problem, resolved);
+  const std::optional<Timing> timing = evaluate(machine, model, plan.schedule, effort);
+  if (!timing) return std::nullopt;
+  return forecast_from(machine, model, problem, resolved, plan, *timing, statistic);
 }
 
 std::optional<Forecast> forecast_one(const Machine& machine, Model model, const Problem& problem,
                                      const std::string& algorithm, Statistic statistic,
                                      const Effort& effort) {
-  const Plan plan = plan_for(machine, problem, algorithm);
-  const std::optional<Timing> timing = evaluate(machine, model, plan.schedule, effort);
-  if (!timing) return std::nullopt;
-  return describe(machine, model, plan, *timing, algorithm, statistic);
+  return forecast_choice(machine, model, problem, choice_for(machine, problem, algorithm),
+                         statistic, effort);
 }
 
 Prediction predict(const Machine& machine, const Request& request) {

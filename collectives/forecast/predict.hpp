@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "collectives/algorithms/choice.hpp"
+#include "collectives/forecast/basis.hpp"
 #include "collectives/timing/timing.hpp"
 
 namespace collcast {
@@ -29,6 +31,7 @@ struct Request {
   bool library_only = false;  ///< Lists only what the library can run.
   bool reference = false;     ///< Always uses the reference simulator.
   Effort effort;
+  std::optional<Protocol> protocol;  ///< Unset: the library's own.
 };
 
 /// Where the time of the critical path goes.
@@ -39,6 +42,8 @@ struct Breakdown {
   double contention_us = 0;
   double correction_us = 0;  ///< Learned from this algorithm's timings; not physics.
 };
+
+struct ForecastError;
 
 struct Forecast {
   std::string algorithm;
@@ -51,6 +56,10 @@ struct Forecast {
   bool in_library = true;
   std::string note;                  ///< Why something else runs, or how `default` was found.
   std::vector<std::string> assumed;  ///< Assumed parameters that matter here.
+  Basis basis = Basis::physics;
+  double doublings_beyond = 0;  ///< Of size, nodes and ranks per node, outside what was timed.
+  bool timings_alone = false;   ///< No schedule is known to be what runs.
+  std::shared_ptr<const ForecastError> error;  ///< For `ratio_of`.
 };
 
 struct Prediction {
@@ -83,16 +92,36 @@ std::size_t farthest_known_level(const Machine& machine);
 struct Plan {
   Schedule schedule;
   std::string note;
+  bool is_stand_in = false;  ///< The schedule only resembles what runs.
 };
+
+/// What a user's name for an algorithm means: one of the catalogue, with the problem's options, or
+/// one that the machine knows by its timings alone. Throws if it is neither.
+Choice choice_for(const Machine& machine, const Problem& problem, std::string_view algorithm);
+
+/// `Choice::resolved`, but one that is known by its timings alone is left with no entry.
+Choice resolved_on(const Machine& machine, const Problem& problem, const Choice& choice);
+
+/// The algorithms that were timed on the machine and are not in the catalogue.
+std::vector<Choice> unscheduled_choices(const Machine& machine, Collective collective);
 
 /// Adds to `build_schedule` what depends on the machine: inferred defaults, and the limits of
 /// offload.
 Plan plan_for(const Machine& machine, const Problem& problem, const std::string& algorithm);
+Plan plan_choice(const Machine& machine, const Problem& problem, const Choice& wanted);
+
+/// The forecast of a resolved choice, whose plan has been timed.
+Forecast forecast_from(const Machine& machine, Model model, const Problem& problem,
+                       const Choice& choice, const Plan& plan, const Timing& timing,
+                       Statistic statistic);
 
 /// One algorithm's forecast; nothing if it is too costly to price.
 std::optional<Forecast> forecast_one(const Machine& machine, Model model, const Problem& problem,
                                      const std::string& algorithm,
                                      Statistic statistic = Statistic::max,
                                      const Effort& effort = {});
+std::optional<Forecast> forecast_choice(const Machine& machine, Model model, const Problem& problem,
+                                        const Choice& choice, Statistic statistic = Statistic::max,
+                                        const Effort& effort = {});
 
 }  // namespace collcast

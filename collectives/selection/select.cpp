@@ -6,21 +6,20 @@
 #include <set>
 
 #include "collectives/algorithms/defaults.hpp"
-#include "collectives/forecast/interval.hpp"
 #include "collectives/forecast/parallel.hpp"
 #include "collectives/forecast/sweep.hpp"
+#include "collectives/libraries/implementation.hpp"
+#include "collectives/selection/judgement.hpp"
+#include "models/statistics.hpp"
 
 namespace collcast {
 namespace {
 
-/// A table needs thousands of forecasts, and only their order matters.
-constexpr Effort table_effort{.simulated = 1024, .swept = 1 << 20, .sensitivities = false};
 /// A further rule must save this much, in the logarithm of time, summed over the sizes that it
 /// covers.
 constexpr double rule_penalty = 0.03;
-/// Times grow with size, so what was this far behind the present best at a smaller size is not
-/// tried.
-constexpr double hopeless_factor = 1.3;
+/// A rule may run on through a size at which it is this close to the default.
+constexpr double tolerated_gain = 0.97;
 constexpr double crossover_precision = 0.002;
 
 bool may_be_named(const Algorithm& entry, const Machine& machine, const Problem& problem,
@@ -35,12 +34,22 @@ bool may_be_named(const Algorithm& entry, const Machine& machine, const Problem&
          (expressible.any_algorithm || entry.name_in(problem.library) != nullptr);
 }
 
-double least_gain_of(const Machine& machine, Model model) {
-  const auto error = machine.trust.fit_error.find(model);
-  constexpr double untimed = 0.1;
-  return machine.trust.calibrations.empty() || error == machine.trust.fit_error.end()
-             ? untimed
-             : std::clamp(error->second, 0.05, 0.2);
+/// Errors at neighbouring sizes go together, so a rule's deviation is the mean of theirs.
+Rule rule_from(Bytes from_bytes, const std::vector<Judgement>& stretch) {
+  std::vector<double> log_gains;
+  std::vector<double> deviations;
+  for (const Judgement& each : stretch) {
+    log_gains.push_back(std::log(each.gain.value));
+    deviations.push_back(each.gain.deviation);
+  }
+  const Ratio gain{std::exp(mean_of(log_gains)), mean_of(deviations)};
+  const Judgement& weakest = *std::ranges::max_element(stretch, {}, &Judgement::basis);
+  return {.from_bytes = from_bytes,
+          .choice = weakest.choice,
+          .gain = gain.value,
+          .gain_low = gain.low(),
+          .gain_high = gain.high(),
+          .evidence = weakest.choice.is_default() ? "" : weakest.evidence()};
 }
 
 class BlockSearch {
@@ -51,39 +60,41 @@ class BlockSearch {
         model_(model_for(machine, options.job.model)),
         block_(std::move(block)),
         unit_(width_of(options.job.datatype.value_or(Datatype::float64))),
-        margin_(std::log1p(options.least_gain.value_or(least_gain_of(machine, model_)))),
         candidates_(
-            candidates_for(machine, problem_at(block_.from_ranks, 0), options.expressible)) {}
+            candidates_for(machine, problem_at(block_.from_ranks, 0), options.expressible)) {
+    if (!options.timed_only) return;
+    std::erase_if(candidates_, [&](const Choice& choice) {
+      return !choice.is_default() && !was_timed(machine, problem_at(block_.from_ranks, 0), choice);
+    });
+  }
 
   /// Returns the block with its rules, and the mean logarithm of its gain.
   std::pair<Block, double> run() {
     const std::vector<Bytes> sizes = sizes_to_try();
-    std::vector<std::vector<double>> times_us;
+    std::vector<std::vector<Judgement>> judgements;
     std::vector<std::vector<double>> costs;
     std::vector<double> known_us(candidates_.size());
     for (const Bytes bytes : sizes) {
-      times_us.push_back(price_all(bytes, known_us));
-      costs.emplace_back();
-      for (std::size_t choice = 0; choice < candidates_.size(); ++choice)
-        costs.back().push_back(cost_of(choice, times_us.back()[choice]));
+      judgements.push_back(judge_all(bytes, known_us));
+      std::ranges::transform(judgements.back(), std::back_inserter(costs.emplace_back()),
+                             [&](const Judgement& each) { return cost_of(each); });
     }
     const bool has_one_rule =
         !options_.expressible.sizes_of_gather &&
         (block_.collective == Collective::gather || block_.collective == Collective::scatter);
     const std::vector<std::size_t> path =
         cheapest_path(costs, has_one_rule ? never_us : rule_penalty);
+
     double total_gain = 0;
     for (std::size_t begin = 0, end = 0; begin < sizes.size(); begin = end) {
-      double gain = 0;
-      for (; end < sizes.size() && path[end] == path[begin]; ++end) {
-        const double ratio = times_us[end][0] / times_us[end][path[end]];
-        gain += std::isfinite(ratio) && ratio > 0 ? std::log(ratio) : 0;
-      }
+      std::vector<Judgement> stretch;
+      for (; end < sizes.size() && path[end] == path[begin]; ++end)
+        stretch.push_back(judgements[end][path[end]]);
       const Bytes from =
           begin == 0 ? 0 : crossover(path[begin - 1], path[begin], sizes[begin - 1], sizes[begin]);
-      block_.append(
-          {from, candidates_[path[begin]], std::exp(gain / static_cast<double>(end - begin))});
-      total_gain += gain;
+      const Rule rule = rule_from(from, stretch);
+      block_.append(rule);
+      total_gain += std::log(rule.gain) * static_cast<double>(stretch.size());
     }
     return {block_, total_gain / static_cast<double>(sizes.size())};
   }
@@ -115,49 +126,58 @@ class BlockSearch {
     return {sizes.begin(), sizes.end()};
   }
 
+  [[nodiscard]] Judge judge_at(Bytes bytes) const {
+    return {machine_, model_, problem_at(block_.from_ranks, bytes), options_};
+  }
+
   /// A rule also serves larger communicators, where it must not fall back to something slow.
-  [[nodiscard]] double time_us(std::size_t index, Bytes bytes) const {
-    const Choice& choice = candidates_[index];
-    const Problem problem = problem_at(block_.from_ranks, bytes);
-    if (!runs_as_chosen(machine_, problem, choice)) return never_us;
-    if (block_.collective != Collective::allgather &&
-        !runs_as_chosen(machine_, problem_at(block_.to_ranks, bytes), choice))
-      return never_us;
-    return choice_us(machine_, model_, problem, choice) *
-           (options_.adjustment ? options_.adjustment(problem, choice) : 1);
+  [[nodiscard]] bool may_serve(const Choice& choice, Bytes bytes) const {
+    return runs_as_chosen(machine_, problem_at(block_.from_ranks, bytes), choice) &&
+           (block_.collective == Collective::allgather || block_.to_ranks == block_.from_ranks ||
+            runs_as_chosen(machine_, problem_at(block_.to_ranks, bytes), choice));
   }
 
-  [[nodiscard]] double cost_of(std::size_t choice, double us) const {
+  [[nodiscard]] double cost_of(const Judgement& judgement) const {
     constexpr double impossible = 1e3;
-    if (!std::isfinite(us)) return impossible;
-    const double handicap =
-        choice == 0 ? (options_.expressible.keeps_default ? 0 : impossible / 2) : margin_;
-    return std::log(us + 1e-9) + handicap;
+    const bool keeps_default = options_.expressible.keeps_default;
+    if (judgement.choice.is_default()) return keeps_default ? 0 : impossible / 2;
+    // A gain at other sizes does not make up for a call that a rule is expected to slow.
+    if (!std::isfinite(judgement.merit) || (keeps_default && judgement.gain.value < tolerated_gain))
+      return impossible;
+    return -judgement.merit;
   }
 
-  /// `known_us` holds each candidate's time at the last size where it was priced.
-  std::vector<double> price_all(Bytes bytes, std::vector<double>& known_us) const {
-    std::vector<std::size_t> order(candidates_.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::stable_sort(order.begin() + 1, order.end(), [&](std::size_t one, std::size_t other) {
-      return known_us[one] < known_us[other];
-    });
-    std::vector<double> times_us(candidates_.size(), never_us);
-    double best_us = never_us;
-    for (const std::size_t choice : order) {
-      if (choice > 0 && known_us[choice] > hopeless_factor * best_us) break;
-      times_us[choice] = time_us(choice, bytes);
-      if (std::isfinite(times_us[choice])) known_us[choice] = times_us[choice];
-      if (choice > 0 || options_.expressible.keeps_default)
-        best_us = std::min(best_us, times_us[choice]);
+  /// `known_us` holds each candidate's time at the last size where it was priced. Times grow with
+  /// size, so one that was hopeless even then is not tried.
+  std::vector<Judgement> judge_all(Bytes bytes, std::vector<double>& known_us) const {
+    std::vector<std::size_t> order(candidates_.size() - 1);
+    std::iota(order.begin(), order.end(), 1);
+    std::ranges::stable_sort(order, {}, [&](std::size_t index) { return known_us[index]; });
+    const Judge judge = judge_at(bytes);
+    std::vector<Judgement> judgements = {judge.of(candidates_[0])};
+    for (std::size_t index = 1; index < candidates_.size(); ++index)
+      judgements.push_back({candidates_[index]});
+    const double default_us = judgements[0].default_us;
+    double to_beat_us = options_.expressible.keeps_default ? default_us : never_us;
+    for (const std::size_t index : order) {
+      const Choice& choice = candidates_[index];
+      if (known_us[index] > hopeless_factor * to_beat_us || !may_serve(choice, bytes)) continue;
+      known_us[index] = judge.rough_us(choice);
+      if (known_us[index] > hopeless_factor * to_beat_us) continue;
+      judgements[index] = judge.of(choice);
+      to_beat_us = std::min(to_beat_us, default_us * std::exp(-judgements[index].merit));
     }
-    return times_us;
+    return judgements;
   }
 
   [[nodiscard]] Bytes crossover(std::size_t before, std::size_t after, Bytes low,
                                 Bytes high) const {
     const auto is_better = [&](Bytes bytes) {
-      return cost_of(after, time_us(after, bytes)) < cost_of(before, time_us(before, bytes));
+      const Judge judge = judge_at(bytes);
+      const auto cost = [&](const Choice& choice) {
+        return cost_of(may_serve(choice, bytes) ? judge.of(choice) : Judgement{choice});
+      };
+      return cost(candidates_[after]) < cost(candidates_[before]);
     };
     // Where the default switches algorithm, the crossover is usually that very size.
     if (high - unit_ > low && !is_better(high - unit_)) return high;
@@ -172,7 +192,6 @@ class BlockSearch {
   Model model_;
   Block block_;
   Bytes unit_;
-  double margin_;
   std::vector<Choice> candidates_;
 };
 
@@ -180,44 +199,36 @@ class BlockSearch {
 
 std::vector<Choice> candidates_for(const Machine& machine, const Problem& problem,
                                    const Expressible& expressible) {
-  std::vector<Choice> choices(1);
+  std::vector<Choice> choices = {Choice{}.resolved(problem.collective)};
+  const auto append = [&](const std::vector<Choice>& more) {
+    choices.insert(choices.end(), more.begin(), more.end());
+  };
   for (const Algorithm& entry : catalogue()) {
     if (!may_be_named(entry, machine, problem, expressible)) continue;
-    std::vector<Bytes> segments = {0};
-    if (expressible.options && entry.is(Algorithm::segments))
-      segments.insert(segments.end(), {8 * kibibyte, 32 * kibibyte, 256 * kibibyte});
-    // Open MPI's rules can set only the number of chains; other fan-outs come from its parameters.
-    std::vector<std::optional<int>> fanouts = {std::nullopt};
-    if (entry.name == "chain") {
-      fanouts = {2, 4};
-    } else if (entry.is(Algorithm::fans_out) && expressible.any_algorithm &&
-               !entry.is(Algorithm::in_network)) {
-      fanouts = {4, 8};
-    }
-    for (const Bytes segment_bytes : segments) {
-      for (const std::optional<int> fanout : fanouts)
-        choices.push_back({entry.name, segment_bytes, fanout});
+    if (!expressible.options || entry.is(Algorithm::in_network)) {
+      choices.push_back(choice_of(entry));
+    } else {
+      append(expressible.any_algorithm
+                 ? variants_of(entry)
+                 : implementation_of(problem.library).table_choices(problem.library, entry));
     }
   }
+  if (expressible.any_algorithm && problem.commutes())
+    append(unscheduled_choices(machine, problem.collective));
   return choices;
 }
 
 bool runs_as_chosen(const Machine& machine, const Problem& problem, const Choice& choice) {
   if (choice.is_default()) return true;
   if (choice.segment_bytes > 0 && choice.segment_bytes >= problem.bytes()) return false;
-  return plan_for(machine, choice.applied_to(problem), choice.algorithm).schedule.algorithm ==
-         choice.algorithm;
+  const Plan plan = plan_choice(machine, problem, choice);
+  return plan.is_stand_in || plan.schedule.algorithm == choice.algorithm;
 }
 
 double choice_us(const Machine& machine, Model model, const Problem& problem,
                  const Choice& choice) {
-  const Schedule schedule =
-      plan_for(machine, choice.applied_to(problem), choice.algorithm).schedule;
-  const std::optional<Timing> timing = evaluate(machine, model, schedule, table_effort);
-  return timing ? timing->slowest_us *
-                      std::exp(
-                          assess(machine, model, schedule, *timing, Statistic::max).log_correction)
-                : never_us;
+  const std::optional<Forecast> forecast = forecast_choice(machine, model, problem, choice);
+  return forecast ? forecast->time_us : never_us;
 }
 
 std::pair<Choice, double> best_choice(const Machine& machine, Model model, const Problem& problem,

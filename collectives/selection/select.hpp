@@ -28,16 +28,18 @@ struct SelectOptions {
   Bytes smallest_bytes = 4;
   Bytes largest_bytes = 64 * mebibyte;
   Expressible expressible;
-  /// The default stays unless a choice beats it by this fraction. Unset: by the machine's own
-  /// error.
+  /// The default stays unless a choice is forecast to beat it by this fraction. Unset: unless the
+  /// choice is likely to win.
   std::optional<double> least_gain;
   /// Multiplies a forecast, for those who know better from measurements.
   std::function<double(const Problem&, const Choice&)> adjustment;
+  bool timed_only = false;  ///< Names only what was timed on the machine.
 };
 
 constexpr std::size_t max_table_blocks = 2000;
 
-/// The fastest choice for every size, with the crossovers found and near-ties merged.
+/// The choice of most merit (see `Judge`) for every size, with the crossovers found and near-ties
+/// merged.
 SelectionTable select(const Machine& machine, const SelectOptions& options);
 
 /// The default, then everything else that the table may name for this call.

@@ -8,8 +8,8 @@ namespace collcast {
 /// The standard deviation of the normal distribution that has the same 90% range as `log_ratios`.
 double deviation_of(const std::vector<double>& log_ratios);
 
-/// Each timed algorithm's error, and a correction for those where cross-validation shows that one
-/// helps.
+/// Each timed algorithm's cross-validated error. `fit_machine` makes anchors instead, which also
+/// correct it.
 std::vector<Calibration> calibrate_algorithms(const std::vector<Target>& targets,
                                               const Refinement& refinement);
 

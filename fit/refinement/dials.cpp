@@ -46,11 +46,31 @@ void reshape(Curve& curve, const KnotVector& logs) {
   curve.segments = std::move(pieces);
 }
 
+std::set<Parameter> parameters_named(const std::set<std::string>& names) {
+  std::set<Parameter> parameters;
+  for (const std::string& name : names) parameters.insert(Parameter::named(name));
+  return parameters;
+}
+
+/// The links whose rate is only taken to be that of one pair of ranks, and so must follow it.
+std::vector<Curve*> links_that_follow(Machine& machine, std::size_t level) {
+  std::vector<Curve*> curves;
+  if (machine.levels[level].name != inter_node) return curves;
+  if (machine.trust.is_assumed(Parameter{Parameter::Kind::node_link}))
+    curves.push_back(&machine.node.link);
+  if (machine.trust.is_assumed(Parameter{Parameter::Kind::network_link}))
+    curves.push_back(&machine.network.link);
+  return curves;
+}
+
 }  // namespace
 
-Dials::Dials(const Machine& machine, Model model, const std::set<std::string>& in_use) {
+Dials::Dials(const Machine& machine, Model model, const std::set<std::string>& in_use)
+    : Dials(machine, parameters_named(in_use), model) {}
+
+Dials::Dials(const Machine& machine, const std::set<Parameter>& in_use, Model model) {
   for (std::size_t level = 0; level < machine.levels.size(); ++level) {
-    if (!in_use.contains(machine.levels[level].name)) continue;
+    if (!in_use.contains({Parameter::Kind::one_way, machine.levels[level].name})) continue;
     model == Model::sendrecv ? add_sendrecv_level(machine, level)
                              : add_classic_level(machine, model, level);
   }
@@ -64,10 +84,10 @@ Machine Dials::turned(Machine machine, std::span<const double> settings) const {
   return machine;
 }
 
-void Dials::add_scalar(const std::string& parameter, double deviation,
+void Dials::add_scalar(const Parameter& parameter, double deviation,
                        std::function<void(Machine&, double)> apply) {
   groups_.push_back(
-      {parameter,
+      {parameter.name(),
        count_++,
        {deviation},
        [deviation, apply = std::move(apply)](Machine& machine, std::span<const double> settings) {
@@ -76,8 +96,7 @@ void Dials::add_scalar(const std::string& parameter, double deviation,
 }
 
 /// The prior is a Gaussian process in log size: one shared factor, and one that drifts with size.
-void Dials::add_smooth(const std::string& parameter, double overall, double by_size,
-                       Curves curves) {
+void Dials::add_smooth(const Parameter& parameter, double overall, double by_size, Curves curves) {
   constexpr double drift_in_knots = 2;
   const KnotMatrix covariance = KnotMatrix::NullaryExpr([&](Eigen::Index row, Eigen::Index column) {
     return overall * overall +
@@ -87,7 +106,7 @@ void Dials::add_smooth(const std::string& parameter, double overall, double by_s
   const KnotMatrix root = covariance.llt().matrixL();
   const KnotVector mean_effect = root.colwise().mean();
   groups_.push_back(
-      {parameter,
+      {parameter.name(),
        count_,
        {mean_effect.begin(), mean_effect.end()},
        [root, curves = std::move(curves)](Machine& machine, std::span<const double> settings) {
@@ -98,28 +117,31 @@ void Dials::add_smooth(const std::string& parameter, double overall, double by_s
 }
 
 void Dials::add_sendrecv_level(const Machine& machine, std::size_t level) {
-  const std::string prefix = machine.levels[level].name + ".";
-  const auto add = [&](const std::string& part, double overall, double by_size,
+  using enum Parameter::Kind;
+  const auto add = [&](Parameter::Kind kind, double overall, double by_size,
                        const std::vector<Curve SendRecv::*>& members) {
-    const double trust = machine.trust.is_assumed(prefix + part) ? 1 : 0.25;
-    add_smooth(prefix + part, trust * overall, trust * by_size, [=](Machine& turned) {
+    const Parameter parameter{kind, machine.levels[level].name};
+    const double trust = machine.trust.is_assumed(parameter) ? 1 : 0.25;
+    add_smooth(parameter, trust * overall, trust * by_size, [=](Machine& turned) {
       SendRecv& all = turned.levels[level].sendrecv.value();
       std::vector<Curve*> curves = members.empty() ? all.all() : std::vector<Curve*>();
       for (const auto member : members) curves.push_back(&(all.*member));
+      if (members.empty())
+        std::ranges::copy(links_that_follow(turned, level), std::back_inserter(curves));
       return curves;
     });
   };
-  add("one_way", 1.2, 0.6, {});
-  add("two_way", 0.3, 0.3, {&SendRecv::two_way, &SendRecv::swap});
-  add("two_way", 0.15, 0.2, {&SendRecv::swap});
-  add("send", 0.5, 0.3, {&SendRecv::send});
-  add("receive", 0.5, 0.3, {&SendRecv::receive});
-  add("gap", 0.4, 0.4, {&SendRecv::send_gap, &SendRecv::receive_gap});
-  add("gap", 0.2, 0.2, {&SendRecv::send_gap});
+  add(one_way, 1.2, 0.6, {});
+  add(two_way, 0.3, 0.3, {&SendRecv::two_way, &SendRecv::swap});
+  add(two_way, 0.15, 0.2, {&SendRecv::swap});
+  add(send, 0.5, 0.3, {&SendRecv::send});
+  add(receive, 0.5, 0.3, {&SendRecv::receive});
+  add(gap, 0.4, 0.4, {&SendRecv::send_gap, &SendRecv::receive_gap});
+  add(gap, 0.2, 0.2, {&SendRecv::send_gap});
 }
 
 void Dials::add_classic_level(const Machine& machine, Model model, std::size_t level) {
-  const std::string name = machine.levels[level].name;
+  const Parameter name{Parameter::Kind::one_way, machine.levels[level].name};
   if (model == Model::alpha_beta) {
     add_scalar(name, 1, [=](Machine& turned, double factor) {
       turned.levels[level].alpha_beta = turned.levels[level].alpha_beta.scaled(factor, 1);
@@ -146,33 +168,39 @@ void Dials::add_classic_level(const Machine& machine, Model model, std::size_t l
   });
 }
 
-void Dials::add_node_and_network(const Machine& machine, const std::set<std::string>& in_use) {
-  const auto add = [&](const std::string& parameter, double overall, double by_size,
+void Dials::add_node_and_network(const Machine& machine, const std::set<Parameter>& in_use) {
+  using enum Parameter::Kind;
+  const auto is_free = [&](const Parameter& parameter) {
+    return in_use.contains(parameter) && !machine.trust.is_given(parameter);
+  };
+  const auto add = [&](const Parameter& parameter, double overall, double by_size,
                        const Curves& curves) {
     const double trust = machine.trust.is_assumed(parameter) ? 1 : 0.4;
-    if (in_use.contains(parameter)) add_smooth(parameter, trust * overall, trust * by_size, curves);
+    if (is_free(parameter)) add_smooth(parameter, trust * overall, trust * by_size, curves);
   };
-  add("node.reduction", 0.8, 0.6, [](Machine& turned) {
+  add({reduction}, 0.8, 0.6, [](Machine& turned) {
     std::vector<Curve*> curves;
     for (ReductionCost& cost : turned.node.reductions) curves.push_back(&cost.time);
     return curves;
   });
-  add("node.copy", 0.8, 0.8, [](Machine& turned) { return std::vector{&turned.node.copy}; });
-  add("node.link", 0.5, 0.3, [](Machine& turned) { return std::vector{&turned.node.link}; });
-  add("node.memory", 0.8, 0.5, [](Machine& turned) { return std::vector{&turned.node.memory}; });
-  add("network.link", 0.5, 0.2, [](Machine& turned) { return std::vector{&turned.network.link}; });
-  add_scalar("node.call", 1, [](Machine& turned, double factor) { turned.node.call_us *= factor; });
-  if (in_use.contains("network.hop"))
-    add_scalar("network.hop", 1,
-               [](Machine& turned, double factor) { turned.network.hop_us *= factor; });
-  if (machine.in_network && in_use.contains("in_network")) add_switches(*machine.in_network);
+  add({copy}, 0.8, 0.8, [](Machine& turned) { return std::vector{&turned.node.copy}; });
+  if (!machine.node.first_touch.empty())
+    add({first_touch}, 0.8, 0.8,
+        [](Machine& turned) { return std::vector{&turned.node.first_touch}; });
+  add({node_link}, 0.5, 0.3, [](Machine& turned) { return std::vector{&turned.node.link}; });
+  add({node_memory}, 0.8, 0.5, [](Machine& turned) { return std::vector{&turned.node.memory}; });
+  add({network_link}, 0.5, 0.2, [](Machine& turned) { return std::vector{&turned.network.link}; });
+  add_scalar({call}, 1, [](Machine& turned, double factor) { turned.node.call_us *= factor; });
+  if (is_free({hop}))
+    add_scalar({hop}, 1, [](Machine& turned, double factor) { turned.network.hop_us *= factor; });
+  if (machine.in_network && in_use.contains({in_network})) add_switches(*machine.in_network);
 }
 
 void Dials::add_switches(const InNetwork& device) {
   constexpr double deviation = 1;
   // The pace is the slowest of several limits. Where they tie, only turning them all gains
   // anything.
-  add_scalar("in_network", 4 * deviation, [](Machine& turned, double factor) {
+  add_scalar({Parameter::Kind::in_network}, 4 * deviation, [](Machine& turned, double factor) {
     InNetwork& switches = turned.in_network.value();
     for (double* const time_us :
          {&switches.level_us, &switches.input_us, &switches.link_per_byte_us})
@@ -185,14 +213,14 @@ void Dials::add_switches(const InNetwork& device) {
   });
   for (const auto member :
        {&InNetwork::level_us, &InNetwork::input_us, &InNetwork::link_per_byte_us}) {
-    add_scalar("in_network", deviation, [=](Machine& turned, double factor) {
+    add_scalar({Parameter::Kind::in_network}, deviation, [=](Machine& turned, double factor) {
       turned.in_network.value().*member *= factor;
     });
   }
   for (std::size_t engine = 0; engine < device.engines.size(); ++engine) {
     for (const auto member : {&ReductionEngine::host_us, &ReductionEngine::interval_us,
                               &ReductionEngine::reduce_per_byte_us}) {
-      add_scalar("in_network", deviation, [=](Machine& turned, double factor) {
+      add_scalar({Parameter::Kind::in_network}, deviation, [=](Machine& turned, double factor) {
         turned.in_network.value().engines[engine].*member *= factor;
       });
     }

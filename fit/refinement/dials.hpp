@@ -13,8 +13,10 @@ namespace collcast {
 /// standard normal, and 0 leaves the machine as it was.
 class Dials {
  public:
-  /// Only what `in_use` names gets a dial: levels by name, and `node`, `network` or `in_network`
-  /// parameters.
+  /// Only what is `in_use` gets a dial, and a level's one-way time stands for all of that level.
+  /// What the user gave stays as it is.
+  Dials(const Machine& machine, const std::set<Parameter>& in_use, Model model);
+  /// The same by names, as `Parameter::named` reads them.
   Dials(const Machine& machine, Model model, const std::set<std::string>& in_use);
 
   [[nodiscard]] std::size_t count() const { return count_; }
@@ -32,12 +34,12 @@ class Dials {
  private:
   using Curves = std::function<std::vector<Curve*>(Machine&)>;
 
-  void add_scalar(const std::string& parameter, double deviation,
+  void add_scalar(const Parameter& parameter, double deviation,
                   std::function<void(Machine&, double factor)> apply);
-  void add_smooth(const std::string& parameter, double overall, double by_size, Curves curves);
+  void add_smooth(const Parameter& parameter, double overall, double by_size, Curves curves);
   void add_sendrecv_level(const Machine& machine, std::size_t level);
   void add_classic_level(const Machine& machine, Model model, std::size_t level);
-  void add_node_and_network(const Machine& machine, const std::set<std::string>& in_use);
+  void add_node_and_network(const Machine& machine, const std::set<Parameter>& in_use);
   void add_switches(const InNetwork& device);
 
   std::vector<Group> groups_;

@@ -182,28 +182,29 @@ double solve(Predictions& predictions, ceres::LossFunction& loss, int iterations
 
 /// The levels and resources that the targets can load, whether or not they are on a critical path
 /// now.
-std::set<std::string> parameters_in_use(const Machine& machine,
-                                        const std::vector<Target>& targets) {
-  std::set<std::string> names;
+std::set<Parameter> parameters_in_use(const Machine& machine, const std::vector<Target>& targets) {
+  using enum Parameter::Kind;
+  std::set<Parameter> used;
   for (const Target& target : targets) {
     if (target.observation.level) continue;
     const Layout& layout = target.schedule.problem.layout;
-    names.insert({"node.reduction", "node.copy"});
-    if (target.schedule.switches > 0) {
-      names.insert("in_network");
-    } else if (layout.nodes() > 1) {
-      names.insert({inter_node, layout.ranks_per_node > 1 ? "node.link" : inter_node});
-      if (machine.network.shape != NetworkShape::flat) names.insert("network.hop");
-      if (machine.network.has_links()) names.insert("network.link");
+    used.insert({Parameter{reduction}, Parameter{copy}, Parameter{first_touch}});
+    if (target.schedule.switches > 0) used.insert(Parameter{in_network});
+    if (layout.nodes() > 1 || target.schedule.switches > 0) {
+      used.insert(Parameter{one_way, inter_node});
+      if (layout.ranks_per_node > 1) used.insert(Parameter{node_link});
+      if (machine.network.shape != NetworkShape::flat) used.insert(Parameter{hop});
+      if (machine.network.has_links()) used.insert(Parameter{network_link});
     }
     if (layout.ranks_per_node == 1) continue;
-    names.insert({intra_socket, "node.memory",
-                  layout.ranks_per_socket < layout.ranks_per_node ? inter_socket : intra_socket});
+    used.insert({Parameter{one_way, intra_socket}, Parameter{node_memory}});
+    if (layout.ranks_per_socket < layout.ranks_per_node)
+      used.insert(Parameter{one_way, inter_socket});
     for (const Level& level : machine.levels) {
-      if (level.cores) names.insert(level.name);
+      if (level.cores) used.insert(Parameter{one_way, level.name});
     }
   }
-  return names;
+  return used;
 }
 
 bool is_far_off(Predictions& predictions) {
@@ -258,7 +259,7 @@ double misfit(double log_ratio) {
 }
 
 Refinement refine(const Machine& start, Model model, const std::vector<Target>& targets) {
-  const Dials dials(start, model, parameters_in_use(start, targets));
+  const Dials dials(start, parameters_in_use(start, targets), model);
   Predictions predictions(start, model, targets, dials);
   Refinement result;
   if (dials.count() == 0) return {.machine = start};

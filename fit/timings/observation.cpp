@@ -10,16 +10,12 @@
 namespace collcast {
 namespace {
 
-/// Why a row has no schedule; nothing if it has one.
-std::optional<std::string> lacks_schedule(const Machine& machine, const Observation& observation) {
-  const Problem& problem = observation.problem;
-  const Algorithm* const entry =
-      find_algorithm(problem.collective, observation.row.algorithm, problem.library);
-  if (entry == nullptr) return "there is no schedule for it";
-  if (entry->is(Algorithm::in_network) && !machine.in_network) return "it needs --in-network";
-  if (entry->is(Algorithm::uses_defaults) && !knows_default(problem.library, Collective::reduce))
-    return "it is made of the vendor's own algorithms";
+/// Why a row cannot be forecast even from its timings; nothing if it can.
+std::optional<std::string> objection_to(const Machine& machine, const Problem& problem,
+                                        const Algorithm* entry) {
   if (problem.ranks() == 1) return "one rank sends nothing";
+  if (entry == nullptr) return std::nullopt;
+  if (entry->is(Algorithm::in_network) && !machine.in_network) return "it needs --in-network";
   return entry->objection_to(problem);
 }
 
@@ -61,7 +57,8 @@ Request request_for(const Measurement& row) {
           .segment_bytes = row.segment_bytes.value_or(0),
           .fanout = row.fanout,
           .placement = row.placement,
-          .statistic = row.collective() ? row.statistic : Statistic::max};
+          .statistic = row.collective() ? row.statistic : Statistic::max,
+          .protocol = find_named<Protocol>(row.protocol)};
 }
 
 Observations observations_of(const Machine& machine, const std::vector<Measurement>& rows) {
@@ -81,11 +78,19 @@ Observations observations_of(const Machine& machine, const std::vector<Measureme
       result.items.back().row.statistic = Statistic::max;
     } else if (row.collective()) {
       Observation observation = observe_collective(machine, row, result);
-      if (const auto reason = lacks_schedule(machine, observation)) {
+      const Problem& problem = observation.problem;
+      const Algorithm* const entry =
+          find_algorithm(problem.collective, observation.row.algorithm, problem.library);
+      // One that is made of a vendor's own algorithms is as unknown as they are.
+      observation.is_unscheduled =
+          entry == nullptr || (entry->is(Algorithm::uses_defaults) &&
+                               !knows_default(problem.library, Collective::reduce));
+      if (const auto reason = objection_to(machine, problem, entry)) {
         ++skipped[fmt::format("{} {}: {}", kind_name(row.kind), row.algorithm, *reason)];
         ++result.skipped;
       } else {
-        result.items.push_back(std::move(observation));
+        (observation.is_unscheduled ? result.unscheduled : result.items)
+            .push_back(std::move(observation));
       }
     }
   }
@@ -100,7 +105,7 @@ std::vector<Observation> merge_repeats(const std::vector<Observation>& observati
     return std::tuple(problem.collective, each.row.algorithm, each.level, problem.ranks(),
                       problem.layout.ranks_per_node, problem.layout.placement, problem.bytes(),
                       problem.datatype, problem.op, problem.root, problem.segment_bytes,
-                      problem.fanout, each.row.statistic);
+                      problem.fanout, each.row.statistic, each.row.protocol);
   };
   std::map<decltype(call_of(observations[0])), std::vector<const Observation*>> calls;
   for (const Observation& each : observations) calls[call_of(each)].push_back(&each);
@@ -116,9 +121,11 @@ std::vector<Observation> merge_repeats(const std::vector<Observation>& observati
 
 std::optional<Forecast> forecast_of(const Machine& machine, Model model,
                                     const Observation& observation) {
-  if (!observation.level)
-    return forecast_one(machine, model, observation.problem, observation.row.algorithm,
-                        observation.row.statistic);
+  if (!observation.level) {
+    Choice choice = choice_for(machine, observation.problem, observation.row.algorithm);
+    choice.protocol = find_named<Protocol>(observation.row.protocol);
+    return forecast_choice(machine, model, observation.problem, choice, observation.row.statistic);
+  }
   Request request = request_for(observation.row);
   request.model = model;
   request.level = machine.levels[*observation.level].name;

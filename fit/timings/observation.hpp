@@ -12,13 +12,16 @@ struct Observation {
   std::optional<std::size_t> level;  ///< Of a ping-pong.
   /// The library chose the algorithm, by rules that we do not know.
   bool is_opaque = false;
+  /// We have no schedule for what ran, so only its timings can forecast it.
+  bool is_unscheduled = false;
 };
 
 struct Observations {
   std::vector<Observation> items;
-  std::size_t skipped = 0;  ///< Rows that have no schedule.
+  std::size_t skipped = 0;  ///< Rows that cannot be forecast.
   std::vector<std::string> warnings;
   std::vector<std::string> assumed;
+  std::vector<Observation> unscheduled;  ///< Not among `items`, and not counted as skipped.
 };
 
 /// The ping-pongs and collectives among `rows`. Throws if a collective's rank count is unknown.

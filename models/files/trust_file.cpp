@@ -1,9 +1,11 @@
 #include "models/files/trust_file.hpp"
 
+#include "models/files/anchors_file.hpp"
+
 namespace collcast {
 
 Trust read_trust(const Field& field) {
-  field.allow_only({"parameters", "fit_error", "measured", "calibrations"});
+  field.allow_only({"parameters", "fit_error", "measured", "calibrations", "anchors"});
   constexpr double largest_log = 10;
   Trust trust;
   for (const auto& [name, item] : field.members_of("parameters")) {
@@ -31,6 +33,8 @@ Trust read_trust(const Field& field) {
                                         point["log_ratio"].number(-largest_log, largest_log)});
     }
   }
+  if (const auto anchors = field.find("anchors"))
+    trust.anchors = std::make_shared<const Anchors>(read_anchors(*anchors));
   return trust;
 }
 
@@ -58,6 +62,7 @@ Json trust_to_json(const Trust& trust) {
                 {"error", calibration.error},
                 {"correction", correction}};
   });
+  if (trust.anchors) json["anchors"] = anchors_to_json(*trust.anchors);
   return json;
 }
 

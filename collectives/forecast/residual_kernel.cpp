@@ -1,0 +1,99 @@
+#include "collectives/forecast/residual_kernel.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace collcast {
+namespace {
+
+// Distances, in doublings, over which likeness falls by e. Cliffs take a quarter of the first: a
+// protocol or a cache holds for about three doublings of size.
+constexpr double size_reach = 12;
+constexpr double nodes_reach = 12;
+constexpr double crowding_reach = 6;
+/// Leaving one node brings in the network, which counts as this many doublings of the nodes.
+constexpr double leaving_the_node = 3;
+/// A trend is followed for about this many doublings of the ranks, and then levels off.
+constexpr double trend_reach = 8;
+
+// What remains of the likeness of two calls that differ in one more way.
+constexpr double other_placement = 0.5;
+constexpr double other_details = 0.8;
+constexpr double other_statistic = 0.5;
+
+double likeness(double one, double other) { return std::min(one, other) / std::max(one, other); }
+
+}  // namespace
+
+SiteMap::SiteMap(const AnchoredCollective& anchors) : anchors_(anchors) {
+  const auto [least, most] = std::ranges::minmax(anchors.jobs, {}, &AnchoredJob::ranks);
+  middle_log_ranks_ = std::log2(1.0 * least.ranks * most.ranks) / 2;
+}
+
+Site SiteMap::of_job(const AnchoredJob& job) const {
+  const auto nodes = static_cast<double>(ceil_div(job.ranks, job.ranks_per_node));
+  const double node_doublings = nodes > 1 ? std::log2(nodes) + leaving_the_node : 0;
+  return {
+      .nodes_mark = std::exp(-node_doublings / nodes_reach),
+      .crowding_mark = std::exp(-std::log2(job.ranks_per_node) / crowding_reach),
+      .trend = trend_reach * std::tanh((std::log2(job.ranks) - middle_log_ranks_) / trend_reach),
+      .ranks = job.ranks,
+      .ranks_per_node = job.ranks_per_node,
+      .placement = job.placement,
+      .job_scale = job.scale};
+}
+
+Site SiteMap::of_curve(std::size_t choice, const AnchoredCurve& curve) const {
+  Site site = of_job(anchors_.jobs[curve.job]);
+  site.details = curve.details;
+  site.choice = choice;
+  site.choice_scale = anchors_.choices[choice].scale;
+  return site;
+}
+
+Site at_size(Site site, Bytes bytes, std::string_view runs) {
+  site.bytes = bytes;
+  site.size_mark = std::exp(-std::log2(static_cast<double>(bytes) + 1) / size_reach);
+  site.schedule = std::hash<std::string_view>()(runs);
+  return site;
+}
+
+PartValues part_covariances(const Site& one, const Site& other) {
+  const bool same_details = one.details == other.details;
+  const double details = same_details                                       ? 1
+                         : one.details.statistic == other.details.statistic ? other_details
+                                                                            : other_statistic;
+  const double placed = one.placement == other.placement ? 1 : other_placement;
+  const bool same_job = one.ranks == other.ranks && one.ranks_per_node == other.ranks_per_node &&
+                        one.placement == other.placement;
+  const bool same_choice = one.choice == other.choice;
+  const double smooth = likeness(one.size_mark, other.size_mark);
+  // In the order of ResidualPart's enumerations.
+  const std::array by_owner = {details, one.schedule == other.schedule ? details : 0,
+                               same_choice ? details * one.choice_scale * other.choice_scale : 0};
+  const std::array by_reach = {placed * likeness(one.nodes_mark, other.nodes_mark) *
+                                   likeness(one.crowding_mark, other.crowding_mark),
+                               placed * one.trend * other.trend,
+                               same_job ? one.job_scale * other.job_scale : 0};
+  const std::array by_shape = {
+      smooth, smooth * smooth * smooth * smooth,
+      same_job && same_choice && same_details && one.bytes == other.bytes ? 1.0 : 0};
+  // Unrolled, because a forecast needs hundreds of these.
+  return [&]<std::size_t... part>(std::index_sequence<part...>) {
+    return PartValues{by_owner[static_cast<std::size_t>(residual_parts[part].owner)] *
+                      by_reach[static_cast<std::size_t>(residual_parts[part].reach)] *
+                      by_shape[static_cast<std::size_t>(residual_parts[part].shape)]...};
+  }
+  (std::make_index_sequence<residual_parts.size()>());
+}
+
+double residual_covariance(const PartValues& deviations, const Site& one, const Site& other) {
+  const PartValues parts = part_covariances(one, other);
+  double sum = 0;
+  for (std::size_t part = 0; part < parts.size(); ++part)
+    sum += deviations[part] * deviations[part] * parts[part];
+  return sum;
+}
+
+}  // namespace collcast

@@ -1,0 +1,176 @@
+#include "fit/anchoring/anchors.hpp"
+
+#include <fmt/core.h>
+
+#include <map>
+#include <set>
+
+#include "collectives/forecast/anchoring.hpp"
+#include "collectives/forecast/parallel.hpp"
+#include "fit/anchoring/scales.hpp"
+#include "fit/anchoring/stand_ins.hpp"
+#include "fit/timings/anomalies.hpp"
+#include "models/statistics.hpp"
+
+namespace collcast {
+namespace {
+
+/// A library that ran something else shows it by being this far from the schedule, in either
+/// direction, in more than `stranger_share` of the timings.
+constexpr double stranger_factor = 3;
+constexpr double stranger_share = 0.3;
+/// A stand-in is expected to be this many times as far out as a true schedule.
+constexpr double stand_in_scale = 2;
+
+/// The timings of one choice.
+struct TimedChoice {
+  Choice choice;
+  std::vector<const Observation*> timings;
+};
+
+/// Drops the options that the algorithm does not take, or takes by default.
+Choice choice_timed_by(const Observation& observation) {
+  const Problem& problem = observation.problem;
+  const Measurement& row = observation.row;
+  Choice choice{row.algorithm};
+  if (find_algorithm(problem.collective, row.algorithm, problem.library) != nullptr) {
+    choice = resolve_choice(problem, row.algorithm);
+    if (!choice.entry->is(Algorithm::segments)) choice.segment_bytes = 0;
+    if (!choice.entry->is(Algorithm::fans_out) || choice.fanout == usual_fanout)
+      choice.fanout.reset();
+  }
+  choice.protocol = find_named<Protocol>(row.protocol);
+  return choice;
+}
+
+class CollectiveAnchorer {
+ public:
+  CollectiveAnchorer(Collective collective, FitResult& result)
+      : machine_(result.machine), warnings_(result.warnings), anchors_{collective} {}
+
+  void add(const TimedChoice& timed) {
+    const Choice& choice = timed.choice;
+    AnchoredChoice& anchored = anchors_.choices.emplace_back(
+        AnchoredChoice{choice.name(), choice.segment_bytes, choice.fanout,
+                       choice.protocol ? name_of(*choice.protocol) : ""});
+    const bool has_schedule = std::ranges::none_of(timed.timings, &Observation::is_unscheduled);
+    std::vector<std::optional<Anchor>> points;
+    if (has_schedule) points = against_physics(timed, anchored);
+    if (!has_schedule || is_stranger(timed, points)) {
+      anchored.stand_ins = find_stand_ins(machine_, timed.timings);
+      anchored.scale = stand_in_scale;
+      points = against_physics(timed, anchored);
+    }
+    std::map<std::pair<std::size_t, CallDetails>, std::map<Bytes, std::vector<Anchor>>> curves;
+    for (std::size_t index = 0; index < points.size(); ++index) {
+      const Observation& each = *timed.timings[index];
+      const std::optional<Anchor>& point = points[index];
+      if (!point) continue;
+      const CallDetails details{each.row.statistic, each.problem.op, each.row.datatype,
+                                each.problem.root};
+      curves[{job_number(each.problem.layout), details}][point->bytes].push_back(*point);
+    }
+    for (auto& [key, by_size] : curves) {
+      AnchoredCurve& curve = anchored.curves.emplace_back(AnchoredCurve{key.first, key.second});
+      for (auto& [bytes, repeats] : by_size) {
+        std::ranges::stable_sort(repeats, {}, &Anchor::time_us);
+        curve.timings.push_back(repeats[(repeats.size() - 1) / 2]);
+      }
+    }
+    if (curves.empty()) anchors_.choices.pop_back();
+  }
+
+  void finish(Anchors& all) {
+    if (anchors_.choices.empty()) return;
+    choose_scales(anchors_);
+    all.collectives.push_back(std::move(anchors_));
+  }
+
+ private:
+  /// Nothing for a call that sends nothing, or is too costly to price.
+  [[nodiscard]] std::vector<std::optional<Anchor>> against_physics(
+      const TimedChoice& timed, const AnchoredChoice& anchored) const {
+    std::vector<std::optional<Anchor>> points(timed.timings.size());
+    parallel_for(points.size(), [&](std::size_t index) {
+      const Observation& each = *timed.timings[index];
+      const Schedule schedule = anchored.stand_ins.empty()
+                                    ? plan_choice(machine_, each.problem, timed.choice).schedule
+                                    : stand_in_schedule(each.problem, anchored);
+      const std::optional<Timing> timing =
+          evaluate(machine_, Model::sendrecv, schedule, {.sensitivities = false});
+      const double physics_us = timing ? timing->time_us(each.row.statistic) : 0;
+      if (physics_us < shortest_time_us) return;
+      points[index] =
+          Anchor{each.problem.bytes(), each.row.time_us, std::log(each.row.time_us / physics_us),
+                 schedule_label(schedule, &anchored)};
+    });
+    return points;
+  }
+
+  /// Libraries replace a forced algorithm in silence, and a vendor's default may be none of ours.
+  bool is_stranger(const TimedChoice& timed, const std::vector<std::optional<Anchor>>& points) {
+    const Choice& choice = timed.choice;
+    if (choice.entry->is(Algorithm::in_network)) return false;
+    std::vector<double> misses;
+    for (const std::optional<Anchor>& point : points) {
+      if (point) misses.push_back(std::abs(point->log_ratio));
+    }
+    const double factor = std::exp(quantile(misses, 1 - stranger_share));
+    if (!(factor > stranger_factor)) return false;
+    if (!timed.timings[0]->is_opaque) {
+      warnings_.push_back(fmt::format(
+          "{} {} is often {:.2g}× from the time of its schedule; the library may have run "
+          "something else, so it is forecast from its timings alone",
+          name_of(anchors_.collective), choice.text(), factor));
+    }
+    return true;
+  }
+
+  std::size_t job_number(const Layout& layout) {
+    const AnchoredJob job = job_of(layout);
+    const auto [place, is_new] = job_numbers_.try_emplace(
+        std::tuple(job.ranks, job.ranks_per_node, job.placement), anchors_.jobs.size());
+    if (is_new) anchors_.jobs.push_back(job);
+    return place->second;
+  }
+
+  const Machine& machine_;
+  std::vector<std::string>& warnings_;
+  AnchoredCollective anchors_;
+  std::map<std::tuple<Rank, Rank, Placement>, std::size_t> job_numbers_;
+};
+
+}  // namespace
+
+void anchor_on(const std::vector<Observation>& observations, FitResult& result) {
+  std::map<Collective, std::map<Choice, std::vector<const Observation*>>> groups;
+  for (const Observation& each : observations) {
+    if (!each.level) groups[each.problem.collective][choice_timed_by(each)].push_back(&each);
+  }
+  const auto anchors = std::make_shared<Anchors>();
+  for (const auto& [collective, choices] : groups) {
+    CollectiveAnchorer anchorer(collective, result);
+    for (const auto& [choice, timings] : choices) anchorer.add({choice, timings});
+    anchorer.finish(*anchors);
+  }
+  if (!anchors->collectives.empty()) result.machine.trust.anchors = anchors;
+}
+
+std::vector<Measurement> credible_anomalies(const std::vector<Measurement>& rows) {
+  const auto call_of = [](const Measurement& row) {
+    return std::tuple(row.kind, row.algorithm, row.bytes);
+  };
+  const std::vector<Anomaly> anomalies = find_anomalies(rows);
+  std::map<decltype(call_of(rows[0])), std::set<std::optional<Rank>>> jobs_struck;
+  for (const Anomaly& each : anomalies)
+    jobs_struck[call_of(rows[each.row])].insert(rows[each.row].ranks);
+  std::vector<Measurement> credible;
+  for (const Anomaly& each : anomalies) {
+    const Measurement& row = rows[each.row];
+    if (row.collective() && (each.factor < 1 || jobs_struck[call_of(row)].size() > 1))
+      credible.push_back(row);
+  }
+  return credible;
+}
+
+}  // namespace collcast

@@ -1,0 +1,142 @@
+#include "fit/anchoring/stand_ins.hpp"
+
+#include <map>
+#include <set>
+
+#include "collectives/algorithms/defaults.hpp"
+#include "collectives/forecast/parallel.hpp"
+#include "collectives/forecast/sweep.hpp"
+#include "fit/refinement/refine.hpp"
+#include "fit/sample.hpp"
+
+namespace collcast {
+namespace {
+
+// The largest few jobs say most about larger ones.
+constexpr std::size_t most_compared_jobs = 4;
+constexpr std::size_t most_compared_sizes = 32;
+/// A schedule whose time is right counts for this much of one whose growth is right, because the
+/// anchors mend a wrong level and can only guess at growth.
+constexpr double weight_of_level = 0.5;
+/// A job speaks for sizes this many doublings outside its own.
+constexpr double reach_of_a_job = 1.6;
+
+/// One timing, with ln(measured / forecast) under each candidate; nothing if that cannot run there.
+struct Likeness {
+  const Observation* timing;
+  std::vector<std::optional<double>> log_ratios;
+
+  [[nodiscard]] double position() const {
+    return std::log2(static_cast<double>(timing->row.bytes) + 1);
+  }
+};
+
+std::vector<std::string> possible_stand_ins(const std::vector<const Observation*>& timings) {
+  const bool shares_nodes = std::ranges::any_of(timings, [](const Observation* each) {
+    const Layout& layout = each->problem.layout;
+    return layout.ranks_per_node > 1 && layout.nodes() > 1;
+  });
+  std::vector<std::string> names;
+  for (const Algorithm& entry : catalogue()) {
+    if (entry.collective == timings[0]->problem.collective && entry.name != default_algorithm &&
+        !entry.is(Algorithm::in_network) && !entry.is(Algorithm::two_ranks) &&
+        !entry.is(Algorithm::uses_defaults) && (shares_nodes || !entry.is(Algorithm::composed)))
+      names.push_back(entry.name);
+  }
+  return names;
+}
+
+/// The jobs to compare, largest first and each at most half the last, with sizes ascending.
+std::vector<std::vector<Likeness>> jobs_to_compare(const std::vector<const Observation*>& timings) {
+  std::map<std::pair<Rank, Rank>, std::map<Bytes, const Observation*>, std::greater<>> by_job;
+  for (const Observation* const each : timings)
+    by_job[{each->problem.ranks(), each->problem.layout.ranks_per_node}][each->row.bytes] = each;
+  std::vector<std::vector<Likeness>> jobs;
+  for (const auto& [job, by_size] : by_job) {
+    if (jobs.size() == most_compared_jobs) break;
+    if (!jobs.empty() && 2 * job.first > jobs.back()[0].timing->problem.ranks()) continue;
+    std::vector<Likeness> all;
+    for (const auto& entry : by_size) all.push_back({entry.second});
+    jobs.push_back(sample_of(all, most_compared_sizes));
+  }
+  return jobs;
+}
+
+void compare_with(const Machine& machine, const std::vector<std::string>& names, Likeness& each) {
+  Problem problem = each.timing->problem;
+  if (!problem.commutes()) problem.op = Op::user;
+  const Measurement& row = each.timing->row;
+  for (const std::string& name : names) {
+    const Schedule schedule = build_inferred(problem, name);
+    const std::optional<Timing> timing =
+        schedule.algorithm == name ? evaluate(machine, Model::sendrecv, schedule,
+                                              {rough_effort.simulated, rough_effort.swept, false})
+                                   : std::nullopt;
+    each.log_ratios.push_back(
+        timing ? std::optional(std::log(row.time_us /
+                                        std::max(shortest_time_us, timing->time_us(row.statistic))))
+               : std::nullopt);
+  }
+}
+
+double mismatch_at(const std::vector<std::vector<Likeness>>& jobs, double position,
+                   std::size_t candidate) {
+  const double cannot_run = misfit(std::log(3));
+  double cost = 0;
+  double weight = 1;
+  std::optional<double> in_larger_job;
+  for (const std::vector<Likeness>& job : jobs) {
+    if (position < job.front().position() - reach_of_a_job ||
+        position > job.back().position() + reach_of_a_job)
+      continue;
+    const auto above =
+        std::ranges::lower_bound(job.begin(), job.end() - 1, position, {}, &Likeness::position);
+    const auto below = above == job.begin() || above->position() <= position ? above : above - 1;
+    const std::optional<double> low = below->log_ratios[candidate];
+    const std::optional<double> high = above->log_ratios[candidate];
+    if (!low || !high) {
+      cost += cannot_run;
+      continue;
+    }
+    const double log_ratio =
+        above == below
+            ? *high
+            : std::lerp(*low, *high,
+                        (position - below->position()) / (above->position() - below->position()));
+    cost += in_larger_job ? weight * misfit(*in_larger_job - log_ratio)
+                          : weight_of_level * misfit(log_ratio);
+    if (in_larger_job) weight /= 2;
+    in_larger_job = log_ratio;
+  }
+  return cost;
+}
+
+}  // namespace
+
+std::vector<StandIn> find_stand_ins(const Machine& machine,
+                                    const std::vector<const Observation*>& timings) {
+  const std::vector<std::string> names = possible_stand_ins(timings);
+  std::vector<std::vector<Likeness>> jobs = jobs_to_compare(timings);
+  std::set<double> distinct;
+  for (std::vector<Likeness>& job : jobs) {
+    parallel_for(job.size(), [&](std::size_t index) { compare_with(machine, names, job[index]); });
+    for (const Likeness& each : job) distinct.insert(std::round(each.position()));
+  }
+  const std::vector<double> positions(distinct.begin(), distinct.end());
+  std::vector<std::vector<double>> costs(positions.size());
+  for (std::size_t size = 0; size < positions.size(); ++size) {
+    for (std::size_t candidate = 0; candidate < names.size(); ++candidate)
+      costs[size].push_back(mismatch_at(jobs, positions[size], candidate));
+  }
+  // A switch must explain about as much as one timing that is out by a fifth.
+  const std::vector<std::size_t> path = cheapest_path(costs, misfit(std::log(1.2)));
+  std::vector<StandIn> stand_ins = {{0, names[path[0]]}};
+  for (std::size_t size = 1; size < path.size(); ++size) {
+    const auto from_bytes = std::llround(std::exp2((positions[size - 1] + positions[size]) / 2));
+    if (path[size] != path[size - 1] && from_bytes > stand_ins.back().from_bytes)
+      stand_ins.push_back({from_bytes, names[path[size]]});
+  }
+  return stand_ins;
+}
+
+}  // namespace collcast
