@@ -82,6 +82,12 @@ Schedule reduce_scatter_recursive_halving(const Problem& problem);
 Schedule reduce_scatter_ring(const Problem& problem);
 Schedule reduce_scatter_butterfly(const Problem& problem);
 
+// direct.cpp
+Schedule allgather_direct(const Problem& problem);
+Schedule allreduce_allgather_reduce(const Problem& problem);
+Schedule alltoall_linear_sync(const Problem& problem);
+Schedule reduce_scatter_pairwise(const Problem& problem);
+
 // hierarchy.cpp
 Schedule two_level(const Problem& problem);
 Schedule socket_aware(const Problem& problem);

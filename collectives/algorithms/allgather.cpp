@@ -29,20 +29,37 @@ Schedule allgather_linear(const Problem& problem) {
       .embed(build_part(whole, Collective::bcast, "default"));
 }
 
-/// Doubling distances for any P, at the price of rotating the result.
+/// Distances that grow by the radix, 2 unless given, for any P, at the price of rotating the
+/// result.
 Schedule allgather_bruck(const Problem& problem) {
   const Rank ranks = problem.ranks();
-  const auto held = [=, run = block_runs(problem)](std::int64_t step, Rank rank) {
-    return run(rank, std::min(Rank{1} << step, ranks - (Rank{1} << step)));
-  };
-  return own_block_then(problem, shift_steps(
-                                     ranks, log2_ceil(ranks),
-                                     [](std::int64_t step) { return -(Rank{1} << step); }, held))
-      .then(LocalCopy{ranks, problem.buffer_count()});
+  const int radix = std::max(2, problem.fanout.value_or(2));
+  std::vector<Rank> distances;
+  for (std::int64_t distance = 1; distance < ranks; distance *= radix)
+    distances.push_back(static_cast<Rank>(distance));
+  Steps steps{.members = ranks,
+              .steps = std::ssize(distances),
+              .move =
+                  [=, run = block_runs(problem)](std::int64_t step, Rank lane, Rank rank) {
+                    const Rank offset = (lane + 1) * distances[step];
+                    return Move{wrap(rank - offset, ranks), wrap(rank + offset, ranks),
+                                run(rank, std::min(distances[step], ranks - offset))};
+                  },
+              .symmetry = Symmetry{}};
+  if (radix > 2) {
+    steps.lanes = [=](std::int64_t step) {
+      return std::min(radix - 1, (ranks - 1) / distances[step]);
+    };
+  }
+  return own_block_then(problem, std::move(steps)).then(LocalCopy{ranks, problem.buffer_count()});
 }
 
 Schedule allgather_recursive_doubling(const Problem& problem) {
-  if (problem.ranks() != power_of_two_floor(problem.ranks())) return fall_back(problem, "bruck");
+  if (problem.ranks() != power_of_two_floor(problem.ranks())) {
+    Problem plain = problem;
+    plain.fanout.reset();
+    return fall_back(plain, "bruck");
+  }
   const auto held = [run = block_runs(problem)](int step, Rank rank) {
     return run(rank >> step << step, 1 << step);
   };

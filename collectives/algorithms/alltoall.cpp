@@ -3,7 +3,7 @@
 
 namespace collcast::algorithms {
 
-/// Everything is posted at once. So it is in `linear_sync` at its default, no limit on requests.
+/// Everything is posted at once.
 Schedule alltoall_linear(const Problem& problem) {
   const Rank ranks = problem.ranks();
   const auto move = [=, count = problem.count](std::int64_t, Rank lane, Rank rank) {

@@ -1,6 +1,7 @@
 #include "collectives/algorithms/algorithms.hpp"
 #include "collectives/algorithms/catalogue.hpp"
 #include "collectives/algorithms/patterns.hpp"
+#include "collectives/libraries/implementation.hpp"
 
 namespace collcast::algorithms {
 namespace {
@@ -85,7 +86,7 @@ Schedule bcast_binary_tree(const Problem& problem) {
 /// Open MPI starts with its nearest child, and posts all sends together. Other libraries start with
 /// their farthest, and end one send before the next.
 Schedule bcast_binomial(const Problem& problem) {
-  if (problem.library.family == Family::openmpi)
+  if (implementation_of(problem.library).habits().binomial_starts_nearest)
     return bcast_along(problem, high_bit_binomial_tree(problem.ranks()));
   return bcast_along(problem, knomial_tree(problem.ranks(), 2, true), true);
 }

@@ -35,6 +35,7 @@ std::vector<Algorithm> list_algorithms() {
     row(allreduce, "recursive_multiplying", allreduce_recursive_multiplying, fanout, {"recexch"}, {4, 8}),
     row(allreduce, "k_reduce_scatter_allgather", allreduce_k_reduce_scatter_allgather, fanout, {}, {4, 8}),
     row(allreduce, "double_binary_tree", allreduce_double_binary_tree, segments),
+    row(allreduce, "allgather_reduce", allreduce_allgather_reduce, nested),
     row(allreduce, "two_level", two_level, composed, {"hierarchical", "smp"}),
     row(allreduce, "socket_aware", socket_aware, composed),
     row(allreduce, "multi_leader", multi_leader, composed | fanout, {}, {4, 8}),
@@ -95,18 +96,19 @@ std::vector<Algorithm> list_algorithms() {
 
     row(allgather, default_algorithm, library_default, 0, {"ignore", "auto", "0"}),
     row(allgather, "linear", allgather_linear, nested, {"basic_linear"}),
-    row(allgather, "bruck", allgather_bruck, 0),
+    row(allgather, "bruck", allgather_bruck, fanout, {"bruck_k_fanout"}),
     row(allgather, "recursive_doubling", allgather_recursive_doubling, 0),
     row(allgather, "ring", allgather_ring, 0),
     row(allgather, "neighbor", allgather_neighbor, 0),
     row(allgather, "two_proc", allgather_ring, pair),
     row(allgather, "sparbit", allgather_sparbit, 0),
+    row(allgather, "direct_messaging", allgather_direct, 0),
 
     row(alltoall, default_algorithm, library_default, 0, {"ignore", "auto", "0"}),
     row(alltoall, "linear", alltoall_linear, 0, {"basic_linear"}),
     row(alltoall, "pairwise", alltoall_pairwise, 0),
     row(alltoall, "modified_bruck", alltoall_bruck, 0, {"bruck"}),
-    row(alltoall, "linear_sync", alltoall_linear, 0),
+    row(alltoall, "linear_sync", alltoall_linear_sync, fanout),
     row(alltoall, "two_proc", alltoall_pairwise, pair),
 
     row(reduce_scatter, default_algorithm, library_default, ordered, {"ignore", "auto", "0"}),
@@ -114,6 +116,7 @@ std::vector<Algorithm> list_algorithms() {
     row(reduce_scatter, "recursive_halving", reduce_scatter_recursive_halving, 0),
     row(reduce_scatter, "ring", reduce_scatter_ring, 0),
     row(reduce_scatter, "butterfly", reduce_scatter_butterfly, ordered),
+    row(reduce_scatter, "pairwise", reduce_scatter_pairwise, 0),
 
     row(pingpong, "send", pingpong_send, pair, {default_algorithm}),
   };
@@ -158,7 +161,7 @@ std::optional<std::string> Algorithm::objection_to(const Problem& problem) const
   if (is_reduction(collective) && !problem.commutes() && !is(keeps_order)) {
     return name + " gives wrong results for an operation that does not commute";
   }
-  return std::nullopt;
+  return implementation_of(problem.library).objection_to(*this, problem);
 }
 
 const std::vector<Algorithm>& catalogue() {
@@ -169,6 +172,14 @@ const std::vector<Algorithm>& catalogue() {
 const Algorithm* find_algorithm(Collective collective, std::string_view name,
                                 const Library& library) {
   name = name.substr(0, name.find(':'));
+  for (const Algorithm& each : implementation_of(library).gpu_algorithms()) {
+    const auto is_named = [&](const std::string& other) {
+      return name_key(other) == name_key(name);
+    };
+    if (each.collective == collective &&
+        (is_named(each.name) || std::ranges::any_of(each.aliases, is_named)))
+      return &each;
+  }
   const Algorithm* found =
       first_of(collective, [&](const Algorithm& each) { return each.name == name; });
   if (found != nullptr) return found;
@@ -193,8 +204,10 @@ const Algorithm& require_algorithm(Collective collective, std::string_view name,
                                    const Library& library) {
   if (const Algorithm* const found = find_algorithm(collective, name, library)) return *found;
   std::vector<std::string> known;
-  for (const Algorithm& algorithm : catalogue()) {
-    if (algorithm.collective == collective) known.push_back(algorithm.name);
+  for (const auto* const list : {&implementation_of(library).gpu_algorithms(), &catalogue()}) {
+    for (const Algorithm& algorithm : *list) {
+      if (algorithm.collective == collective) add_once(known, algorithm.name);
+    }
   }
   throw unknown_name(name_of(collective) + " algorithm", name, known);
 }
@@ -202,8 +215,8 @@ const Algorithm& require_algorithm(Collective collective, std::string_view name,
 Schedule build_part(Problem problem, const Algorithm& entry) {
   problem.collective = entry.collective;
   if (problem.ranks() == 1) return Schedule{problem}.named(entry.name);
-  implementation_of(problem.library).drop_ignored_options(entry, problem);
-  return std::move(entry.build(problem).named(entry.name));
+  const Implementation& library = implementation_of(problem.library);
+  return std::move(library.build(entry, std::move(problem)).named(entry.name));
 }
 
 Schedule build_part(Problem problem, Collective collective, std::string_view algorithm) {

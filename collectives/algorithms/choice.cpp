@@ -36,6 +36,7 @@ Choice Choice::resolved(Collective collective, const Library& library) const {
 Problem Choice::applied_to(Problem problem) const {
   problem.segment_bytes = segment_bytes;
   problem.fanout = fanout;
+  problem.protocol = protocol;
   if (!phases.empty()) problem.phase_algorithms = phases;
   return problem;
 }
@@ -56,8 +57,8 @@ Choice choice_of(const Algorithm& entry, Bytes segment_bytes, std::optional<int>
 }
 
 Choice resolve_choice(const Problem& problem, std::string_view name) {
-  return Choice{std::string(name), problem.segment_bytes, problem.fanout}.resolved(
-      problem.collective, problem.library);
+  return Choice{std::string(name), problem.segment_bytes, problem.fanout, problem.protocol}
+      .resolved(problem.collective, problem.library);
 }
 
 std::vector<Choice> variants_of(const Algorithm& entry) {

@@ -9,16 +9,6 @@
 
 namespace collcast {
 
-/// How NCCL moves data.
-enum class Protocol : std::uint8_t { ll, ll128, simple };
-
-template <>
-struct Vocabulary<Protocol> {
-  static constexpr std::string_view what = "protocol";
-  static constexpr auto spellings = std::to_array<Spelling<Protocol>>(
-      {{Protocol::ll, "ll"}, {Protocol::ll128, "ll128"}, {Protocol::simple, "simple"}});
-};
-
 /// An algorithm with its options.
 struct Choice {
   std::string algorithm = default_algorithm;

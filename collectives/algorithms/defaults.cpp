@@ -11,6 +11,10 @@ bool knows_default(const Library& library, Collective collective) {
 
 Schedule library_default(const Problem& problem) {
   if (problem.collective == Collective::pingpong) return fall_back(problem, "send");
+  if (problem.rules != nullptr) {
+    const Choice choice = (*problem.rules)(problem.collective, problem.ranks(), problem.bytes());
+    if (!choice.is_default()) return fall_back(choice.applied_to(problem), choice.algorithm);
+  }
   return implementation_of(problem.library).default_schedule(problem);
 }
 

@@ -40,7 +40,20 @@ bool is_assumed_two_level(const Problem& problem) {
 
 }  // namespace
 
-void Implementation::drop_ignored_options(const Algorithm& /*entry*/, Problem& /*problem*/) const {}
+// NOLINTNEXTLINE(performance-unnecessary-value-param): overriders change it.
+Schedule Implementation::build(const Algorithm& entry, Problem problem) const {
+  return entry.build(problem);
+}
+
+const std::vector<Algorithm>& Implementation::gpu_algorithms() const {
+  static const std::vector<Algorithm> none;
+  return none;
+}
+
+std::optional<std::string> Implementation::objection_to(const Algorithm& /*entry*/,
+                                                        const Problem& /*problem*/) const {
+  return std::nullopt;
+}
 
 bool Implementation::knows_default(const Library& /*library*/, Collective /*collective*/) const {
   return false;

@@ -51,8 +51,13 @@ class Implementation {
 
   [[nodiscard]] virtual std::vector<Naming> names() const { return {}; }
   [[nodiscard]] virtual Habits habits() const { return {}; }
-  /// Resets the options of `problem` that the library does not pass on to this algorithm.
-  virtual void drop_ignored_options(const Algorithm& entry, Problem& problem) const;
+  /// The algorithm in the form that the library runs, with only the options that it passes on.
+  [[nodiscard]] virtual Schedule build(const Algorithm& entry, Problem problem) const;
+  /// A GPU library's algorithms, which are not in the catalogue.
+  [[nodiscard]] virtual const std::vector<Algorithm>& gpu_algorithms() const;
+  /// Why the library would not run this; nothing if it would.
+  [[nodiscard]] virtual std::optional<std::string> objection_to(const Algorithm& entry,
+                                                                const Problem& problem) const;
 
   // Its default.
 

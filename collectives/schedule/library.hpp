@@ -20,7 +20,8 @@ struct Vocabulary<Family> {
                                                                      {Family::other, "other"},
                                                                      {Family::openmpi, "ompi"},
                                                                      {Family::intel, "intelmpi"},
-                                                                     {Family::intel, "impi"}});
+                                                                     {Family::intel, "impi"},
+                                                                     {Family::nccl, "rccl"}});
 };
 
 struct Library {

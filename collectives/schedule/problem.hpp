@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "collectives/schedule/library.hpp"
+#include "models/protocol.hpp"
 #include "models/vocabulary.hpp"
 
 namespace collcast {
@@ -36,6 +38,7 @@ struct Layout {
 };
 
 struct Choice;
+struct GpuNode;
 /// What a table that the library has loaded says of a collective, rank count and size.
 using LoadedRules = std::function<Choice(Collective, Rank, Bytes)>;
 
@@ -52,6 +55,8 @@ struct Problem {
   Library library;
   std::vector<std::string> phase_algorithms;  ///< For a composition; it has defaults for the rest.
   const LoadedRules* rules = nullptr;         ///< The default follows them, as the library would.
+  std::optional<Protocol> protocol;           ///< Unset: the library's own.
+  std::shared_ptr<const GpuNode> gpus;        ///< Null unless a GPU library runs on GPUs.
 
   [[nodiscard]] Rank ranks() const { return layout.ranks; }
   [[nodiscard]] Bytes bytes() const { return count * width_of(datatype); }

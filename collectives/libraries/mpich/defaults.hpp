@@ -2,9 +2,22 @@
 
 #include "collectives/libraries/picks.hpp"
 
+// MPICH chooses twice. Its device, ch4, may split a call by node; its generic tree then picks a
+// flat algorithm, for the whole call or for the part between nodes.
 namespace collcast::mpich {
 
-/// The built-in selection tree, as it applies to ranks that the device does not split by node.
+// generic.cpp
 Picks generic_picks(const Problem& problem);
+Schedule generic_schedule(const Problem& problem);
+
+// device.cpp
+/// Whether the device splits calls of this collective by node, at some size.
+bool device_serves(const Problem& problem);
+Schedule device_schedule(const Problem& problem);
+std::vector<Bytes> device_switch_points(const Problem& problem);
+
+// halving.cpp
+/// Rabenseifner's Allreduce or Reduce, as MPICH runs it.
+Schedule by_halving(const Problem& problem);
 
 }  // namespace collcast::mpich

@@ -1,4 +1,5 @@
-#include "collectives/algorithms/patterns.hpp"
+#include "collectives/algorithms/algorithms.hpp"
+#include "collectives/algorithms/halving.hpp"
 #include "collectives/libraries/implementation.hpp"
 #include "collectives/libraries/mpich/defaults.hpp"
 #include "collectives/libraries/picks.hpp"
@@ -43,8 +44,23 @@ class Mpich : public Implementation {
       {alltoall, "pairwise", "pairwise"},
       {alltoall, "modified_bruck", "brucks"},
       {reduce_scatter, "recursive_halving", "recursive_halving"},
+      {reduce_scatter, "pairwise", "pairwise"},
     };
     // clang-format on
+  }
+
+  [[nodiscard]] Schedule build(const Algorithm& entry, Problem problem) const override {
+    constexpr int scattered_batch = 32;
+    if (entry.name == "bruck") problem.fanout.reset();
+    if (entry.collective == Collective::alltoall && entry.name == "linear") {
+      problem.fanout = scattered_batch;
+      return algorithms::alltoall_linear_sync(problem);
+    }
+    if (entry.collective == Collective::reduce && entry.name == "rabenseifner" &&
+        !problem.commutes())
+      return generic_schedule(problem);
+    return entry.name == "rabenseifner" && can_halve(problem) ? by_halving(problem)
+                                                              : entry.build(problem);
   }
 
   [[nodiscard]] bool knows_default(const Library& /*library*/,
@@ -53,11 +69,12 @@ class Mpich : public Implementation {
   }
 
   [[nodiscard]] Schedule default_schedule(const Problem& problem) const override {
-    return build_pick(problem, generic_picks(problem));
+    return device_serves(problem) ? device_schedule(problem) : generic_schedule(problem);
   }
 
   [[nodiscard]] std::vector<Bytes> switch_points(const Problem& problem) const override {
-    return switch_points_of(generic_picks(problem));
+    return device_serves(problem) ? device_switch_points(problem)
+                                  : switch_points_of(generic_picks(problem));
   }
 
   [[nodiscard]] Forcing forcing() const override { return Forcing::per_launch; }
@@ -67,8 +84,12 @@ class Mpich : public Implementation {
     const LibraryName* const own = own_name(problem, choice);
     if (own == nullptr) return {};
     const std::string prefix = "MPIR_CVAR_" + in_capitals(problem.collective);
-    Environment settings = {{prefix + "_INTRA_ALGORITHM", own->name},
-                            {prefix + "_DEVICE_COLLECTIVE", "0"}};
+    constexpr int first_with_barrier_radix = 401;
+    const bool is_renamed =
+        own->name == "dissemination" && problem.library.version >= first_with_barrier_radix;
+    Environment settings = {
+        {prefix + "_INTRA_ALGORITHM", is_renamed ? "k_dissemination" : own->name},
+        {prefix + "_DEVICE_COLLECTIVE", "0"}};
     if (const auto variable = radix_variable(own->name))
       settings[*variable] = std::to_string(radix_of(choice.applied_to(problem)));
     if (own->name == "tree") {

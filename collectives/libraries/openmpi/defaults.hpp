@@ -16,6 +16,7 @@ constexpr int first_with_radices = 600;  ///< For Reduce's knomial and Allgather
 // tuned.cpp
 Picks tuned_picks(const Problem& problem);
 bool ignores_segments(const Library& library, const Algorithm& entry);
+bool ignores_fanout(const Library& library, const Algorithm& entry);
 /// Whether the algorithm reads a rule's fan-out.
 bool rule_sets_fanout(const Library& library, const Algorithm& entry);
 /// The fan-out that we price for `choice`, spelt out. The library loops for ever on a radix
@@ -24,6 +25,10 @@ int fanout_in_effect(const Algorithm& entry, const Choice& choice);
 
 // han.cpp
 bool han_serves(const Library& library, Collective collective);
+/// Whether han keeps this call, which depends on the layout and the operation too.
+bool han_splits(const Problem& problem);
+Schedule han_schedule(const Problem& problem);
+std::vector<Bytes> han_switch_points(const Problem& problem);
 /// The variable that makes han leave every call of one collective to tuned.
 std::pair<std::string, std::string> hand_over_setting(Collective collective);
 

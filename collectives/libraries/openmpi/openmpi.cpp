@@ -22,6 +22,25 @@ std::string fanout_suffix(const Algorithm& entry) {
   }
 }
 
+/// The communicator's own Allgather of the vectors, with the cost of combining all that arrives.
+/// Its ranges lie in a buffer of P vectors.
+Schedule through_own_allgather(const Problem& problem) {
+  Problem flat = problem;
+  flat.layout = {.ranks = problem.ranks()};
+  Schedule schedule{.problem = problem, .is_provable = false};
+  schedule.embed(build_part(flat, Collective::allgather, default_algorithm));
+  for (Phase& phase : schedule.phases) {
+    if (auto* const steps = std::get_if<Steps>(&phase.rule)) {
+      steps->move = [kept = steps->move](std::int64_t step, Rank lane, Rank member) {
+        Move move = kept(step, lane, member);
+        move.arrival = Arrival::reduce_left;
+        return move;
+      };
+    }
+  }
+  return schedule;
+}
+
 class OpenMpi : public Implementation {
  public:
   OpenMpi() : Implementation({{Family::openmpi, 401}, "Open MPI"}) {}
@@ -36,6 +55,7 @@ class OpenMpi : public Implementation {
       {allreduce, "ring", "ring", 4},
       {allreduce, "segmented_ring", "segmented_ring", 5},
       {allreduce, "rabenseifner", "rabenseifner", 6},
+      {allreduce, "allgather_reduce", "allgather_reduce", 7, 600},
       {reduce, "linear", "linear", 1},
       {reduce, "chain", "chain", 2},
       {reduce, "pipeline", "pipeline", 3},
@@ -72,6 +92,7 @@ class OpenMpi : public Implementation {
       {allgather, "neighbor", "neighbor", 5},
       {allgather, "two_proc", "two_proc", 6},
       {allgather, "sparbit", "sparbit", 7, 500},
+      {allgather, "direct_messaging", "direct-messaging", 8, 600},
       {alltoall, "linear", "linear", 1},
       {alltoall, "pairwise", "pairwise", 2},
       {alltoall, "modified_bruck", "modified_bruck", 3},
@@ -89,8 +110,12 @@ class OpenMpi : public Implementation {
     return {.binomial_starts_nearest = true, .falls_back_to_linear = true};
   }
 
-  void drop_ignored_options(const Algorithm& entry, Problem& problem) const override {
+  [[nodiscard]] Schedule build(const Algorithm& entry, Problem problem) const override {
     if (ignores_segments(problem.library, entry)) problem.segment_bytes = 0;
+    if (ignores_fanout(problem.library, entry)) problem.fanout.reset();
+    if (entry.name == "allgather_reduce" && entry.name_in(problem.library) != nullptr)
+      return through_own_allgather(problem);
+    return entry.build(problem);
   }
 
   [[nodiscard]] bool knows_default(const Library& library,
@@ -99,11 +124,12 @@ class OpenMpi : public Implementation {
   }
 
   [[nodiscard]] Schedule default_schedule(const Problem& problem) const override {
-    return build_pick(problem, tuned_picks(problem));
+    return han_splits(problem) ? han_schedule(problem) : build_pick(problem, tuned_picks(problem));
   }
 
   [[nodiscard]] std::vector<Bytes> switch_points(const Problem& problem) const override {
-    return switch_points_of(tuned_picks(problem));
+    return han_splits(problem) ? han_switch_points(problem)
+                               : switch_points_of(tuned_picks(problem));
   }
 
   [[nodiscard]] std::string assumed_default(const Problem& /*problem*/) const override {
@@ -122,7 +148,7 @@ class OpenMpi : public Implementation {
                             {prefix, std::to_string(own->number.value_or(0))}};
     if (choice.segment_bytes > 0 && entry.is(Algorithm::segments))
       settings[prefix + "_segmentsize"] = std::to_string(choice.segment_bytes);
-    if (entry.is(Algorithm::fans_out))
+    if (entry.is(Algorithm::fans_out) && !ignores_fanout(problem.library, entry))
       settings[prefix + fanout_suffix(entry)] = std::to_string(fanout_in_effect(entry, choice));
     if (han_serves(problem.library, problem.collective))
       settings.insert(hand_over_setting(problem.collective));
@@ -177,6 +203,8 @@ class OpenMpi : public Implementation {
       if (!rule_sets_fanout(library, entry)) choice.fanout.reset();
       if (std::ranges::count(choices, choice) == 0) choices.push_back(choice);
     }
+    if (entry.name == "bruck" && rule_sets_fanout(library, entry))
+      return {choice_of(entry, 0, 2), choice_of(entry, 0, 4)};
     return choices;
   }
 

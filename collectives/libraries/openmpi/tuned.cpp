@@ -185,6 +185,10 @@ bool ignores_segments(const Library& library, const Algorithm& entry) {
          library.version >= first_with_radices;
 }
 
+bool ignores_fanout(const Library& library, const Algorithm& entry) {
+  return entry.name == "bruck" && library.version < first_with_radices;
+}
+
 bool rule_sets_fanout(const Library& library, const Algorithm& entry) {
   const bool has_radix =
       entry.collective == Collective::reduce || entry.collective == Collective::allgather;
@@ -193,9 +197,10 @@ bool rule_sets_fanout(const Library& library, const Algorithm& entry) {
 }
 
 int fanout_in_effect(const Algorithm& entry, const Choice& choice) {
-  if (entry.fanouts.empty()) return choice.fanout.value_or(0);
-  const int fanout = choice.fanout.value_or(entry.fanouts.front());
-  return fanout >= 2 || entry.name == "chain" ? fanout : entry.fanouts.front();
+  if (entry.collective == Collective::alltoall) return choice.fanout.value_or(0);
+  const int usual = entry.fanouts.empty() ? 2 : entry.fanouts.front();
+  const int fanout = choice.fanout.value_or(usual);
+  return fanout >= 2 || entry.name == "chain" ? fanout : usual;
 }
 
 }  // namespace collcast::openmpi

@@ -52,6 +52,10 @@ Picks default_picks(const Problem& problem) {
   }
 }
 
+int own_radix(const Problem& problem, const Algorithm& entry) {
+  return entry.name == "k_reduce_scatter_allgather" ? fitting_radix(problem) : usual_radix;
+}
+
 std::optional<std::string> radix_variable(Collective collective, const std::string& algorithm) {
   static const std::map<std::string, std::string> infixes = {{"knomial", "_KN"},
                                                              {"sra_knomial", "_SRA_KN"},

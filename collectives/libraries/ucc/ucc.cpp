@@ -26,6 +26,13 @@ class Ucc : public Implementation {
     // clang-format on
   }
 
+  [[nodiscard]] Schedule build(const Algorithm& entry, Problem problem) const override {
+    if (!problem.fanout && entry.is(Algorithm::fans_out) &&
+        entry.name_in(problem.library) != nullptr)
+      problem.fanout = own_radix(problem, entry);
+    return entry.build(problem);
+  }
+
   [[nodiscard]] bool knows_default(const Library& library, Collective collective) const override {
     return !default_picks({.collective = collective, .library = library}).empty();
   }
@@ -45,9 +52,16 @@ class Ucc : public Implementation {
     const LibraryName* const own = own_name(problem, choice);
     if (own == nullptr) return {};
     Environment settings = {{"UCC_TL_UCP_TUNE", name_of(problem.collective) + ":@" + own->name}};
-    if (const auto variable = radix_variable(problem.collective, own->name))
+    if (const auto variable = radix_variable(problem.collective, own->name);
+        variable && choice.fanout)
       settings[*variable] = std::to_string(radix_of(choice.applied_to(problem)));
     return settings;
+  }
+
+  /// It usually runs under Open MPI, whose launcher passes on only its own variables.
+  [[nodiscard]] std::vector<std::string> forwarding_arguments(
+      std::string_view launcher, const Environment& environment) const override {
+    return implementation_of({Family::openmpi}).forwarding_arguments(launcher, environment);
   }
 
   [[nodiscard]] std::optional<TableFormat> table_format(const Library& /*library*/) const override {

@@ -1,0 +1,116 @@
+#include <doctest/doctest.h>
+
+#include "collectives/libraries/implementation.hpp"
+#include "collectives/schedule/checker.hpp"
+#include "collectives/schedule/programs.hpp"
+#include "tests/support/machines.hpp"
+
+namespace collcast::testing {
+namespace {
+
+Problem call_in(const char* library, Collective collective, Rank nodes, Rank ppn, Bytes bytes) {
+  Problem problem = problem_of(collective, nodes * ppn, bytes, Datatype::float64);
+  problem.layout.ranks_per_node = ppn;
+  problem.library = parse_library(library);
+  return problem;
+}
+
+std::vector<Bytes> kibibytes_between_nodes(const Problem& problem) {
+  std::vector<Bytes> sent(problem.layout.nodes());
+  for (const Traffic& pair : traffic_of(build_schedule(problem, default_algorithm))) {
+    if (problem.layout.node_of(pair.from) != problem.layout.node_of(pair.to))
+      sent[problem.layout.node_of(pair.from)] += pair.bytes;
+  }
+  for (Bytes& bytes : sent) bytes = (bytes + kibibyte / 2) / kibibyte;
+  return sent;
+}
+
+TEST_CASE("the checker proves every library's defaults, and its own forms of the algorithms") {
+  Dice dice(13);
+  for (const char* name : {"openmpi:5.0", "openmpi:6.0", "mpich:4.0", "mpich:5.0", "ucc", "cray"}) {
+    for (const Algorithm& algorithm : catalogue()) {
+      const bool is_default = algorithm.name == default_algorithm;
+      if (!is_default && algorithm.name_in(parse_library(name)) == nullptr) continue;
+      for (int trial = 0; trial < (is_default ? 16 : 3); ++trial) {
+        Problem problem = random_problem(dice, algorithm, 18, 300);
+        problem.library = parse_library(name);
+        // Long enough for several of han's segments.
+        if (is_default && trial % 2 == 0) problem.count *= dice.between(20, 120);
+        if (algorithm.is(Algorithm::keeps_order) && dice.chance(0.2))
+          problem.op = Op::noncommutative;
+        const Schedule schedule = build_schedule(problem, algorithm.name);
+        INFO(std::string(name), " ", name_of(algorithm.collective), " ", algorithm.name, " ranks ",
+             problem.ranks(), " count ", problem.count, " root ", problem.root, " ppn ",
+             problem.layout.ranks_per_node);
+        if (schedule.is_provable)
+          REQUIRE(find_fault(problem, all_programs(schedule)).value_or("") == "");
+      }
+    }
+  }
+}
+
+TEST_CASE("defaults that split a call by node send what the real libraries were seen to") {
+  // Counted on 4 nodes of 3 ranks for 1 MiB, less the headers.
+  using enum Collective;
+  using Sent = std::vector<Bytes>;
+  const auto sent = [](const char* library, Collective collective) {
+    return kibibytes_between_nodes(call_in(library, collective, 4, 3, mebibyte));
+  };
+  CHECK(sent("openmpi:4.1", bcast) == Sent{9216, 0, 0, 0});
+  CHECK(sent("openmpi:5.0", bcast) == Sent{3072, 0, 0, 0});
+  CHECK(sent("openmpi:5.0", reduce) == Sent{768, 1280, 1024, 1024});
+  CHECK(sent("openmpi:5.0", allreduce) == Sent{3840, 1280, 1024, 1024});
+  CHECK(sent("mpich:5.0", bcast) == Sent{1707, 1109, 1195, 939});
+  CHECK(sent("mpich:5.0", reduce) == Sent{768, 1280, 1024, 1024});
+  CHECK(sent("mpich:5.0", allreduce) == Sent{1536, 1536, 1536, 1536});
+}
+
+TEST_CASE("han and ch4 leave to the flat algorithms the layouts that they do not serve") {
+  using enum Collective;
+  const auto runs = [](const Problem& problem) {
+    return build_schedule(problem, default_algorithm).algorithm;
+  };
+  CHECK(runs(call_in("openmpi:5.0", allreduce, 4, 2, mebibyte)) == "han");
+  CHECK(runs(call_in("openmpi:5.0", allreduce, 8, 1, mebibyte)) == "rabenseifner");
+  CHECK(runs(call_in("openmpi:5.0", allreduce, 1, 8, mebibyte)) == "rabenseifner");
+  CHECK(runs(call_in("mpich", allreduce, 1, 8, mebibyte)) == "release_gather");
+  CHECK(runs(call_in("mpich", bcast, 4, 2, 512 * kibibyte - 8)) == "ch4");
+  CHECK(runs(call_in("mpich", bcast, 4, 2, 512 * kibibyte)) == "scatter_allgather");
+  CHECK(runs(call_in("mpich", alltoall, 8, 1, 256)) == "linear");
+  CHECK(runs(call_in("mpich", alltoall, 9, 1, 256)) == "modified_bruck");
+  CHECK(runs(call_in("mpich", reduce_scatter, 8, 1, 64 * kibibyte)) == "pairwise");
+  Problem uneven = call_in("openmpi:5.0", reduce, 4, 2, mebibyte);
+  uneven.layout.ranks = 7;
+  CHECK(runs(uneven) == "linear");
+  uneven.collective = allreduce;
+  CHECK(runs(uneven) == "han");
+}
+
+TEST_CASE("a default that is not public is said to be assumed, and has two levels") {
+  for (const char* name : {"intel", "cray", "mvapich", "fujitsu"}) {
+    const Problem problem = call_in(name, Collective::allreduce, 4, 2, mebibyte);
+    CHECK(default_caveat(problem).value_or("").find("is unknown") != std::string::npos);
+    CHECK(build_schedule(problem, default_algorithm).algorithm == "two_level");
+  }
+  CHECK_FALSE(default_caveat(call_in("mpich", Collective::allreduce, 4, 2, 8)));
+}
+
+TEST_CASE("the radix that is forced is the one that is priced") {
+  const auto forced = [](const char* library, Collective collective, const Choice& choice) {
+    const Problem problem = call_in(library, collective, 8, 1, kibibyte);
+    return implementation_of(problem.library).forcing_environment(problem, choice);
+  };
+  CHECK(
+      forced("mpich:5.0", Collective::allreduce, {"knomial"}).at("MPIR_CVAR_ALLREDUCE_TREE_KVAL") ==
+      "4");
+  CHECK(forced("openmpi:6.0", Collective::reduce, {"knomial", 0, 8})
+            .at("OMPI_MCA_coll_tuned_reduce_algorithm_chain_fanout") == "8");
+  CHECK(forced("openmpi:6.0", Collective::allgather, {"bruck"})
+            .at("OMPI_MCA_coll_tuned_allgather_algorithm_tree_fanout") == "2");
+  // UCC picks 3 for 9 ranks, and then needs two steps each way, of two messages a rank.
+  CHECK(build_schedule(call_in("ucc", Collective::allreduce, 9, 1, mebibyte), "sra_knomial")
+            .message_count() == 9 * 8);
+}
+
+}  // namespace
+}  // namespace collcast::testing
