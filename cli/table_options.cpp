@@ -2,29 +2,33 @@
 
 #include <fmt/core.h>
 
+#include <climits>
+#include <cstdio>
 #include <filesystem>
-#include <fstream>
 
 #include "cli/options.hpp"
+#include "collectives/selection/format.hpp"
 #include "models/atomic_file.hpp"
-#include "models/files/text_file.hpp"
 
 namespace collcast::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// MPICH does not install its selection tree, but its library holds it as one string.
-std::optional<std::string> tree_in(const fs::path& path) {
-  std::error_code ignored;
-  if (!fs::is_regular_file(path, ignored)) return std::nullopt;
-  std::ifstream file(path, std::ios::binary);
-  for (std::string text; std::getline(file, text, '\0');) {
-    if (text.find("MPIR_Ibcast_") != std::string::npos &&
-        text.find("collective=ibcast") != std::string::npos)
-      return text.substr(text.find('{'));
+/// The files that the loader would map for `program`; none if it is a script or static.
+std::vector<fs::path> libraries_of(const std::string& program) {
+  const std::string command = "ldd -- " + shell_word(program) + " 2>/dev/null";
+  // NOLINTNEXTLINE(cert-env33-c): the one word that comes from the user is quoted.
+  const std::unique_ptr<FILE, int (*)(FILE*)> listing(popen(command.c_str(), "r"), pclose);
+  std::vector<fs::path> libraries;
+  std::array<char, PATH_MAX> line{};
+  while (listing && std::fgets(line.data(), line.size(), listing.get()) != nullptr) {
+    const std::string_view text(line.data());
+    const std::size_t first = text.find("=> /");
+    if (first != std::string_view::npos)
+      libraries.emplace_back(text.substr(first + 3, text.rfind(" (") - first - 3));
   }
-  return std::nullopt;
+  return libraries;
 }
 
 /// Where a module, an environment or the system would put the library, in that order.
@@ -43,24 +47,47 @@ std::vector<fs::path> library_folders() {
   return folders;
 }
 
-std::string find_mpich_tree(const Field& options, const Context& context,
-                            const std::vector<std::string>& programs) {
-  if (const auto given = options.find("mpich_tree")) {
-    if (context.is_api()) return context.input(*given).text;
-    if (std::optional<std::string> tree = tree_in(given->text())) return std::move(*tree);
-    given->fail(given->text() + " is missing, or holds no MPICH selection tree");
+/// What a program is linked with comes first, because that is the version that will load the table.
+std::vector<fs::path> files_to_search(const Format& format,
+                                      const std::vector<std::string>& programs) {
+  std::vector<fs::path> files;
+  std::vector<fs::path> folders;
+  for (const std::string& program : programs) {
+    std::ranges::copy_if(
+        libraries_of(program), std::back_inserter(files), [&](const fs::path& library) {
+          return std::ranges::count(format.library_files, library.filename().native()) > 0;
+        });
+    if (fs::path(program).has_parent_path())
+      folders.push_back(fs::path(program).parent_path() / ".." / "lib");
   }
-  std::vector<fs::path> folders = library_folders();
-  for (const std::string& program : programs)
-    folders.insert(folders.begin(), fs::path(program).parent_path() / ".." / "lib");
+  files.insert(files.end(), programs.begin(), programs.end());
+  std::ranges::copy(library_folders(), std::back_inserter(folders));
   for (const fs::path& folder : folders) {
-    for (const char* name : {"libmpi.so.12", "libmpich.so.12"}) {
-      if (std::optional<std::string> tree = tree_in(folder / name)) return std::move(*tree);
+    for (const std::string_view name : format.library_files) files.push_back(folder / name);
+  }
+  return files;
+}
+
+void find_built_in(const Format& format, const Field& options, const Context& context,
+                   const std::vector<std::string>& programs, ExportOptions& exporting) {
+  if (const auto given = options.find("mpich_tree")) {
+    if (context.is_api()) {
+      exporting.mpich_tree = context.input(*given).text;
+    } else if (!format.take_built_in(given->text(), exporting)) {
+      given->fail(given->text() + " is missing, or holds no MPICH selection tree");
     }
+    return;
+  }
+  for (const fs::path& file : files_to_search(format, programs)) {
+    if (format.take_built_in(file, exporting)) return;
   }
   throw Error(
       "an MPICH table replaces the library's whole tree, and no MPICH was found to take it from; "
       "name its libmpi.so or generic.json with --mpich-tree");
+}
+
+void write_companions(const ExportedTable& table) {
+  for (const auto& [path, text] : table.companions) write_whole_file(path, text);
 }
 
 }  // namespace
@@ -111,9 +138,13 @@ ExportOptions read_export_options(const Field& options, TableFormat format, cons
                                   const std::vector<std::string>& programs) {
   ExportOptions exporting{.machine_name = machine_name};
   options.read_named("datatype", exporting.datatype);
-  if (const auto output = options.find("output")) exporting.path = fs::absolute(output->text());
-  if (format == TableFormat::mpich)
-    exporting.mpich_tree = find_mpich_tree(options, context, programs);
+  if (const auto output = options.find("output")) {
+    exporting.path = fs::absolute(output->text());
+    std::error_code ignored;
+    exporting.allows_companions = !context.is_api() && !fs::is_other(exporting.path, ignored);
+  }
+  if (format_of(format).take_built_in != nullptr)
+    find_built_in(format_of(format), options, context, programs, exporting);
   return exporting;
 }
 
@@ -128,10 +159,8 @@ void require_table_inputs(const Field& options, const Context& context,
 
 std::vector<std::string> write_table_files(const ExportedTable& table, const std::string& path) {
   std::vector<std::string> paths = {path};
-  for (const auto& [companion, text] : table.companions) {
-    write_whole_file(companion, text);
-    paths.push_back(companion);
-  }
+  for (const auto& companion : table.companions) paths.push_back(companion.first);
+  write_companions(table);
   write_whole_file(path, table.text);
   return paths;
 }
@@ -139,21 +168,30 @@ std::vector<std::string> write_table_files(const ExportedTable& table, const std
 Reply reply_with_table(const SelectionTable& table, TableFormat format,
                        const ExportOptions& options) {
   const ExportedTable exported = export_table(table, format, options);
+  write_companions(exported);
   Reply reply{.json = Json::parse(export_table(table, TableFormat::json).text),
               .document = exported.text,
               .document_is_result = true,
               .warnings = exported.notes};
   const std::string activation = exported.activation;
+  const std::vector<std::string> forwarding =
+      implementation_of(table.library).forwarding_arguments("mpirun", exported.environment);
+  std::vector<std::string> companions;
+  for (const auto& companion : exported.companions) companions.push_back(companion.first);
   reply.json.update({{"format", name_of(format)},
                      {"table", exported.text},
                      {"environment", exported.environment},
+                     {"mpirun_arguments", forwarding},
+                     {"companions", companions},
                      {"activate", activation.empty() ? Json() : Json(activation)}});
   reply.text = [=, rules = reply.json["rules"].size()] {
     return fmt::format(
                "{} rules for {}. Expected gain over the default: {:.2f}×, as a geometric mean over "
                "the sizes searched.\n",
                rules, table.library.text(), table.gain) +
-           (activation.empty() ? "" : "To use them:\n  " + activation + "\n");
+           (activation.empty() ? "" : "To use them:\n  " + activation + "\n") +
+           (forwarding.empty() ? "" : "  mpirun " + join(forwarding, " ") + " ...\n") +
+           (companions.empty() ? "" : "Keep " + join(companions, " and ") + " with the table.\n");
   };
   return reply;
 }

@@ -24,7 +24,8 @@ void require_table_inputs(const Field& options, const Context& context,
 /// Writes the table to `path`, after the files that go with it. Returns the paths of them all.
 std::vector<std::string> write_table_files(const ExportedTable& table, const std::string& path);
 
-/// The table as the document, with its rules, gain and activation line as the result.
+/// The table as the document, with its rules, gain and activation line as the result. Writes the
+/// files that go with it.
 Reply reply_with_table(const SelectionTable& table, TableFormat format,
                        const ExportOptions& options);
 

@@ -1,9 +1,11 @@
 #include <fmt/core.h>
 
 #include <filesystem>
+#include <set>
 
 #include "cli/options.hpp"
 #include "cli/text_table.hpp"
+#include "collectives/selection/format.hpp"
 #include "data/presets.hpp"
 #include "fit/timings/anomalies.hpp"
 #include "models/files/machine_file.hpp"
@@ -17,11 +19,15 @@ bool names_machine(const std::string& argument) {
   return read_text_file(argument).find(machine_format) != std::string::npos;
 }
 
-Reply describe(const RulesFile& file, const std::string& path) {
+Reply describe(const RulesFile& file, const std::string& path, const std::vector<Rank>& ranks) {
   Reply reply{.json = {{"format", name_of(file.format)}, {"rules", Json::array()}}};
   std::string text =
       fmt::format("{} is in the {} format, and selects:\n", printable(path), name_of(file.format));
   for (const Block& block : file.table.blocks) {
+    const auto is_covered = [&](Rank count) {
+      return count >= block.from_ranks && count <= block.to_ranks;
+    };
+    if (!ranks.empty() && std::ranges::none_of(ranks, is_covered)) continue;
     for (std::size_t index = 0; index < block.rules.size() && block.to_ranks > 1; ++index) {
       const Rule& rule = block.rules[index];
       const std::string words = describe_range(block, index) + ": " + rule.choice.text();
@@ -47,6 +53,8 @@ Reply describe(const RulesFile& file, const std::string& path) {
                 {"line", finding.line == 0 ? Json() : Json(finding.line)},
                 {"message", finding.message}};
   });
+  reply.json["unknown"] = file.unknown;
+  for (const std::string& matter : file.unknown) text += "unknown: " + printable(matter) + "\n";
   reply.text = [text] { return text; };
   reply.status = std::ranges::any_of(file.findings, &Finding::is_problem) ? 1 : 0;
   return reply;
@@ -74,11 +82,17 @@ Reply run_audit(const Field& options, Context& context) {
   Request as_logged = job;
   if (!job.datatype && reduction != logs.measurements.end())
     as_logged.datatype = reduction->datatype;
-  RulesFile file = read_rules(read_text_file(paths[0], max_rules_file_bytes), paths[0], as_logged);
+  std::set<Rank> jobs(ranks.begin(), ranks.end());
+  for (const Measurement& row : logs.measurements) {
+    if (row.ranks && is_sized_per_block(row.collective().value_or(Collective::bcast)))
+      jobs.insert(*row.ranks);
+  }
+  RulesFile file = read_rules(read_text_file(paths[0], max_rules_file_bytes), paths[0], as_logged,
+                              {jobs.begin(), jobs.end()});
   if (machine) price_rules(file, *machine, job, ranks);
   explain_anomalies(file, logs.measurements);
-  Reply reply = describe(file, paths[0]);
-  if (file.format == TableFormat::fca && !as_logged.datatype)
+  Reply reply = describe(file, paths[0], ranks);
+  if (format_of(file.format).counts_elements && !as_logged.datatype)
     reply.assumed.emplace_back("datatype: float, which IMB and OSU reduce; give --datatype");
   reply.take_notes(logs);
   return reply;
@@ -90,7 +104,7 @@ Command audit_command() {
   Flags flags = import_flags();
   *std::ranges::find(flags, "ranks", &Flag::name) = {
       "ranks", Flag::Type::list,
-      "Job sizes at which to price the rules; also the ranks of a log that does not say"};
+      "Job sizes for which to show and price the rules; also the ranks of a log that does not say"};
   return {"audit",
           "Explain an Open MPI, MPICH or FCA rules file, and find its faults",
           {"collcast audit rules.conf", "collcast audit machine.json rules.conf --ranks 64,256",

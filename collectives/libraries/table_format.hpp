@@ -5,38 +5,34 @@
 
 #include "models/names.hpp"
 
+// A format's line here names it, and the function `formats::NAME_format()` that describes it.
+// clang-format off
+#define COLLCAST_TABLE_FORMATS(FORMAT) \
+  FORMAT(openmpi, "openmpi") \
+  FORMAT(openmpi_v2, "openmpi-v2") \
+  FORMAT(openmpi_json, "openmpi-json") \
+  FORMAT(mpich, "mpich") \
+  FORMAT(intel, "intel") \
+  FORMAT(ucc, "ucc") \
+  FORMAT(nccl, "nccl") \
+  FORMAT(fca, "fca") \
+  FORMAT(csv, "csv") \
+  FORMAT(json, "json") \
+  FORMAT(markdown, "markdown")
+// clang-format on
+
+#define COLLCAST_FORMAT_VALUE(name, spelling) name,
+#define COLLCAST_FORMAT_SPELLING(name, spelling) {TableFormat::name, spelling},
+
 namespace collcast {
 
-enum class TableFormat : std::uint8_t {
-  openmpi,
-  openmpi_v2,
-  openmpi_json,
-  mpich,
-  intel,
-  ucc,
-  nccl,
-  fca,
-  csv,
-  json,
-  markdown
-};
+enum class TableFormat : std::uint8_t { COLLCAST_TABLE_FORMATS(COLLCAST_FORMAT_VALUE) };
 
 template <>
 struct Vocabulary<TableFormat> {
-  using enum TableFormat;
   static constexpr std::string_view what = "format";
   static constexpr auto spellings =
-      std::to_array<Spelling<TableFormat>>({{openmpi, "openmpi"},
-                                            {openmpi_v2, "openmpi-v2"},
-                                            {openmpi_json, "openmpi-json"},
-                                            {mpich, "mpich"},
-                                            {intel, "intel"},
-                                            {ucc, "ucc"},
-                                            {nccl, "nccl"},
-                                            {fca, "fca"},
-                                            {csv, "csv"},
-                                            {json, "json"},
-                                            {markdown, "markdown"}});
+      std::to_array<Spelling<TableFormat>>({COLLCAST_TABLE_FORMATS(COLLCAST_FORMAT_SPELLING)});
 };
 
 }  // namespace collcast

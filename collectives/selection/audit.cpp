@@ -3,35 +3,10 @@
 #include <cmath>
 
 #include "collectives/forecast/parallel.hpp"
-#include "collectives/selection/formats.hpp"
-#include "models/files/text_file.hpp"
+#include "collectives/selection/format.hpp"
 
 namespace collcast {
 namespace {
-
-/// What Open MPI does with a rule that it has loaded.
-void check_openmpi_block(const Block& block, std::vector<Finding>& findings) {
-  for (std::size_t index = 0; index < block.rules.size(); ++index) {
-    const Rule& rule = block.rules[index];
-    const Algorithm& entry = require_algorithm(block.collective, rule.choice.algorithm);
-    const auto note = [&](Finding::Kind kind, const std::string& cause) {
-      findings.push_back({kind, rule.line, describe_range(block, index) + ": " + cause});
-    };
-    if (entry.is(Algorithm::two_ranks) && block.to_ranks > 2)
-      note(Finding::Kind::illegal, "two_proc aborts the job on any number of ranks but 2");
-    if (is_reduction(block.collective) && !entry.is(Algorithm::keeps_order)) {
-      note(Finding::Kind::hazard,
-           entry.name + " gives wrong results for a non-commutative user operation");
-    }
-    if (entry.name == "segmented_ring" && rule.choice.segment_bytes == 0)
-      note(Finding::Kind::note, "without a segment size this runs as ring");
-    if (index == 1 &&
-        (block.collective == Collective::gather || block.collective == Collective::scatter)) {
-      note(Finding::Kind::hazard,
-           "a rule by size can abort correct programs, whose ranks may pass different send counts");
-    }
-  }
-}
 
 struct Loss {
   double factor = 1;
@@ -83,23 +58,19 @@ std::string describe_range(const Block& block, std::size_t rule) {
   return fmt::format("{} on {} ranks, {}", name_of(block.collective), ranks, sizes);
 }
 
-RulesFile read_rules(std::string_view text, const std::string& source, const Request& job) {
-  const auto has = [&](const char* part) { return text.find(part) != std::string_view::npos; };
-  RulesFile file;
-  if (opening_of(text) == '{') {
-    if (!has("collective=") && !has("\"collectives\""))
-      throw InputError({source},
-                       "this JSON is neither Open MPI's rules nor MPICH's selection tree");
-    file = has("collective=") ? read_mpich(text, source) : read_openmpi_json(text, source);
-  } else if (lower_case(text).find("offload_type") != std::string::npos || has("[rules]")) {
-    file = read_fca(text, job.datatype);
-  } else {
-    file = read_openmpi_classic(text, job.library.value_or(Library{}));
+RulesFile read_rules(std::string_view text, const std::string& source, const Request& job,
+                     const std::vector<Rank>& ranks) {
+  std::optional<TableFormat> found;
+  for (const auto& spelling : Vocabulary<TableFormat>::spellings) {
+    const Format& format = format_of(spelling.value);
+    if (format.recognises != nullptr && format.recognises(text)) found = spelling.value;
   }
-  if (file.format <= TableFormat::openmpi_json) {
-    for (const Block& block : file.table.blocks) check_openmpi_block(block, file.findings);
-  }
-  return file;
+  if (!found)
+    throw InputError({source}, "this JSON is neither Open MPI's rules nor MPICH's selection tree");
+  if (format_of(*found).read == nullptr)
+    throw InputError({source},
+                     "tables in the " + name_of(*found) + " format are written, but not read");
+  return format_of(*found).read(text, {source, job, ranks});
 }
 
 void price_rules(RulesFile& file, const Machine& machine, const Request& job,

@@ -37,11 +37,14 @@ struct RulesFile {
   TableFormat format = TableFormat::openmpi;
   SelectionTable table;
   std::vector<Finding> findings;
+  std::vector<std::string> unknown;  ///< What we cannot judge, which need not be wrong.
 };
 
 /// Reads an Open MPI, MPICH or FCA file, told apart by content, and checks its rules.
-/// `job` gives the library's version, and the datatype by which FCA's counts become bytes.
-RulesFile read_rules(std::string_view text, const std::string& source, const Request& job = {});
+/// `job` gives the library's version, the layout, and the datatype by which counts become bytes.
+/// Each of `ranks` gets a block of its own, with the sizes and conditions of exactly that job.
+RulesFile read_rules(std::string_view text, const std::string& source, const Request& job = {},
+                     const std::vector<Rank>& ranks = {});
 
 /// Adds a finding for each rule that is forecast to lose much against the best choice. `ranks` are
 /// the job sizes to try; with none, the smallest of each block.

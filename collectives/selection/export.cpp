@@ -1,52 +1,10 @@
 #include <fmt/core.h>
 
-#include "collectives/selection/formats.hpp"
+#include "collectives/selection/format.hpp"
 #include "models/files/text_file.hpp"
 
 namespace collcast {
 namespace {
-
-struct FormatFacts {
-  std::optional<Library> library;  ///< Nothing for the formats that people read.
-  Expressible expressible;
-  bool by_ranks_per_node = false;
-  std::vector<Collective> collectives;  ///< Empty: all.
-};
-
-FormatFacts facts_of(TableFormat format) {
-  using enum Collective;
-  const Expressible in_openmpi{.sizes_of_gather = false};
-  const Expressible names_only{.options = false};
-  const Expressible gapless{.options = false, .keeps_default = false};
-  switch (format) {
-    case TableFormat::openmpi:
-    case TableFormat::openmpi_v2:
-      return {Library{}, in_openmpi};
-    case TableFormat::openmpi_json:
-      return {parse_library("openmpi:6.0"), in_openmpi};
-    case TableFormat::mpich:
-      return {parse_library("mpich"),
-              names_only,
-              false,
-              {allreduce, reduce, bcast, allgather, alltoall}};
-    case TableFormat::intel:
-      return {parse_library("intel"), gapless, false, {allreduce, reduce, bcast, barrier}};
-    case TableFormat::ucc:
-      return {parse_library("ucc"), names_only, false, {allreduce, reduce}};
-    case TableFormat::nccl:
-      return {parse_library("nccl"),
-              gapless,
-              true,
-              {allreduce, reduce, bcast, allgather, reduce_scatter}};
-    case TableFormat::fca:
-      return {Library{},
-              {.options = false, .offload = true},
-              false,
-              {allreduce, reduce, bcast, barrier}};
-    default:
-      return {std::nullopt, {.any_algorithm = true, .offload = true}, true};
-  }
-}
 
 /// Rules apply whatever the operation, unless the format can test it.
 std::optional<std::string> order_hazard(const SelectionTable& table) {
@@ -69,21 +27,23 @@ std::optional<std::string> order_hazard(const SelectionTable& table) {
 }  // namespace
 
 std::vector<std::string> restrict_to_format(TableFormat format, SelectOptions& options) {
-  const FormatFacts facts = facts_of(format);
+  const Format& facts = format_of(format);
   std::vector<std::string> notes;
   options.expressible = facts.expressible;
   if (!facts.library) {
     options.expressible.any_algorithm = !options.job.library;
     return notes;
   }
-  if (options.job.library && options.job.library->family != facts.library->family) {
+  if (options.job.library && options.job.library->name() != facts.library->name()) {
     throw Error(
         fmt::format("the {} format is not for {}", name_of(format), options.job.library->text()));
   }
   if (!options.job.library) options.job.library = facts.library;
-  if (format == TableFormat::fca && !options.job.datatype &&
+  if (facts.counts_elements && !options.job.datatype &&
       std::ranges::any_of(options.collectives, is_reduction)) {
-    throw Error("FCA's rules count the elements of a reduction, not its bytes; give --datatype");
+    throw Error(fmt::format(
+        "the {} format's rules count the elements of a reduction, not its bytes; give --datatype",
+        name_of(format)));
   }
   std::vector<std::string> dropped;
   std::erase_if(options.collectives, [&](Collective collective) {
@@ -118,34 +78,8 @@ std::vector<std::string> restrict_to_format(TableFormat format, SelectOptions& o
 
 ExportedTable export_table(const SelectionTable& table, TableFormat format,
                            const ExportOptions& options) {
-  ExportedTable result;
-  switch (format) {
-    case TableFormat::openmpi:
-    case TableFormat::openmpi_v2:
-    case TableFormat::openmpi_json:
-      result = write_openmpi(table, format, options);
-      break;
-    case TableFormat::mpich:
-      result = write_mpich(table, options);
-      break;
-    case TableFormat::intel:
-      result = write_intel(table, options);
-      break;
-    case TableFormat::ucc:
-      result = write_ucc(table, options);
-      break;
-    case TableFormat::nccl:
-      result = write_nccl(table, options);
-      break;
-    case TableFormat::fca:
-      result = write_fca(table, options);
-      break;
-    default:
-      result = write_plain(table, format);
-      break;
-  }
-  const bool applies_blindly = format <= TableFormat::openmpi_json || format == TableFormat::intel;
-  if (const auto hazard = order_hazard(table); hazard && applies_blindly)
+  ExportedTable result = format_of(format).write(table, options);
+  if (const auto hazard = order_hazard(table); hazard && format_of(format).ignores_order)
     result.notes.push_back(*hazard);
   if (result.activation.empty()) result.activation = export_line(result.environment);
   return result;

@@ -18,6 +18,8 @@ struct ExportOptions {
   std::string mpich_tree;            ///< The text of MPICH's own selection tree.
   std::string mpich_device_tree;     ///< The same for its ch4 device, if that was found too.
   bool allows_companions = false;    ///< The caller writes `ExportedTable::companions`.
+  /// Components that were seen to take calls before the table can, such as `hcoll`.
+  std::vector<std::string> outranked_by;
 };
 
 struct ExportedTable {

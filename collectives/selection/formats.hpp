@@ -3,7 +3,7 @@
 #include "collectives/selection/audit.hpp"
 #include "collectives/selection/export.hpp"
 
-// Each library's format has a file that both writes and reads it.
+// Each library's folder has the writer and the reader of its format.
 namespace collcast {
 
 ExportedTable write_openmpi(const SelectionTable& table, TableFormat format,

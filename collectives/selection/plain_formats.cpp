@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "collectives/selection/formats.hpp"
+#include "collectives/selection/format.hpp"
 #include "models/files/json.hpp"
 
 namespace collcast {
@@ -33,7 +33,20 @@ Json rows_of(const SelectionTable& table) {
   return rows;
 }
 
+template <TableFormat format>
+Format plain_format() {
+  return {.expressible = {.any_algorithm = true, .offload = true},
+          .by_ranks_per_node = true,
+          .write = [](const SelectionTable& table, const ExportOptions&) {
+            return write_plain(table, format);
+          }};
+}
+
 }  // namespace
+
+Format formats::csv_format() { return plain_format<TableFormat::csv>(); }
+Format formats::json_format() { return plain_format<TableFormat::json>(); }
+Format formats::markdown_format() { return plain_format<TableFormat::markdown>(); }
 
 ExportedTable write_plain(const SelectionTable& table, TableFormat format) {
   const Json rows = rows_of(table);

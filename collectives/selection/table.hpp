@@ -43,6 +43,7 @@ struct SelectionTable {
   Library library;
   std::vector<Block> blocks;  ///< By ranks per node, then collective, then ranks.
   double gain = 1;            ///< Geometric mean over the sizes and ranks that were searched.
+  std::shared_ptr<const GpuNode> gpus;  ///< For a format that must spell out the default.
 
   /// Null where the default applies.
   [[nodiscard]] const Rule* rule_for(Collective collective, Rank ranks, Bytes bytes) const {

@@ -125,6 +125,93 @@ TEST_CASE("audit finds the faults that Open MPI passes over in silence") {
   CHECK(has_finding(linear, costly, 5));
 }
 
+SelectionTable table_with(const char* library, Collective collective, Rank ranks, Rank ppn,
+                          const std::vector<Rule>& rules) {
+  return {parse_library(library), {{collective, ranks, ranks, ppn, rules}}};
+}
+
+TEST_CASE("under han a table hands over only the calls that it has a rule for") {
+  const SelectionTable table = table_with("openmpi:5.0", Collective::allreduce, 8, 2,
+                                          {{}, {4096, {"ring"}}, {8192, {"rabenseifner"}}});
+  const ExportedTable both =
+      export_table(table, TableFormat::openmpi, {.path = "t", .allows_companions = true});
+  CHECK_FALSE(both.environment.contains("OMPI_MCA_coll"));
+  CHECK(both.environment.at("OMPI_MCA_coll_han_dynamic_rules_filename") == "t.han");
+  CHECK(both.companions.at("t.han").ends_with(
+      "8 # ranks and more\n2 # rules\n0 han\n4096 tuned\n9 # ranks and more\n1 # rules\n0 han\n"));
+  CHECK_THROWS_AS(read_rules(both.companions.at("t.han"), "t.han"), InputError);
+  const ExportedTable alone = export_table(table, TableFormat::openmpi, {.outranked_by = {"ucc"}});
+  CHECK(alone.environment.at("OMPI_MCA_coll_han_allreduce_dynamic_global_communicator_module") ==
+        "3");
+  CHECK(alone.environment.at("OMPI_MCA_coll_ucc_cts") == "^allreduce");
+  CHECK(alone.environment.size() == 4);
+  const SelectionTable idle = table_with("openmpi:5.0", Collective::allreduce, 8, 2, {{}});
+  CHECK(export_table(idle, TableFormat::openmpi, {.outranked_by = {"hcoll"}}).environment.size() ==
+        2);
+}
+
+TEST_CASE("Open MPI 6 gets JSON with radices, and its reading of a classic file is followed") {
+  using enum Finding::Kind;
+  const Request six{.library = parse_library("openmpi:6.0")};
+  const RulesFile written = read_rules(
+      export_table(table_with("openmpi:6.0", Collective::allgather, 8, 1, {{0, {"bruck"}}}),
+                   TableFormat::openmpi)
+          .text,
+      "rules", six);
+  CHECK(written.format == TableFormat::openmpi_json);
+  CHECK(written.table.choice_for(Collective::allgather, 8, 64).fanout == 2);
+  CHECK(has_finding(read_rules("1 0 1\n1 1\n0 2 0 0", "rules", six), illegal, 3));
+  CHECK(has_finding(read_rules("1 0 1\n1 1\n0 2 0 0", "rules"), hazard, 3));
+  CHECK(read_rules("1 2 1\n1 1\n0 7 0 0", "rules", six)
+            .table.choice_for(Collective::allreduce, 8, 8)
+            .algorithm == "allgather_reduce");
+
+  const char* const blocks = "1 2 3\n1 1 0 0 0 0\n8 1 0 4 0 0\n9 1 0 0 0 0";
+  const RulesFile shifted = read_rules(blocks, "rules", six);
+  CHECK(has_finding(shifted, hazard, 2));
+  CHECK(shifted.table.choice_for(Collective::allreduce, 7, 8).algorithm == "ring");
+  CHECK(shifted.table.choice_for(Collective::allreduce, 8, 8).is_default());
+  CHECK(read_rules(blocks, "rules").table.choice_for(Collective::allreduce, 8, 8).algorithm ==
+        "ring");
+}
+
+TEST_CASE("audit judges the job that it is asked about") {
+  const SelectionTable totals =
+      read_rules("1 3 1 2 2 0 3 0 0 32768 2 0 0", "rules", {}, {64}).table;
+  CHECK(totals.choice_for(Collective::alltoall, 64, 511).algorithm == "modified_bruck");
+  CHECK(totals.choice_for(Collective::alltoall, 64, 512).algorithm == "pairwise");
+
+  const auto bcast_in = [](const char* tree, Rank ranks, Rank ppn) {
+    return read_rules(tree, "tree", {.ppn = ppn}, {ranks})
+        .table.choice_for(Collective::bcast, ranks, 8)
+        .algorithm;
+  };
+  const char* const by_layout = R"({"collective=bcast": {"comm_avg_ppn<=2": {
+      "comm_size=pow2": {"algorithm=MPIR_Bcast_intra_scatter_recursive_doubling_allgather": {}},
+      "comm_size=any": {"algorithm=MPIR_Bcast_intra_binomial": {}}},
+    "comm_avg_ppn=any": {"algorithm=MPIR_Bcast_intra_scatter_ring_allgather": {}}}})";
+  CHECK(bcast_in(by_layout, 64, 16) == "scatter_allgather_ring");
+  CHECK(bcast_in(by_layout, 64, 1) == "scatter_allgather");
+  CHECK(bcast_in(by_layout, 48, 1) == "binomial");
+  const char* const beneath_size = R"({"collective=bcast": {"avg_msg_size=any": {
+      "comm_size<8": {"algorithm=MPIR_Bcast_intra_binomial": {}},
+      "comm_size=any": {"algorithm=MPIR_Bcast_intra_scatter_ring_allgather": {}}}}})";
+  CHECK(bcast_in(beneath_size, 8, 1) == "binomial");
+  CHECK(bcast_in(beneath_size, 9, 1) == "scatter_allgather_ring");
+}
+
+TEST_CASE("what audit does not know is no finding") {
+  for (const RulesFile& file :
+       {read_rules("1 2 1 1 1 0 9 0 0", "rules", {.library = parse_library("openmpi:7.0")}),
+        read_rules(
+            R"({"collective=bcast": {"composition=MPIDI_Bcast_intra_composition_alpha": {}}})",
+            "tree"),
+        read_rules(R"({"collective=bcast": {"is_gpu=yes": {"composition=other": {}}}})", "tree")}) {
+    CHECK(file.unknown.size() == 1);
+    CHECK(std::ranges::none_of(file.findings, &Finding::is_problem));
+  }
+}
+
 TEST_CASE("FCA's rules count elements for a reduction and bytes for a Bcast") {
   SelectionTable table;
   for (const Collective collective : {Collective::allreduce, Collective::bcast}) {

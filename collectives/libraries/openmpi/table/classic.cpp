@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "collectives/selection/openmpi_rules.hpp"
+#include "collectives/libraries/openmpi/table/parts.hpp"
 #include "models/files/text_file.hpp"
 
 namespace collcast::openmpi {
@@ -15,23 +15,31 @@ std::ptrdiff_t id_of(Collective collective) {
   return std::ranges::find(collective_names, name_of(collective)) - collective_names.begin();
 }
 
-/// Each collective's blocks, with the default filling every gap: the library would stretch a
-/// neighbour over it.
-std::map<Collective, std::vector<Block>> gapless_blocks(const SelectionTable& table) {
-  std::map<Collective, std::vector<Block>> result;
-  const auto fill_up_to = [](std::vector<Block>& blocks, Collective collective, Rank next) {
-    const Rank first = blocks.empty() ? 1 : blocks.back().to_ranks + 1;
-    if (first < next) blocks.push_back({collective, first, next - 1, 1, {Rule{}}});
-  };
-  for (const Block& block : table.blocks) {
-    fill_up_to(result[block.collective], block.collective, block.from_ranks);
-    result[block.collective].push_back(block);
+/// Blocks whose sizes are the library's, cut so that each job asked about has its own, in our
+/// sizes.
+std::vector<Block> in_our_sizes(const std::vector<Block>& blocks, const RulesQuestion& question) {
+  std::vector<Rank> starts = question.with_own_blocks({});
+  std::ranges::sort(starts);
+  std::vector<Block> result;
+  for (const Block& block : blocks) {
+    for (Rank first = block.from_ranks; first <= block.to_ranks;
+         first = result.back().to_ranks + 1) {
+      const auto next = std::ranges::upper_bound(starts, first);
+      Block part{block.collective, first,
+                 next == starts.end() ? block.to_ranks : std::min(block.to_ranks, *next - 1)};
+      for (Rule rule : block.rules) {
+        rule.from_bytes =
+            std::min(max_bytes, our_bytes(block.collective, std::max(2, first), rule.from_bytes));
+        part.append(rule);
+      }
+      result.push_back(std::move(part));
+    }
   }
-  for (auto& [collective, blocks] : result) fill_up_to(blocks, collective, max_ranks + 1);
   return result;
 }
 
 /// Reads the file as the library does: a stream of integers, in which anything else is passed over.
+/// Sizes stay the library's.
 class ClassicReader {
  public:
   ClassicReader(std::string_view text, const Library& library)
@@ -112,9 +120,9 @@ class ClassicReader {
         id < std::ssize(collective_names) ? find_named<Collective>(collective_names.at(id))
                                           : std::nullopt;
     if (!collective)
-      note(Finding::Kind::note, line_,
-           fmt::format("collective {} has no model here, so only the form of its rules is checked",
-                       id));
+      add_once(file_.unknown, fmt::format("what the rules of collective {} select: it has no model "
+                                          "here, so only their form is checked",
+                                          id));
     std::vector<Block>& blocks = file_.table.blocks;
     if (std::erase_if(blocks, [&](const Block& block) { return block.collective == collective; }) >
         0) {
@@ -128,6 +136,10 @@ class ClassicReader {
       const std::size_t line = line_;
       Block block = read_block(collective, from_ranks);
       if (!collective) continue;
+      if (file_.table.library.version >= first_with_json) {
+        place_below(std::move(block), first, count == 1, line);
+        continue;
+      }
       if (blocks.size() == first) {
         const bool is_default =
             std::ranges::all_of(block.rules, &Choice::is_default, &Rule::choice);
@@ -148,6 +160,21 @@ class ClassicReader {
       }
       blocks.push_back(std::move(block));
     }
+  }
+
+  /// From 6.0 a block ends below its communicator size, and the last has no end.
+  void place_below(Block block, std::size_t first, bool is_last, std::size_t line) {
+    std::vector<Block>& blocks = file_.table.blocks;
+    if (!is_last && !has_warned_of_bounds_) {
+      note(Finding::Kind::hazard, line,
+           "Open MPI 6.0 ends each block below its communicator size, where 4.1 and 5.0 start it "
+           "there; "
+           "use the JSON format");
+      has_warned_of_bounds_ = true;
+    }
+    block.to_ranks = is_last ? max_ranks : block.from_ranks - 1;
+    block.from_ranks = blocks.size() == first ? 1 : blocks.back().to_ranks + 1;
+    if (block.from_ranks <= block.to_ranks) blocks.push_back(std::move(block));
   }
 
   Block read_block(std::optional<Collective> collective, Rank from_ranks) {
@@ -175,13 +202,13 @@ class ClassicReader {
       if (!collective) continue;
       const Choice choice =
           choice_of(file_, *collective, std::to_string(algorithm), fanout, segment_bytes, line);
-      block.append({our_bytes(*collective, from_ranks, std::min(*reached, max_bytes * from_ranks)),
-                    choice, 1, line});
+      block.append({std::min(*reached, max_bytes * max_ranks), choice, 1, line});
     }
     return block;
   }
 
   bool has_fifth_column_;
+  bool has_warned_of_bounds_ = false;
   std::vector<Number> numbers_;
   std::size_t position_ = 0;
   std::size_t line_ = 0;
@@ -190,6 +217,20 @@ class ClassicReader {
 };
 
 }  // namespace
+
+std::map<Collective, std::vector<Block>> gapless_blocks(const SelectionTable& table) {
+  std::map<Collective, std::vector<Block>> result;
+  const auto fill_up_to = [](std::vector<Block>& blocks, Collective collective, Rank next) {
+    const Rank first = blocks.empty() ? 1 : blocks.back().to_ranks + 1;
+    if (first < next) blocks.push_back({collective, first, next - 1, 1, {Rule{}}});
+  };
+  for (const Block& block : table.blocks) {
+    fill_up_to(result[block.collective], block.collective, block.from_ranks);
+    result[block.collective].push_back(block);
+  }
+  for (auto& [collective, blocks] : result) fill_up_to(blocks, collective, max_ranks + 1);
+  return result;
+}
 
 std::string classic_text(const SelectionTable& table, bool is_version_2,
                          const ExportOptions& options) {
@@ -207,7 +248,7 @@ std::string classic_text(const SelectionTable& table, bool is_version_2,
       for (const Rule& rule : block.rules) {
         text += fmt::format(
             "{} {} {} {}{} # {}\n", library_bytes(collective, block.from_ranks, rule.from_bytes),
-            number_of(table, collective, rule.choice), rule.choice.fanout.value_or(0),
+            number_of(table, collective, rule.choice), fanout_column(collective, rule.choice),
             rule.choice.segment_bytes, is_version_2 ? " 0" : "", rule.choice.algorithm);
       }
     }
@@ -215,12 +256,21 @@ std::string classic_text(const SelectionTable& table, bool is_version_2,
   return text;
 }
 
-}  // namespace collcast::openmpi
-
-namespace collcast {
-
-RulesFile read_openmpi_classic(std::string_view text, const Library& library) {
-  return openmpi::ClassicReader(text, library).read();
+RulesFile read_classic(std::string_view text, const RulesQuestion& question) {
+  const bool is_hans = std::ranges::any_of(lines_of(text), [](std::string_view line) {
+    return line.substr(0, line.find('#')).find("global_communicator") != std::string_view::npos;
+  });
+  if (is_hans)
+    throw InputError(
+        {question.source},
+        "these are han's rules, which only say who serves a call; audit the file of tuned's rules");
+  RulesFile file = ClassicReader(text, question.version_of({})).read();
+  // Faults are the file's, so each is told once, however the blocks are cut for the jobs.
+  const std::vector<Block> as_read = file.table.blocks;
+  file.table.blocks = in_our_sizes(as_read, {});
+  check_loaded_rules(file, question);
+  file.table.blocks = in_our_sizes(as_read, question);
+  return file;
 }
 
-}  // namespace collcast
+}  // namespace collcast::openmpi

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "collectives/selection/formats.hpp"
+#include "collectives/selection/format.hpp"
 #include "models/files/text_file.hpp"
 
 namespace collcast {
@@ -161,6 +161,25 @@ RulesFile read_fca(std::string_view text, std::optional<Datatype> given_datatype
         });
   }
   return file;
+}
+
+Format formats::fca_format() {
+  using enum Collective;
+  return {
+      .library = Library{},
+      .expressible = {.options = false, .offload = true},
+      .collectives = {allreduce, reduce, bcast, barrier},
+      .counts_elements = true,
+      .offload_preset = "fca",
+      .write = write_fca,
+      .recognises =
+          [](std::string_view text) {
+            return opening_of(text) != '{' &&
+                   (lower_case(text).find("offload_type") != std::string::npos ||
+                    text.find("[rules]") != std::string_view::npos);
+          },
+      .read = [](std::string_view text,
+                 const RulesQuestion& question) { return read_fca(text, question.job.datatype); }};
 }
 
 }  // namespace collcast

@@ -1,0 +1,99 @@
+#include <fmt/core.h>
+
+#include "collectives/libraries/openmpi/table/parts.hpp"
+
+namespace collcast::openmpi {
+namespace {
+
+/// han's own rules, which say who serves a call. Its sizes are one rank's, as ours are.
+std::string hand_over_text(const SelectionTable& table, const std::vector<Collective>& collectives,
+                           const ExportOptions& options) {
+  const auto blocks = gapless_blocks(table);
+  std::string text = fmt::format(
+      "# {}\n# han passes to tuned the calls that tuned has a rule for.\n{} # collectives\n",
+      credit_line(options), collectives.size());
+  for (const Collective collective : collectives) {
+    text += fmt::format("\n{}\n1 # levels\nglobal_communicator\n{} # communicator sizes\n",
+                        name_of(collective), blocks.at(collective).size());
+    for (const Block& block : blocks.at(collective)) {
+      Block servers;
+      for (const Rule& rule : block.rules)
+        servers.append({rule.from_bytes, {rule.choice.is_default() ? "han" : "tuned"}});
+      text +=
+          fmt::format("{} # ranks and more\n{} # rules\n", block.from_ranks, servers.rules.size());
+      for (const Rule& rule : servers.rules)
+        text += fmt::format("{} {}\n", rule.from_bytes, rule.choice.algorithm);
+    }
+  }
+  return text;
+}
+
+void get_past_han(const SelectionTable& table, const ExportOptions& options,
+                  ExportedTable& result) {
+  std::vector<Collective> served = changed_collectives(table);
+  if (served.empty() ||
+      std::ranges::max(table.blocks, {}, &Block::ranks_per_node).ranks_per_node == 1)
+    return;
+  if (table.library.version < first_with_han) {
+    result.notes.push_back("this table is for " + table.library.title() +
+                           "; from 5.0 the defaults split a call by node and pass over these "
+                           "rules, so there select with --library openmpi:5.0");
+  }
+  std::erase_if(served, [&](Collective each) { return !han_serves(table.library, each); });
+  if (served.empty()) return;
+  if (options.allows_companions) {
+    const std::string path = options.path + ".han";
+    result.companions[path] = hand_over_text(table, served, options);
+    result.environment["OMPI_MCA_coll_han_use_dynamic_file_rules"] = "1";
+    result.environment["OMPI_MCA_coll_han_dynamic_rules_filename"] = path;
+    return;
+  }
+  for (const Collective collective : served)
+    result.environment.insert(hand_over_setting(collective));
+  result.notes.emplace_back(
+      "a collective that has any rule is no longer split by node, even where the table says "
+      "default; "
+      "with -o a second file hands over only the calls that have a rule");
+}
+
+/// Neither has a model here, so only timings with and without them can show a gain.
+void get_past_offload(const SelectionTable& table, const ExportOptions& options,
+                      ExportedTable& result) {
+  std::vector<std::string> changed;
+  for (const Collective collective : changed_collectives(table))
+    changed.push_back(name_of(collective));
+  if (changed.empty()) return;
+  if (options.outranked_by.empty()) {
+    result.notes.emplace_back(
+        "where hcoll or UCC is on, it takes calls before these rules can; `collcast tune` finds "
+        "that "
+        "out, and turns it off only for a measured gain");
+  }
+  if (std::ranges::count(options.outranked_by, "ucc") > 0) {
+    result.environment["OMPI_MCA_coll_ucc_cts"] = "^" + join(changed, ",");
+    result.notes.push_back(
+        "UCC would take calls before these rules, so it is turned off for every " +
+        join(changed, " and "));
+  }
+  if (std::ranges::count(options.outranked_by, "hcoll") > 0) {
+    result.environment["OMPI_MCA_coll_hcoll_enable"] = "0";
+    result.notes.emplace_back(
+        "hcoll would take calls before these rules, so it is turned off, which holds for every "
+        "collective; time your program with and without the table");
+  }
+}
+
+}  // namespace
+
+ExportedTable activation_for(const SelectionTable& table, const ExportOptions& options) {
+  ExportedTable result{
+      .environment = {{"OMPI_MCA_coll_tuned_use_dynamic_rules", "1"},
+                      {"OMPI_MCA_coll_tuned_dynamic_rules_filename", options.path}},
+      .notes = {"every node must see the file at that path; Open MPI ignores a file that it cannot "
+                "read, in silence"}};
+  get_past_han(table, options, result);
+  get_past_offload(table, options, result);
+  return result;
+}
+
+}  // namespace collcast::openmpi
