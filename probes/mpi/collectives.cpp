@@ -113,7 +113,8 @@ class CallTimer {
     const LibraryCall& library = calls_.emplace_back(call.problem, ranks_.rank(), space_);
     add_trial(
         label_of(call), library, [&library, &forced = forced_.at(key)] { library.run(forced); },
-        [&library] { return library.has_right_result(); });
+        [&library] { return library.has_right_result(); },
+        [call] { ready_forced_algorithm(call); });
   }
 
   void add_own_schedule(const Case& call, const std::string& switch_address) {

@@ -1,32 +1,32 @@
 #include "probes/mpi/forcing.hpp"
 
 #include <cstdlib>
-#include <cstring>
-#include <limits>
 #include <map>
 #include <set>
 
-#include "collectives/algorithms/catalogue.hpp"
+#include "collectives/libraries/implementation.hpp"
 
 // NOLINTBEGIN(concurrency-mt-unsafe): the environment is set before any thread starts.
 namespace collcast::probe {
 namespace {
 
-#ifdef OPEN_MPI
-constexpr bool is_open_mpi = true;
-#else
-constexpr bool is_open_mpi = false;
-#endif
+using Forcing = Implementation::Forcing;
 
-std::string mpich_variable(Collective collective) {
-  std::string name = name_of(collective);
-  std::ranges::transform(name, name.begin(),
-                         [](unsigned char letter) { return std::toupper(letter); });
-  return "MPIR_CVAR_" + name + "_INTRA_ALGORITHM";
+/// MPI allows this before MPI_Init.
+Library linked_library() {
+  std::vector<char> text(MPI_MAX_LIBRARY_VERSION_STRING);
+  int length = 0;
+  MPI_Get_library_version(text.data(), &length);
+  const std::string_view description(text.data());
+  return recognise_library(description.substr(0, description.find('\n')));
 }
 
-const LibraryName* name_for(const Case& call) {
-  return require_algorithm(call.problem.collective, call.algorithm).name_in(call.problem.library);
+Forcing forcing_of(const Library& library) { return implementation_of(library).forcing(); }
+
+/// Empty for the default, and for an algorithm that the library lacks.
+Environment settings_for(const Case& call) {
+  return implementation_of(call.problem.library)
+      .forcing_environment(call.problem, resolve_choice(call.problem, call.algorithm));
 }
 
 /// One of Open MPI's control variables.
@@ -64,60 +64,67 @@ class Setting {
   int count_ = 0;
 };
 
-std::string tuned_variable(Collective collective) {
-  return "coll_tuned_" + name_of(collective) + "_algorithm";
+/// The control variables of coll/tuned that force the algorithm of `call`.
+std::map<std::string, int> tuned_values(const Case& call) {
+  constexpr std::string_view prefix = "OMPI_MCA_";
+  std::map<std::string, int> values;
+  for (const auto& [name, value] : settings_for(call)) {
+    if (name.find("_algorithm") != std::string::npos)
+      values[name.substr(prefix.size())] = mpi_count(std::stoll(value));
+  }
+  return values;
 }
 
 }  // namespace
 
 void prepare_forcing(const Options& options) {
-  std::map<Collective, std::set<std::string>> wanted;
-  for (const Case& call : options.cases) wanted[call.problem.collective].insert(call.algorithm);
+  const Library library = linked_library();
   const auto is_default = [](const std::string& name) { return name == default_algorithm; };
   const bool lists_others =
       !options.collectives.empty() &&
       (options.algorithms.empty() || !std::ranges::all_of(options.algorithms, is_default));
-  if (is_open_mpi &&
+  if (forcing_of(library) == Forcing::per_communicator &&
       (lists_others || !std::ranges::all_of(options.cases, is_default, &Case::algorithm))) {
     setenv("OMPI_MCA_coll_tuned_use_dynamic_rules", "1", 0);
   }
-  for (const auto& [collective, names] : wanted) {
-    const LibraryName* const own = require_algorithm(collective, *names.begin())
-                                       .name_in({Family::mpich, std::numeric_limits<int>::max()});
-    if (is_open_mpi || names.size() > 1 || own == nullptr) continue;
-    setenv(mpich_variable(collective).c_str(), own->name.c_str(), 1);
-    setenv("MPIR_CVAR_DEVICE_COLLECTIVES", "none", 1);
+  if (forcing_of(library) != Forcing::per_launch) return;
+  std::map<Collective, std::set<Environment>> wanted;
+  for (Case call : options.cases) {
+    call.problem.library = library;
+    wanted[call.problem.collective].insert(settings_for(call));
+  }
+  for (const auto& [collective, choices] : wanted) {
+    if (choices.size() > 1) continue;
+    for (const auto& [name, value] : *choices.begin()) setenv(name.c_str(), value.c_str(), 1);
   }
 }
 
 bool can_force(const Case& call) {
   if (call.algorithm == default_algorithm) return true;
-  const LibraryName* const own = name_for(call);
-  if (own == nullptr) return false;
-  if (is_open_mpi) {
+  const Environment settings = settings_for(call);
+  if (settings.empty()) return false;
+  if (forcing_of(call.problem.library) == Forcing::per_communicator) {
     // In 4.1 a rules file beats a forced algorithm, which would then be mislabelled.
-    return Setting(tuned_variable(call.problem.collective)).exists() &&
+    return std::ranges::all_of(tuned_values(call),
+                               [](const auto& each) { return Setting(each.first).exists(); }) &&
            Setting("coll_tuned_use_dynamic_rules").is_set() &&
            !Setting("coll_tuned_dynamic_rules_filename").is_set();
   }
-  const char* const forced = std::getenv(mpich_variable(call.problem.collective).c_str());
-  return call.problem.library.family == Family::mpich && forced != nullptr && own->name == forced;
+  return std::ranges::all_of(settings, [](const auto& setting) {
+    const char* const value = std::getenv(setting.first.c_str());
+    return value != nullptr && setting.second == value;
+  });
 }
 
 Communicator with_forced_algorithm(const Communicator& ranks, const Case& call) {
   MPI_Comm copy = MPI_COMM_NULL;
-  if (!is_open_mpi || call.algorithm == default_algorithm) {
+  if (forcing_of(call.problem.library) != Forcing::per_communicator ||
+      call.algorithm == default_algorithm) {
     MPI_Comm_dup(ranks.handle(), &copy);
     return Communicator(copy);
   }
   // coll/tuned reads its settings when a communicator is made.
-  const std::string prefix = tuned_variable(call.problem.collective);
-  std::map<std::string, int> values = {
-      {prefix, name_for(call)->number.value_or(0)},
-      {prefix + "_segmentsize", mpi_count(call.problem.segment_bytes)}};
-  if (call.problem.fanout)
-    values[prefix + (call.algorithm == "knomial" ? "_knomial_radix" : "_chain_fanout")] =
-        *call.problem.fanout;
+  std::map<std::string, int> values = tuned_values(call);
   const auto swap_values = [&] {
     for (auto& [name, value] : values) value = Setting(name).exchange(value);
   };
@@ -129,6 +136,31 @@ Communicator with_forced_algorithm(const Communicator& ranks, const Case& call) 
   swap_values();
   MPI_Info_free(&info);
   return Communicator(copy);
+}
+
+void ready_forced_algorithm(const Case& call) {
+  if (forcing_of(call.problem.library) != Forcing::per_communicator) return;
+  // One radix serves every Bcast of the job, the default's and those within other collectives too.
+  constexpr const char* name = "coll_tuned_bcast_algorithm_knomial_radix";
+  static std::optional<int> replaced;
+  const bool has_radix =
+      call.problem.collective == Collective::bcast && call.algorithm == "knomial";
+  if (has_radix) {
+    const int before = Setting(name).exchange(tuned_values(call).at(name));
+    if (!replaced) replaced = before;
+  } else if (replaced) {
+    Setting(name).exchange(*replaced);
+    replaced.reset();
+  }
+}
+
+std::vector<std::string> outranking_components() {
+  std::vector<std::string> names;
+  if (forcing_of(linked_library()) != Forcing::per_communicator) return names;
+  for (const std::string name : {"hcoll", "ucc"}) {
+    if (Setting("coll_" + name + "_enable").is_set()) names.push_back(name);
+  }
+  return names;
 }
 
 }  // namespace collcast::probe

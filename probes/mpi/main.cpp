@@ -18,6 +18,8 @@ int run_probes(const Options& options) {
   if (world.rank() == 0 && !options.output.empty()) require_writable(options.output);
   MeasurementSet description = world.description();
   description.provenance["seed"] = std::to_string(options.seed);
+  if (const auto components = outranking_components(); !components.empty())
+    description.provenance["outranked_by"] = join(components, ",");
   Output output(description, world.rank() == 0, options.stream);
 
   const bool times_calls = !options.collectives.empty() || !options.cases.empty();

@@ -1,11 +1,19 @@
 // Prints the bytes that each rank's TCP sockets send in one call of a collective. It shows which
 // algorithm ran in any MPI library, once that is made to use TCP.
-// Usage: sent_bytes allreduce|reduce|bcast|allgather|alltoall BYTES...
+// Usage: sent_bytes COLLECTIVE BYTES... [COLLECTIVE BYTES...]...
+// A collective is allreduce, reduce, bcast, allgather or alltoall, with :ROOT if that is not 0;
+// `send` is one message from the first rank to the last, and `nothing` only the barrier that
+// follows every call.
 #include <linux/tcp.h>
 #include <mpi.h>
 #include <netinet/in.h>
+#include <sched.h>
+#include <sys/epoll.h>
 #include <sys/socket.h>
 
+#include <algorithm>
+#include <array>
+#include <cctype>
 #include <iostream>
 #include <string>
 #include <thread>
@@ -26,14 +34,27 @@ double tcp_bytes_sent() {
   return total;
 }
 
-void call(const std::string& collective, std::vector<double>& input, std::vector<double>& output,
+void nap() { std::this_thread::sleep_for(std::chrono::microseconds(200)); }
+
+void call(const std::string& name, std::vector<double>& input, std::vector<double>& output,
           int count) {
   MPI_Comm all = MPI_COMM_WORLD;
+  const std::size_t colon = name.find(':');
+  const std::string collective = name.substr(0, colon);
+  const int root = colon == std::string::npos ? 0 : std::stoi(name.substr(colon + 1));
+  int rank = 0;
+  int ranks = 0;
+  MPI_Comm_rank(all, &rank);
+  MPI_Comm_size(all, &ranks);
+  if (collective == "send" && rank == 0)
+    MPI_Send(input.data(), count, MPI_DOUBLE, ranks - 1, 0, all);
+  if (collective == "send" && rank == ranks - 1)
+    MPI_Recv(output.data(), count, MPI_DOUBLE, 0, 0, all, MPI_STATUS_IGNORE);
   if (collective == "allreduce")
     MPI_Allreduce(input.data(), output.data(), count, MPI_DOUBLE, MPI_SUM, all);
   if (collective == "reduce")
-    MPI_Reduce(input.data(), output.data(), count, MPI_DOUBLE, MPI_SUM, 0, all);
-  if (collective == "bcast") MPI_Bcast(input.data(), count, MPI_DOUBLE, 0, all);
+    MPI_Reduce(input.data(), output.data(), count, MPI_DOUBLE, MPI_SUM, root, all);
+  if (collective == "bcast") MPI_Bcast(input.data(), count, MPI_DOUBLE, root, all);
   if (collective == "allgather")
     MPI_Allgather(input.data(), count, MPI_DOUBLE, output.data(), count, MPI_DOUBLE, all);
   if (collective == "alltoall")
@@ -43,22 +64,47 @@ void call(const std::string& collective, std::vector<double>& input, std::vector
 
 }  // namespace
 
+// Libraries spin in these two while they wait. A nap lets many ranks share few cores.
+extern "C" int sched_yield() noexcept {
+  nap();
+  return 0;
+}
+
+extern "C" int epoll_wait(int epoll, epoll_event* events, int most, int timeout_ms) {
+  const int ready = epoll_pwait(epoll, events, most, timeout_ms, nullptr);
+  if (ready == 0 && timeout_ms == 0) nap();
+  return ready;
+}
+
 int main(int count, char** arguments) {
   int rank = 0;
   int ranks = 0;
   MPI_Init(&count, &arguments);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-  for (int index = 2; index < count; ++index) {
+  std::string collective;
+  for (int index = 1; index < count; ++index) {
+    if (std::isdigit(static_cast<unsigned char>(arguments[index][0])) == 0) {
+      collective = arguments[index];
+      continue;
+    }
     const auto elements = static_cast<int>(std::strtol(arguments[index], nullptr, 10) / 8);
-    std::vector<double> input(static_cast<std::size_t>(elements) * ranks);
+    const bool has_blocks =
+        collective.starts_with("allgather") || collective.starts_with("alltoall");
+    std::vector<double> input(static_cast<std::size_t>(elements) * (has_blocks ? ranks : 1));
     std::vector<double> output(input.size());
-    call(arguments[1], input, output, elements);
-    // Some libraries change algorithm after the first few calls.
-    constexpr int calls = 6;
-    const double before = tcp_bytes_sent();
-    for (int repeat = 0; repeat < calls; ++repeat) call(arguments[1], input, output, elements);
-    const double each = (tcp_bytes_sent() - before) / calls;
+    // Some libraries change algorithm after the first few calls, and all have traffic of their own
+    // now and then, so the count is the median of the later calls.
+    constexpr int early_calls = 3;
+    std::array<double, 5> counts{};
+    for (int repeat = 0; repeat < early_calls; ++repeat) call(collective, input, output, elements);
+    for (double& sent : counts) {
+      const double before = tcp_bytes_sent();
+      call(collective, input, output, elements);
+      sent = tcp_bytes_sent() - before;
+    }
+    std::ranges::sort(counts);
+    const double each = counts[counts.size() / 2];
     std::vector<double> by_rank(ranks);
     MPI_Gather(&each, 1, MPI_DOUBLE, by_rank.data(), 1, MPI_DOUBLE, 0, MPI_COMM_WORLD);
     for (int other = 0; rank == 0 && other < ranks; ++other)

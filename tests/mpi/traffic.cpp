@@ -32,6 +32,7 @@ bool agrees(const Case& call, const Communicator& ranks) {
   Workspace space;
   const LibraryCall library(call.problem, ranks.rank(), space);
   library.prepare();
+  ready_forced_algorithm(call);
   recorded().clear();
   library.run(ranks);
   if (recorded() == expected && library.has_right_result()) return true;
@@ -65,7 +66,8 @@ void try_catalogue(const Communicator& ranks, const Library& library, Tally& tal
          entry.is(Algorithm::segments) ? std::vector<Bytes>{0, 250} : std::vector<Bytes>{0}) {
       Case call{plain, entry.name};
       call.problem.segment_bytes = segment_bytes;
-      if (entry.name == "chain" && segment_bytes > 0) call.problem.fanout = 3;
+      if ((entry.name == "chain" || entry.name == "knomial") && segment_bytes > 0)
+        call.problem.fanout = 3;
       const Communicator forced = with_forced_algorithm(ranks, call);
       // Tiny, indivisible, and large enough for the rendezvous protocol.
       for (const Elements count :
