@@ -36,11 +36,11 @@ class Collcast:
 
 
 @contextmanager
-def testbed(shared: Path, nodes: int) -> Iterator[str]:
+def testbed(shared: Path, nodes: int, rate: str = "100mbit") -> Iterator[str]:
     """Brings the testbed up, and gives the path of its script."""
     script = str(shared / "testbed" / "netns-cluster")
-    os.environ["CLUSTER_NAME"] = "bench"
-    subprocess.run([script, "up", str(nodes)], check=True)
+    os.environ.setdefault("CLUSTER_NAME", "bench")
+    subprocess.run([script, "up", str(nodes), rate], check=True)
     try:
         yield script
     finally:

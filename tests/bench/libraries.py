@@ -38,23 +38,29 @@ TRIALS = [
 ]
 
 
+def build_counter(packages: str, prefixes: Path, program: Path) -> dict[str, str]:
+    """Compiles sent_bytes with the library in `packages`, or else the system's MPICH, and gives the environment that runs it."""
+    environment = dict(os.environ)
+    compiler = ["mpicxx.mpich"]
+    if packages:
+        prefix = prefixes / packages.replace("=", "-")
+        if not prefix.exists():
+            subprocess.run(["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", packages], check=True)
+        environment.update(PATH=f"{prefix}/bin:{os.environ['PATH']}", LD_LIBRARY_PATH=f"{prefix}/lib", I_MPI_ROOT=str(prefix),
+                           FI_PROVIDER_PATH=f"{prefix}/lib")
+        compiler = ["g++", f"-I{prefix}/include", f"-L{prefix}/lib", "-DOMPI_SKIP_MPICXX", "-DMPICH_SKIP_MPICXX", "-Wl,--no-as-needed", "-lmpi"]
+        if not (prefix / "include/mpi.h").exists():  # Intel's runtime has no headers, but shares MPICH's ABI.
+            compiler[-1:] = ["-l:libmpi.so.12", *subprocess.check_output(["pkg-config", "--cflags", "mpich"], text=True).split()]
+    subprocess.run([*compiler, "-std=c++20", "-rdynamic", ROOT / "tests/mpi/sent_bytes.cpp", "-o", program], env=environment, check=True)
+    return environment
+
+
 class Check:
     def __init__(self, collcast: Collcast, trial: Trial, work: Path, prefixes: Path) -> None:
         self.collcast = collcast
         self.trial = trial
         self.work = work
-        self.environment = {**os.environ, **trial.environment}
-        compiler = ["mpicxx.mpich"]
-        if trial.packages:
-            prefix = prefixes / trial.packages.replace("=", "-")
-            if not prefix.exists():
-                subprocess.run(["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", trial.packages], check=True)
-            self.environment.update(PATH=f"{prefix}/bin:{os.environ['PATH']}", LD_LIBRARY_PATH=f"{prefix}/lib", I_MPI_ROOT=str(prefix),
-                                    FI_PROVIDER_PATH=f"{prefix}/lib")
-            compiler = ["g++", f"-I{prefix}/include", f"-L{prefix}/lib", "-DOMPI_SKIP_MPICXX", "-DMPICH_SKIP_MPICXX", "-Wl,--no-as-needed", "-lmpi"]
-            if not (prefix / "include/mpi.h").exists():  # Intel's runtime has no headers, but shares MPICH's ABI.
-                compiler[-1:] = ["-l:libmpi.so.12", *subprocess.check_output(["pkg-config", "--cflags", "mpich"], text=True).split()]
-        subprocess.run([*compiler, ROOT / "tests/mpi/sent_bytes.cpp", "-o", work / "sent_bytes"], env=self.environment, check=True)
+        self.environment = {**build_counter(trial.packages, prefixes, work / "sent_bytes"), **trial.environment}
 
     def expected(self, rule: Json, size: int) -> list[float]:
         sent = [0.0] * RANKS
