@@ -1,5 +1,7 @@
 #include "models/cost.hpp"
 
+#include "models/channel_cost.hpp"
+
 namespace collcast {
 namespace {
 
@@ -111,6 +113,7 @@ std::size_t TermHash::operator()(const Term& term) const {
 }
 
 double term_us(const Machine& machine, Model model, const Term& term) {
+  if (term.channels) return channel_term_us(machine, term);
   switch (term.kind) {
     case TermKind::hop:
       return machine.network.hop_us;
@@ -135,6 +138,7 @@ double term_us(const Machine& machine, Model model, const Term& term) {
 }
 
 std::string parameter_of(const Machine& machine, Model model, const Term& term) {
+  if (term.channels) return channel_parameter(term);
   const auto of_level = [&](const char* part) {
     return machine.levels[term.level].name + "." + (model == Model::alpha_beta ? "one_way" : part);
   };

@@ -1,5 +1,7 @@
 #include "models/machine.hpp"
 
+#include "models/gpu.hpp"
+
 namespace collcast {
 
 bool Level::has(Model model) const {
@@ -85,6 +87,7 @@ void Machine::scale_links(double fixed_factor, double per_byte_factor) {
     segment.overhead_per_byte_us *= per_byte_factor;
   }
   network.hop_us *= fixed_factor;
+  if (node.gpu) node.gpu = with_network_times(*node.gpu, fixed_factor);
   if (in_network) {
     in_network->level_us *= fixed_factor;
     in_network->link_per_byte_us *= per_byte_factor;

@@ -45,6 +45,8 @@ Timing summarise(FastState& state) {
     finishes.push_back(state.clocks[rank].cpu);
     slowest = later(slowest, finishes.back());
   }
+  // GPU calls are timed back to back, so every rank's time is that of the slowest.
+  if (state.schedule.channels) finishes = {slowest};
   return state.pricer.tape().summarise(slowest, finishes);
 }
 

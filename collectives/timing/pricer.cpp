@@ -1,12 +1,14 @@
 #include "collectives/timing/pricer.hpp"
 
+#include "models/channel_cost.hpp"
+
 namespace collcast {
 
 Pricer::Pricer(const Machine& machine, Model model, const Schedule& schedule, Tape::Mode mode)
     : machine_(machine),
       model_(model),
       schedule_(schedule),
-      topology_(machine, schedule.problem.layout),
+      topology_(machine, schedule.problem.layout, !schedule.channels),
       tape_(mode) {
   hop_ = cost_of({.kind = TermKind::hop});
 }
@@ -19,6 +21,7 @@ Cost Pricer::local(TermKind kind, Elements count) {
     term.datatype = problem.datatype;
     term.op = problem.op;
   }
+  if (schedule_.channels) term = in_channels(term);
   const auto [place, is_new] = local_costs_.try_emplace(term);
   if (is_new) place->second = cost_of(term);
   return place->second;
@@ -31,11 +34,42 @@ void Pricer::find_price(const PriceKey& key) {
   last_price_ = &place->second;
 }
 
+Term Pricer::in_channels(Term term) const {
+  term.channels = schedule_.channels;
+  term.nodes = schedule_.problem.layout.nodes();
+  term.leaders_per_node = schedule_.problem.layout.ranks_per_node;
+  return term;
+}
+
+/// A GPU is never held by a message: its channels write straight into the receiver's buffers.
+Price Pricer::make_channel_price(std::uint32_t level, Bytes bytes) {
+  const bool is_from_rank = level < from_node_switch;
+  Crossing crossing =
+      level == from_switch ? Crossing::from_network_switch : Crossing::from_node_switch;
+  if (is_from_rank)
+    crossing = level == machine_.find_level(inter_node) ? Crossing::network : Crossing::node;
+  const auto cost = [&](TermKind kind, bool contended = false) {
+    return cost_of(in_channels({.kind = kind,
+                                .contended = contended,
+                                .level = static_cast<std::uint32_t>(crossing),
+                                .bytes = bytes}));
+  };
+  Price price{.transit = cost(TermKind::one_way), .receive_gap = cost(TermKind::send_gap)};
+  if (is_from_rank) price.send_gap = price.receive_gap;
+  if (!topology_.has_sharing()) return price;
+  constexpr auto link = static_cast<std::size_t>(Resource::network_link);
+  price.latency = cost(TermKind::latency);
+  price.work[link] = cost(TermKind::network_link);
+  price.contended[link] = cost(TermKind::network_link, true);
+  return price;
+}
+
 Price Pricer::make_price(const PriceKey& key) {
   const Bytes bytes = key.count * width_of(schedule_.problem.datatype);
   // The whole of an offload is charged to the result's way back.
   if (key.level == to_switch) return {};
-  if (key.level == from_switch) {
+  if (schedule_.channels) return make_channel_price(key.level, bytes);
+  if (key.level >= from_node_switch) {
     return {.transit = cost_of({.kind = TermKind::offload,
                                 .bytes = bytes,
                                 .nodes = schedule_.offload.nodes,

@@ -68,7 +68,7 @@ class Pricer {
     const Rank ranks = schedule_.problem.ranks();
     const bool between_ranks = from < ranks && to < ranks;
     const std::uint32_t level =
-        between_ranks ? topology_.level_between(from, to) : (to < ranks ? from_switch : to_switch);
+        between_ranks ? topology_.level_between(from, to) : switch_level(from, to);
     const PriceKey key{count, level, duplex};
     if (key != last_key_) find_price(key);
     return {.price = last_price_,
@@ -80,7 +80,8 @@ class Pricer {
   Cost local(TermKind kind, Elements count);
   /// Pays for the first write to `count` of a scratch buffer's elements.
   void touch(Rank endpoint, Clock& cpu, Elements scratch, Elements count) {
-    if (scratch == 0 || machine_.node.first_touch.empty() || endpoint >= schedule_.problem.ranks())
+    if (scratch == 0 || machine_.node.first_touch.empty() || schedule_.channels ||
+        endpoint >= schedule_.problem.ranks())
       return;
     cpu = tape_.after(cpu, local(TermKind::first_touch, scratch),
                       static_cast<double>(count) / static_cast<double>(scratch));
@@ -149,6 +150,13 @@ class Pricer {
  private:
   static constexpr std::uint32_t to_switch = ~0U;
   static constexpr std::uint32_t from_switch = to_switch - 1;
+  static constexpr std::uint32_t from_node_switch = to_switch - 2;
+
+  [[nodiscard]] std::uint32_t switch_level(Rank from, Rank to) const {
+    const Rank ranks = schedule_.problem.ranks();
+    if (to >= ranks) return to_switch;
+    return from - ranks < schedule_.node_switches ? from_node_switch : from_switch;
+  }
 
   struct PriceKey {
     Elements count = -1;
@@ -160,6 +168,8 @@ class Pricer {
 
   void find_price(const PriceKey& key);
   Price make_price(const PriceKey& key);
+  Price make_channel_price(std::uint32_t level, Bytes bytes);
+  [[nodiscard]] Term in_channels(Term term) const;
   Cost cost_of(const Term& term) { return tape_.add_term(term, term_us(machine_, model_, term)); }
 
   /// The port serves messages in the order they are awaited, and never idles while one could use

@@ -71,6 +71,7 @@ Timing Simulation::finish() {
       (*timeline_)[first + span].critical = on_path[span_ends_[span]];
     }
   }
+  if (schedule_.channels) finishes = {slowest};
   return pricer.tape().summarise(slowest, finishes);
 }
 

@@ -42,7 +42,7 @@ Rank ring_distance(Rank from, Rank to, Rank length) {
 
 }  // namespace
 
-Topology::Topology(const Machine& machine, const Layout& layout)
+Topology::Topology(const Machine& machine, const Layout& layout, bool shares_nodes)
     : layout_(layout),
       nodes_(static_cast<std::size_t>(layout.nodes())),
       nics_(std::min(machine.node.nics, layout.ranks_per_node)),
@@ -59,8 +59,9 @@ Topology::Topology(const Machine& machine, const Layout& layout)
       one_level_(layout.ranks_per_node == 1 || machine.levels.size() == 1),
       has_hops_(machine.network.hop_us > 0 &&
                 (is_graded_ || !subtrees_.empty() || !torus_.empty())),
-      shares_memory_(layout.ranks_per_node > 1 && !machine.node.memory.empty()),
-      shares_link_(layout.ranks_per_node > nics_ && nodes_ > 1 && !machine.node.link.empty()),
+      shares_memory_(shares_nodes && layout.ranks_per_node > 1 && !machine.node.memory.empty()),
+      shares_link_(shares_nodes && layout.ranks_per_node > nics_ && nodes_ > 1 &&
+                   !machine.node.link.empty()),
       shares_network_(!machine.network.link.empty() &&
                       (!torus_.empty() || (!subtrees_.empty() && oversubscription_ > 1))),
       period_(find_period()) {

@@ -19,7 +19,8 @@ struct Use {
 /// A job's ranks on a machine: how far apart they are, and what their transfers share.
 class Topology {
  public:
-  Topology(const Machine& machine, const Layout& layout);
+  /// Without `shares_nodes`, a node's NICs and memory are left to the prices of the messages.
+  Topology(const Machine& machine, const Layout& layout, bool shares_nodes = true);
 
   [[nodiscard]] std::uint32_t level_between(Rank from, Rank to) const {
     return one_level_ ? between_nodes_ : find_level(from, to);

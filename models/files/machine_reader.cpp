@@ -1,3 +1,4 @@
+#include "models/files/gpu_file.hpp"
 #include "models/files/json_document.hpp"
 #include "models/files/machine_file.hpp"
 #include "models/files/trust_file.hpp"
@@ -86,7 +87,7 @@ Compute read_compute(const Field& field) {
 Node read_node(const Field& field) {
   require_members(
       field, {"sockets", "link", "memory", "reductions", "copy", "call_us", "first_touch", "nics"},
-      {"cores_per_socket", "cores_per_memory", "compute"});
+      {"cores_per_socket", "cores_per_memory", "compute", "gpu"});
   Node node{.link = read_curve(field, "link"),
             .memory = read_curve(field, "memory"),
             .copy = read_curve(field, "copy"),
@@ -97,6 +98,7 @@ Node read_node(const Field& field) {
   field.read_count("cores_per_memory", node.cores_per_memory);
   field.read_number("call_us", node.call_us);
   if (const auto compute = field.find("compute")) node.compute = read_compute(*compute);
+  if (const auto gpu = field.find("gpu")) node.gpu = read_gpu(*gpu);
   for (const Field& item : field.items_of("reductions")) {
     require_members(item, {"datatype", "op", "time"});
     ReductionCost& cost =

@@ -1,3 +1,4 @@
+#include "models/files/gpu_file.hpp"
 #include "models/files/json.hpp"
 #include "models/files/machine_file.hpp"
 #include "models/files/trust_file.hpp"
@@ -61,6 +62,7 @@ Json node_to_json(const Node& node) {
                {"first_touch", curve_to_json(node.first_touch)},
                {"call_us", node.call_us}};
   if (node.compute) json["compute"] = compute_to_json(*node.compute);
+  if (node.gpu) json["gpu"] = gpu_to_json(*node.gpu);
   return json;
 }
 
