@@ -79,7 +79,7 @@ std::vector<std::string> restrict_to_format(TableFormat format, SelectOptions& o
 ExportedTable export_table(const SelectionTable& table, TableFormat format,
                            const ExportOptions& options) {
   ExportedTable result = format_of(format).write(table, options);
-  if (const auto hazard = order_hazard(table); hazard && format_of(format).ignores_order)
+  if (const auto hazard = format_of(format).ignores_order ? order_hazard(table) : std::nullopt)
     result.notes.push_back(*hazard);
   if (result.activation.empty()) result.activation = export_line(result.environment);
   return result;
