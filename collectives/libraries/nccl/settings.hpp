@@ -1,0 +1,29 @@
+#pragma once
+
+#include <limits>
+
+#include "collectives/algorithms/choice.hpp"
+#include "models/gpu.hpp"
+
+// How our choices are spelt in NCCL's settings.
+namespace collcast::nccl {
+
+/// Without it NCCL leaves the network's switches alone, whatever else it is told.
+constexpr const char* collnet_switch = "NCCL_COLLNET_ENABLE";
+
+/// Nothing for the default, and for an algorithm that NCCL lacks.
+inline std::optional<Pattern> pattern_of(const Algorithm& entry) {
+  const LibraryName* const own = entry.name_in({Family::nccl, std::numeric_limits<int>::max()});
+  if (own == nullptr) return std::nullopt;
+  return find_named<Pattern>(own->name).value_or(Pattern::point_to_point);
+}
+
+inline std::optional<Pattern> pattern_of(Collective collective, const Choice& choice) {
+  const Algorithm* const entry = find_algorithm(collective, choice.algorithm, {Family::nccl});
+  return entry == nullptr ? std::nullopt : pattern_of(*entry);
+}
+
+/// As `NCCL_ALGO` has it: `collnetdirect`.
+inline std::string setting_name(Pattern pattern) { return name_key(name_of(pattern)); }
+
+}  // namespace collcast::nccl
