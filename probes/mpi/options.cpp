@@ -26,8 +26,8 @@ const char* const usage =
   --ranks LIST           run them on the first N ranks, for each N (default: all)
   --datatype, --root, --segment-bytes, --fanout
                          as for `collcast predict`
-  --case C,A,RANKS,BYTES,SEGMENT,FANOUT
-                         time just this call; may be repeated
+  --case C,A,RANKS,BYTES,SEGMENT,FANOUT[,PPN]
+                         time just this call, on PPN ranks of each node; may be repeated
   --execute              run collcast's own schedules, and compare their results with the library's
   --ppn K                with --execute: treat each K ranks as a node
   --switch [IPV4:]PORT   with --execute: also run in-network Allreduce and Barrier through this aggregator
@@ -35,6 +35,7 @@ const char* const usage =
                          be that aggregator, without MPI, on loopback unless an address is given
   --compute              also time memory, cache and threads, for `collcast spmv`
   --spmv MATRIX          time only its product, with --ppn cores a node and the candidates in --algorithms
+  --library              print the MPI library's name and version, without a launcher
   --stream               print each result as it comes, for `collcast`
 )";
 
@@ -60,13 +61,14 @@ void parse_list(const std::string& text, std::vector<Item>& items, const Parser&
 
 Case parse_case(const std::string& text) {
   const std::vector<std::string> fields = split(text, ',');
-  if (fields.size() != 6)
-    throw Error("--case takes COLLECTIVE,ALGORITHM,RANKS,BYTES,SEGMENT,FANOUT");
+  if (fields.size() != 6 && fields.size() != 7)
+    throw Error("--case takes COLLECTIVE,ALGORITHM,RANKS,BYTES,SEGMENT,FANOUT[,PPN]");
   Case call{{.collective = parse_named<Collective>(fields[0]),
              .layout = {.ranks = whole_number(fields[2])},
              .segment_bytes = parse_bytes(fields[4])},
             fields[1]};
   if (!fields[5].empty()) call.problem.fanout = whole_number(fields[5]);
+  if (fields.size() == 7) call.ranks_per_node = whole_number(fields[6]);
   call.problem.set_bytes(parse_bytes(fields[3]));
   return call;
 }
@@ -82,6 +84,7 @@ std::vector<Flag> flags_of(Options& options) {
   return {
       {"output", required_argument, [&](Text value) { options.output = value; }},
       {"help", no_argument, [&](Text) { options.task = Options::Task::help; }},
+      {"library", no_argument, [&](Text) { options.task = Options::Task::library; }},
       {"execute", no_argument, [&](Text) { options.task = Options::Task::execute; }},
       {"switch", required_argument, [&](Text value) { options.switch_address = value; }},
       {"aggregate", required_argument,

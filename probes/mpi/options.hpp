@@ -11,10 +11,11 @@ namespace collcast::probe {
 struct Case {
   Problem problem;
   std::string algorithm;
+  int ranks_per_node = 0;  ///< The most to take from a node; 0 takes the first ranks.
 };
 
 struct Options {
-  enum class Task : std::uint8_t { measure, execute, aggregate, help };
+  enum class Task : std::uint8_t { measure, execute, aggregate, help, library };
 
   Task task = Task::measure;
   std::string output;

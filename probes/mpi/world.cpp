@@ -41,6 +41,8 @@ int count_listed(const std::string& list) {
   return static_cast<int>(count);
 }
 
+}  // namespace
+
 std::string library_name() {
   std::string text(MPI_MAX_LIBRARY_VERSION_STRING, '\0');
   int length = 0;
@@ -52,8 +54,6 @@ std::string library_name() {
   }
   return join(words, " ");
 }
-
-}  // namespace
 
 Communicator::Communicator(MPI_Comm handle) : handle_(handle) {
   if (handle == MPI_COMM_NULL) return;
@@ -168,12 +168,27 @@ std::vector<int> World::crowd_of_pairs(bool between_nodes) const {
   return pairs.size() < 4 ? std::vector<int>() : pairs;
 }
 
-Layout World::layout_of_first(int ranks) const {
+std::vector<int> World::first_ranks(int count, int per_node) const {
   std::map<int, int> count_on;
-  Layout layout{.ranks = ranks};
-  for (int rank = 0; rank < ranks; ++rank)
+  std::vector<int> members;
+  for (int rank = 0; rank < size() && std::ssize(members) < count; ++rank) {
+    if (per_node == 0 || ++count_on[seats_[rank].node] <= per_node) members.push_back(rank);
+  }
+  if (std::ssize(members) < count) {
+    throw Error("cannot time " + std::to_string(count) + " ranks" +
+                (per_node == 0 ? "" : ", " + std::to_string(per_node) + " on a node,") +
+                " in a launch of " + std::to_string(size()));
+  }
+  return members;
+}
+
+Layout World::layout_of(const std::vector<int>& members) const {
+  std::map<int, int> count_on;
+  Layout layout{.ranks = static_cast<Rank>(members.size())};
+  for (const int rank : members)
     layout.ranks_per_node = std::max(layout.ranks_per_node, ++count_on[seats_[rank].node]);
-  if (layout.ranks_per_node > 1 && seats_[1].node != 0) layout.placement = Placement::cyclic;
+  if (layout.ranks_per_node > 1 && seats_[members[1]].node != seats_[members[0]].node)
+    layout.placement = Placement::cyclic;
   return layout;
 }
 

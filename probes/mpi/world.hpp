@@ -54,7 +54,11 @@ class World {
   [[nodiscard]] std::vector<int> pair_at(const std::string& level) const;
   /// As many disjoint pairs as share one node's memory or link, one pair after another.
   [[nodiscard]] std::vector<int> crowd_of_pairs(bool between_nodes) const;
-  [[nodiscard]] Layout layout_of_first(int ranks) const;
+  /// The first `count` ranks that leave at most `per_node` on a node, or the very first if that is
+  /// 0. Throws if the job has too few.
+  [[nodiscard]] std::vector<int> first_ranks(int count, int per_node = 0) const;
+  [[nodiscard]] Layout layout_of(const std::vector<int>& members) const;
+  [[nodiscard]] Layout layout_of_first(int ranks) const { return layout_of(first_ranks(ranks)); }
   /// Host, library, placement, and what is wrong with the launch.
   [[nodiscard]] MeasurementSet description() const;
 
@@ -80,6 +84,9 @@ class World {
   std::string library_;
   std::vector<Seat> seats_;
 };
+
+/// The library's name and version. It may be asked before MPI has started.
+std::string library_name();
 
 /// Checks the narrowing to MPI's `int`.
 int mpi_count(std::int64_t count);
