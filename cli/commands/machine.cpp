@@ -3,8 +3,10 @@
 #include "cli/machine_text.hpp"
 #include "cli/options.hpp"
 #include "cli/text_table.hpp"
+#include "collectives/forecast/predict.hpp"
 #include "data/presets.hpp"
 #include "models/files/machine_file.hpp"
+#include "models/files/simulator_files.hpp"
 
 namespace collcast::cli {
 namespace {
@@ -54,6 +56,34 @@ Machine alpha_beta_machine(const Field& field) {
                        ns["gamma"], field.text());
 }
 
+std::vector<std::string> machine_formats() { return {"json", "simgrid", "loggopsim"}; }
+
+std::size_t level_to_export(const Machine& machine, const Field& options) {
+  const std::optional<Field> name = options.find("level");
+  if (!name) return farthest_known_level(machine);
+  if (const auto level = machine.find_level(name->text())) return *level;
+  std::vector<std::string> known;
+  for (const Level& level : machine.levels) known.push_back(level.name);
+  name->fail(unknown_name("level", name->text(), known).what());
+}
+
+Reply export_machine(const Machine& machine, const std::string& format, const Field& options) {
+  Rank nodes = 64;
+  options.read_count("nodes", nodes, 2);
+  const std::size_t level = level_to_export(machine, options);
+  const std::string& level_name = machine.levels[level].name;
+  const SimulatorFile file =
+      format == "simgrid" ? to_simgrid(machine, level, nodes) : to_loggopsim(machine, level);
+  Reply reply{
+      .json = {{"format", format}, {"level", level_name}, {"text", file.text}, {"lost", file.lost}},
+      .document = file.text,
+      .document_is_result = true};
+  for (const std::string& loss : file.lost) reply.warnings.push_back("lost: " + loss);
+  if (machine.trust.is_assumed(level_name + ".one_way"))
+    reply.assumed.push_back(level_name + ": this level was not measured");
+  return reply;
+}
+
 Reply run_machine(const Field& options, Context& context) {
   const std::array sources = {options.find("loggp"), options.find("alpha_beta"),
                               options.find("machine")};
@@ -66,6 +96,14 @@ Reply run_machine(const Field& options, Context& context) {
   options.read_flag("receiver_holds_cpu", machine.receiver_holds_cpu);
   options.read_text("name", machine.name);
   apply_topology(machine, options);
+  std::string format = "json";
+  options.read_text("format", format);
+  if (std::ranges::count(machine_formats(), format) == 0)
+    options["format"].fail(unknown_name("format", format, machine_formats()).what());
+  if (const auto nodes = options.find("nodes"); nodes && format != "simgrid")
+    nodes->fail("this needs --format simgrid");
+  if (format != "json") return export_machine(machine, format, options);
+  if (const auto level = options.find("level")) level->fail("this needs a simulator's --format");
   return {.json = machine_to_json(machine),
           .text = [machine] { return describe_machine(machine); },
           .document = machine_to_text(machine)};
@@ -92,10 +130,11 @@ Reply run_presets(const Field& /*options*/, Context& context) {
 Command machine_command() {
   using enum Flag::Type;
   return {"machine",
-          "Write a machine from given parameters, or show or change one",
+          "Write a machine from given parameters, or show, change or export one",
           {"collcast machine --loggp L=2500,o=1500,g=1000,G=6 -o loggp.json",
            "collcast machine --alpha-beta alpha=1500,beta=0.08,gamma=0.03 -o line.json",
-           "collcast machine hdr --fat-tree 40 --oversubscription 3 -o tapered.json"},
+           "collcast machine hdr --fat-tree 40 --oversubscription 3 -o tapered.json",
+           "collcast machine machine.json --format simgrid --nodes 128 -o platform.xml"},
           Flags{machine_argument(Flag::Use::optional_argument),
                 {"loggp", text,
                  "L=,o=,g=,G= and optionally O=,gamma= in ns and ns per byte, and S= in bytes "
@@ -103,7 +142,18 @@ Command machine_command() {
                 {"alpha_beta", text, "alpha=,beta= and optionally gamma=, in ns and ns per byte"},
                 {"receiver_holds_cpu", toggle,
                  "As in LogGOPSim, a message holds its receiver's CPU for the whole transfer"},
-                {"name", text, "Of the machine"}} +
+                {"name", text, "Of the machine"},
+                {"format",
+                 text,
+                 "json; simgrid for a platform file; loggopsim for that simulator's options",
+                 {},
+                 machine_formats()},
+                {"nodes", integer, "Hosts in the SimGrid platform (default 64)"},
+                {"level",
+                 text,
+                 "The level that a simulator's network gets (default: the farthest measured)",
+                 {},
+                 {standard_levels.begin(), standard_levels.end()}}} +
               topology_flags(),
           run_machine};
 }
