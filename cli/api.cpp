@@ -16,31 +16,14 @@ const std::vector<std::string>& keys_of(const Command& command) {
   static const auto keys = [] {
     std::map<const Command*, std::vector<std::string>> by_command;
     for (const Command& each : commands()) {
-      for (const Flag& flag : each.flags) by_command[&each].push_back(flag.name);
+      for (const Flag& flag : each.flags) {
+        if (flag.in_api) by_command[&each].push_back(flag.name);
+      }
       by_command[&each].insert(by_command[&each].end(), {"command", "version", "id"});
     }
     return by_command;
   }();
   return keys.at(&command);
-}
-
-Json run_request(const Field& request, const std::string& route, Context& context) {
-  if (const auto version = request.find("version"); version && version->count() != api_version)
-    version->fail(fmt::format("only version {} is served", api_version));
-  std::string name = route.empty() ? "predict" : route;
-  request.read_text("command", name);
-  if (!route.empty() && name != route) request["command"].fail("this route is for " + route);
-  const auto command = api_commands().find(name);
-  if (command == api_commands().end()) {
-    std::vector<std::string> names;
-    for (const auto& entry : api_commands()) names.push_back(entry.first);
-    request["command"].fail(unknown_name("command", name, names).what());
-  }
-  request.allow_only(keys_of(*command->second));
-  for (const Flag& flag : command->second->flags) {
-    if (flag.is_required()) request[flag.name];
-  }
-  return command->second->run(request, context).take_json();
 }
 
 Json answer_one(const nlohmann::json& request, const std::string& route, Context& context) {
@@ -73,7 +56,10 @@ Json schema_of(const Flag& flag) {
                               any_of({"integer", "string", "array"}),
                               any_of({"string", "object"}),
                               file,
-                              Json{{"type", "array"}, {"items", file}}};
+                              Json{{"type", "array"}, {"items", file}},
+                              Json{{"type", "array"}},
+                              any_of({"string"}),
+                              any_of({"string", "object", "array"})};
   Json schema = schemas.at(static_cast<std::size_t>(flag.type));
   schema["description"] = flag.help;
   return schema;
@@ -91,6 +77,25 @@ const std::map<std::string, const Command*>& api_commands() {
     return found;
   }();
   return by_name;
+}
+
+Json run_request(const Field& request, const std::string& route, Context& context) {
+  if (const auto version = request.find("version"); version && version->count() != api_version)
+    version->fail(fmt::format("only version {} is served", api_version));
+  std::string name = route.empty() ? "predict" : route;
+  request.read_text("command", name);
+  if (!route.empty() && name != route) request["command"].fail("this route is for " + route);
+  const auto command = api_commands().find(name);
+  if (command == api_commands().end()) {
+    std::vector<std::string> names;
+    for (const auto& entry : api_commands()) names.push_back(entry.first);
+    request["command"].fail(unknown_name("command", name, names).what());
+  }
+  request.allow_only(keys_of(*command->second));
+  for (const Flag& flag : command->second->flags) {
+    if (flag.is_required()) request[flag.name];
+  }
+  return command->second->run(request, context).take_json();
 }
 
 Json error_reply(const std::string& message, const std::string& field) {
@@ -128,7 +133,7 @@ Json api_schema() {
                       {"version", {{"const", api_version}}},
                       {"id", {{"description", "Returned with the reply"}}}}}};
     for (const Flag& flag : command->flags) {
-      request["properties"][flag.name] = schema_of(flag);
+      if (flag.in_api) request["properties"][flag.name] = schema_of(flag);
       if (flag.is_required()) request["required"].push_back(flag.name);
     }
     schema["$defs"][name + "_request"] = request;

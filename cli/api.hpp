@@ -12,6 +12,9 @@ constexpr std::size_t max_batch_length = 1000;
 /// `route`; over HTTP the two must agree.
 Json answer(std::string_view request, const std::string& route, Context& context);
 
+/// The reply to one request, for a caller that takes a refusal as an exception.
+Json run_request(const Field& request, const std::string& route, Context& context);
+
 Json error_reply(const std::string& message, const std::string& field = "");
 
 /// The JSON Schema of requests and replies.

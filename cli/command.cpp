@@ -22,6 +22,12 @@ std::string flag_for(std::string key) {
   return "--" + key;
 }
 
+nlohmann::json Flag::value_of(const std::string& word) const {
+  if (type != Type::integer && type != Type::number) return word;
+  if (const std::optional<double> number = to_number(word)) return *number;
+  throw FieldError("", name, "\"" + word + "\" is not a number");
+}
+
 void Context::name_machine(const std::string& name, Machine machine) {
   machines_[name] = {std::make_shared<const Machine>(std::move(machine))};
   names_.push_back(name);
@@ -30,12 +36,14 @@ void Context::name_machine(const std::string& name, Machine machine) {
 std::shared_ptr<const Machine> Context::machine(const Field& field) {
   if (field.json().is_object()) return std::make_shared<const Machine>(read_machine(field));
   const std::string name = field.text();
-  const std::scoped_lock lock(lock_);
-  const auto known = machines_.find(name);
-  if (known != machines_.end() &&
-      (!known->second.modified || known->second.modified == modification_time(name)))
-    return known->second.machine;
-  const bool may_read = caller_ != Caller::network;
+  {
+    const std::scoped_lock lock(lock_);
+    const auto known = machines_.find(name);
+    if (known != machines_.end() &&
+        (!known->second.modified || known->second.modified == modification_time(name)))
+      return known->second.machine;
+  }
+  const bool may_read = may_read_files();
   if (!may_read && !is_machine_preset(name)) {
     std::vector<std::string> names = machine_presets();
     names.insert(names.end(), names_.begin(), names_.end());
@@ -47,6 +55,7 @@ std::shared_ptr<const Machine> Context::machine(const Field& field) {
       std::make_shared<const Machine>(
           !is_api() ? load_machine(name) : field.parsed(may_read ? load_machine : preset_machine)),
       may_read ? modification_time(name) : std::nullopt};
+  const std::scoped_lock lock(lock_);
   if (machines_.size() < most_kept + names_.size()) machines_[name] = loaded;
   return loaded.machine;
 }
@@ -58,18 +67,47 @@ Context::Input Context::input(const Field& field) const {
     field.read_text("name", input.name);
     return input;
   }
-  if (caller_ == Caller::network)
+  if (!may_read_files())
     field.fail(R"(over HTTP a file cannot be named; send {"name": ..., "text": ...})");
   return {field.text(), read_text_file(field.text())};
 }
 
 const std::vector<Command>& commands() {
-  static const std::vector<Command> all = {
-      probe_command(),    import_command(),  fit_command(),      machine_command(),
-      presets_command(),  predict_command(), validate_command(), algorithms_command(),
-      schedule_command(), select_command(),  profile_command(),  tune_command(),
-      audit_command(),    advise_command(),  whatif_command(),   spmv_command(),
-      report_command(),   api_command(),     serve_command(),    manual_command()};
+  static const std::vector<Command> all = [] {
+    std::vector<Command> listed;
+    std::string job;
+    const auto add = [&](Command command, const char* table = "") -> Command& {
+      command.job = job;
+      command.table = table;
+      return listed.emplace_back(std::move(command));
+    };
+    job = "Make MPI run faster";
+    add(profile_command(), "calls").table_is_aside = true;
+    add(tune_command());
+    add(select_command());
+    add(audit_command(), "findings");
+    add(advise_command());
+    job = "Measure and check a machine";
+    add(probe_command());
+    add(import_command(), "measurements");
+    add(fit_command(), "models").table_is_aside = true;
+    add(validate_command(), "comparisons");
+    job = "Forecast and compare designs";
+    add(predict_command(), "predictions");
+    add(whatif_command(), "collectives");
+    add(spmv_command(), "candidates");
+    add(machine_command());
+    add(presets_command(), "presets");
+    add(report_command());
+    job = "Study algorithms";
+    add(algorithms_command(), "algorithms");
+    add(schedule_command(), "traffic");
+    job = "Use from other programs";
+    add(api_command());
+    add(serve_command());
+    add(manual_command());
+    return listed;
+  }();
   return all;
 }
 

@@ -28,6 +28,7 @@ struct Flag {
     inputs,
     words,   ///< A program and its arguments, after `--`.
     output,  ///< A file to write, besides that of `-o`.
+    steps,   ///< As `input`, or in the API the steps of an algorithm themselves.
   };
   enum class Use : std::uint8_t { optional, required, optional_argument, required_argument };
 
@@ -36,12 +37,15 @@ struct Flag {
   std::string help;
   Use use = Use::optional;
   std::vector<std::string> choices;  ///< For shell completion.
+  bool in_api = true;                ///< False for one that would let a request start a program.
 
   [[nodiscard]] bool is_argument() const { return use >= Use::optional_argument; }
   [[nodiscard]] std::string spelling() const { return is_argument() ? name : flag_for(name); }
   [[nodiscard]] bool is_required() const {
     return use == Use::required || use == Use::required_argument;
   }
+  /// A word of the command line as the API would be sent it.
+  [[nodiscard]] nlohmann::json value_of(const std::string& word) const;
 };
 
 using Flags = std::vector<Flag>;
@@ -52,6 +56,7 @@ inline Flags operator+(Flags first, const Flags& second) {
 }
 
 struct Reply {
+  /// Null where `document` is that JSON already, as text, because a tree of it would be too large.
   Json json = Json::object();
   std::function<std::string()> text;
   /// What `-o` writes, where that is not the result itself.
@@ -82,14 +87,17 @@ struct Reply {
 /// What a command may reach, and how much it may do.
 class Context {
  public:
-  enum class Caller : std::uint8_t { command_line, pipe, network };
+  /// `library` is a program that has collcast inside it, and so is as free as the command line.
+  enum class Caller : std::uint8_t { command_line, pipe, network, library };
 
   explicit Context(Caller caller, bool prints_json = false)
       : caller_(caller), prints_json_(prints_json) {}
 
   /// Standard output then belongs to the reply alone.
   [[nodiscard]] bool prints_json() const { return prints_json_; }
-  [[nodiscard]] bool is_api() const { return caller_ != Caller::command_line; }
+  [[nodiscard]] bool is_api() const {
+    return caller_ == Caller::pipe || caller_ == Caller::network;
+  }
   void name_machine(const std::string& name, Machine machine);
   [[nodiscard]] std::vector<std::string> named_machines() const { return names_; }
 
@@ -101,6 +109,7 @@ class Context {
     std::string text;
   };
   [[nodiscard]] Input input(const Field& field) const;
+  [[nodiscard]] bool may_read_files() const { return caller_ != Caller::network; }
 
  private:
   Caller caller_;
@@ -117,12 +126,17 @@ class Context {
 struct Command {
   std::string name;
   std::string summary;
-  std::vector<std::string> examples;
+  std::vector<std::string> examples;  ///< `--help` shows the first, and the man page all.
   Flags flags;
   Reply (*run)(const Field& options, Context& context) = nullptr;
   bool in_api = false;
+  std::string job;  ///< The heading that `--help` lists it under.
+  /// The list in its reply that `--format csv` prints; empty if there is none.
+  std::string table;
+  bool table_is_aside = false;  ///< `-o` still gets the document, and not that table.
 };
 
+/// Grouped by job.
 const std::vector<Command>& commands();
 
 // Defined in commands/.

@@ -7,6 +7,7 @@
 #include <iostream>
 
 #include "cli/command.hpp"
+#include "cli/csv_table.hpp"
 #include "models/atomic_file.hpp"
 #include "models/files/text_file.hpp"
 #include "models/scratch_file.hpp"
@@ -53,11 +54,19 @@ class Invocation {
  public:
   Invocation(CLI::App& app, const Command& command)
       : command_(command), parser_(app.add_subcommand(command.name, command.summary)) {
+    parser_->group(command.job);
     for (const Flag& flag : command.flags) add(flag);
+    if (!command.table.empty() && std::ranges::count(command.flags, "format", &Flag::name) == 0) {
+      parser_
+          ->add_option_function<std::string>(
+              "--format", [this](const std::string& format) { options_["format"] = format; },
+              "csv prints the reply's " + command.table + " for a spreadsheet")
+          ->check(CLI::IsMember({"text", "csv"}));
+    }
     parser_->add_option("-o,--output", output_, "Write the result to this file")->type_name("FILE");
     parser_->add_flag("--overwrite", may_overwrite_, "Allow that file to be one of the inputs");
     parser_->add_flag("--json", wants_json_, "Print the result as JSON");
-    parser_->footer("Examples:\n  " + join(command.examples, "\n  "));
+    parser_->footer("Example:\n  " + command.examples.at(0));
   }
 
   [[nodiscard]] bool was_chosen() const { return parser_->parsed(); }
@@ -74,11 +83,17 @@ class Invocation {
       flush_output();
       return reply.status;
     }
+    if (!command_.table.empty() && options_.value("format", "") == "csv") tabulate(reply);
     const bool prints_document = reply.document_is_result && output_.empty() && !wants_json_;
-    const std::string result =
-        wants_json_ ? to_text(reply.take_json()) : (reply.text ? reply.text() : "");
-    if (!output_.empty()) write_whole_file(output_, reply.document.value_or(result));
-    if (prints_document) std::cout << reply.document.value_or("");
+    const bool result_is_document = wants_json_ && reply.json.is_null();
+    std::string made;
+    if (!result_is_document)
+      made = wants_json_ ? to_text(reply.take_json()) : (reply.text ? reply.text() : "");
+    // References, since a document may take hundreds of megabytes.
+    const std::string& document = reply.document ? *reply.document : made;
+    const std::string& result = result_is_document ? document : made;
+    if (!output_.empty()) write_whole_file(output_, document);
+    if (prints_document) std::cout << document;
     if (prints_document || (reply.text_is_aside && !wants_json_)) {
       std::cerr << result;
     } else if (output_.empty() || wants_json_ || reply.document) {
@@ -93,6 +108,14 @@ class Invocation {
   }
 
  private:
+  void tabulate(Reply& reply) const {
+    std::string csv = rows_to_csv(reply.json[command_.table]);
+    if (!command_.table_is_aside) reply.document = csv;
+    reply.document_is_result = false;
+    if (output_.empty() || command_.table_is_aside)
+      reply.text = [table = std::move(csv)] { return table; };
+  }
+
   void refuse_to_replace_inputs() const {
     if (may_overwrite_) return;
     std::vector<std::string> outputs = {output_};
@@ -101,10 +124,14 @@ class Invocation {
       using Type = Flag::Type;
       const auto value = options_.find(flag.name);
       const bool is_read = flag.type == Type::machine || flag.type == Type::input ||
-                           flag.type == Type::inputs || flag.type == Type::words;
+                           flag.type == Type::inputs || flag.type == Type::words ||
+                           flag.type == Type::steps;
       if (value == options_.end() || (!is_read && flag.type != Type::output)) continue;
       // One file is a range of one.
       for (const nlohmann::json& path : *value) (is_read ? inputs : outputs).push_back(path);
+      // Options may follow the machine that is compared against.
+      if (flag.type == Type::machine)
+        inputs.push_back(inputs.back().substr(0, inputs.back().find(" --")));
     }
     for (const std::string& written : outputs) {
       for (const std::string& read : inputs) {
@@ -129,22 +156,14 @@ class Invocation {
           name, [this, &flag](const auto& paths) { options_[flag.name] = paths; }, flag.help);
     } else {
       option = parser_->add_option_function<std::string>(
-          name, [this, &flag](const std::string& value) { store(flag, value); }, flag.help);
+          name,
+          [this, &flag](const std::string& value) { options_[flag.name] = flag.value_of(value); },
+          flag.help);
     }
     constexpr std::array type_names = {"TEXT",    "N",    "X",    "",     "SIZE", "LIST",
-                                       "MACHINE", "FILE", "FILE", "WORD", "FILE"};
+                                       "MACHINE", "FILE", "FILE", "WORD", "FILE", "FILE"};
     option->required(flag.is_required())
         ->type_name(type_names.at(static_cast<std::size_t>(flag.type)));
-  }
-
-  void store(const Flag& flag, const std::string& value) {
-    if (flag.type != Flag::Type::integer && flag.type != Flag::Type::number) {
-      options_[flag.name] = value;
-    } else if (const std::optional<double> number = to_number(value)) {
-      options_[flag.name] = *number;
-    } else {
-      throw FieldError("", flag.name, "\"" + value + "\" is not a number");
-    }
   }
 
   const Command& command_;
@@ -160,8 +179,7 @@ int run(int count, char** arguments) {
   app.set_version_flag("--version", "collcast " COLLCAST_VERSION);
   app.require_subcommand(1);
   app.footer(
-      "Examples:\n  collcast probe --quick -o node.json\n  collcast fit node.json -o machine.json\n"
-      "  collcast predict machine.json --collective allreduce --ranks 64 --ppn 8 --bytes 1MiB\n"
+      "Example:\n  collcast predict hdr --collective allreduce --ranks 64 --ppn 8 --bytes 1MiB\n"
       "Each command has its own --help.");
   std::deque<Invocation> invocations;
   std::vector<std::string> names;

@@ -51,6 +51,7 @@ Flags call_flags() {
   return job_flags() +
          Flags{{"algorithm", text,
                 "Our name, or the library's name or number (see `collcast algorithms`)"},
+               choice_flag<Protocol>("protocol", "NCCL's own choice, unless one of"),
                {"root", integer, "Root rank (default 0)"},
                {"segment_bytes", size, "Segment size of pipelined algorithms (default 0: none)"},
                {"fanout", integer, "Chains, radix or leaders (default 4)"},
@@ -69,6 +70,7 @@ Request read_request(const Field& options) {
   options.read_count("ppn", request.ppn);
   options.read_text("algorithm", request.algorithm);
   options.read_named("model", request.model);
+  options.read_named("protocol", request.protocol);
   if (const auto library = options.find("library"))
     request.library = library->parsed(parse_library);
   options.read_named("datatype", request.datatype);
@@ -89,7 +91,7 @@ Flags import_flags() {
          call_flags();
 }
 
-MeasurementSet read_measurements(const Field& options, const Context& context) {
+ImportOptions read_import_options(const Field& options) {
   ImportOptions known;
   options.read_named("collective", known.collective);
   options.read_text("algorithm", known.algorithm);
@@ -105,6 +107,11 @@ MeasurementSet read_measurements(const Field& options, const Context& context) {
   options.read_count("root", known.root, 0);
   if (const auto library = options.find("library"))
     known.library = library->parsed(parse_library).text();
+  return known;
+}
+
+MeasurementSet read_measurements(const Field& options, const Context& context) {
+  const ImportOptions known = read_import_options(options);
   MeasurementSet set;
   for (const Field& file : options.items_of("files")) {
     const Context::Input input = context.input(file);

@@ -64,8 +64,8 @@ void add_routes(httplib::Server& server, Context& context) {
   server.set_pre_routing_handler([](const httplib::Request& request, httplib::Response& response) {
     // A body that is only somewhat too large is read and dropped, so that its sender sees the
     // refusal.
-    if (request.get_header_value<std::uint64_t>("Content-Length") <= 16 * max_request_bytes)
-      return httplib::Server::HandlerResponse::Unhandled;
+    const double length = to_number(request.get_header_value("Content-Length")).value_or(0);
+    if (length <= 16.0 * max_request_bytes) return httplib::Server::HandlerResponse::Unhandled;
     response.status = too_large;
     return httplib::Server::HandlerResponse::Handled;
   });

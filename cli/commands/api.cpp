@@ -1,5 +1,7 @@
 #include "cli/api.hpp"
 
+#include <unistd.h>
+
 #include <filesystem>
 #include <iostream>
 
@@ -29,28 +31,41 @@ void prepare_to_serve(const Field& options, Context& context) {
   }
 }
 
+/// Replies are flushed only before a read, which may wait, and not at the cost of a system call
+/// each.
+void answer_lines(Context& context) {
+  std::ios::sync_with_stdio(false);
+  std::string line;
+  const auto answer_line = [&] {
+    if (line.size() > max_request_bytes) {
+      std::cout << to_text(
+          error_reply("the line is above the limit of " + format_bytes(max_request_bytes)), -1);
+    } else if (const std::string_view request = trim(line); !request.empty()) {
+      std::cout << to_text(answer(request, "", context), -1);
+    }
+    line.clear();
+  };
+  std::vector<char> buffer(8 * kibibyte);
+  while (std::cout.flush()) {
+    const ssize_t length = read(STDIN_FILENO, buffer.data(), buffer.size());
+    if (length < 0)
+      throw Error("cannot read standard input: " + std::generic_category().message(errno));
+    if (length == 0) return answer_line();
+    for (std::string_view rest(buffer.data(), static_cast<std::size_t>(length)); !rest.empty();) {
+      const std::size_t end = std::min(rest.find('\n'), rest.size());
+      if (line.size() <= max_request_bytes) line += rest.substr(0, end);
+      if (end < rest.size()) answer_line();
+      rest.remove_prefix(std::min(end + 1, rest.size()));
+    }
+  }
+}
+
 Reply run_api(const Field& options, Context& /*context*/) {
   if (is_set(options, "schema"))
     return {.json = api_schema(), .document = to_text(api_schema()), .document_is_result = true};
   Context context(Context::Caller::pipe);
   prepare_to_serve(options, context);
-  std::ios::sync_with_stdio(false);
-  std::cin.tie(nullptr);
-  std::vector<char> line(max_request_bytes + 1);
-  while (std::cout && std::cin.getline(line.data(), std::ssize(line)).gcount() > 0) {
-    if (std::cin.fail()) {
-      std::cin.clear();
-      std::cin.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
-      std::cout << to_text(
-          error_reply("the line is above the limit of " + format_bytes(max_request_bytes)), -1);
-    } else if (const std::string_view request =
-                   trim({line.data(),
-                         static_cast<std::size_t>(std::cin.gcount() - (std::cin.eof() ? 0 : 1))});
-               !request.empty()) {
-      std::cout << to_text(answer(request, "", context), -1);
-    }
-    std::cout.flush();
-  }
+  answer_lines(context);
   return {.is_printed = true};
 }
 

@@ -2,10 +2,11 @@
 
 #include <numeric>
 
+#include "cli/against.hpp"
+#include "cli/forecast_text.hpp"
 #include "cli/options.hpp"
-#include "cli/text_table.hpp"
-#include "collectives/algorithms/catalogue.hpp"
-#include "collectives/forecast/sweep.hpp"
+#include "cli/steps_option.hpp"
+#include "collectives/study/own_forecast.hpp"
 
 namespace collcast::cli {
 namespace {
@@ -13,88 +14,12 @@ namespace {
 /// The API does at most this many ranks × sizes for one request.
 constexpr double most_api_work = 1 << 21;
 
-Json forecast_to_json(const Forecast& forecast, const SweepPoint& point, bool explains) {
-  Json json = Json::object();
-  json.get_ref<Json::object_t&>().reserve(16);
-  json["algorithm"] = forecast.algorithm;
-  json["effective_algorithm"] = forecast.effective_algorithm;
-  json["time_us"] = forecast.time_us;
-  json["low_us"] = forecast.low_us;
-  json["high_us"] = forecast.high_us;
-  json["correction_us"] = forecast.breakdown.correction_us;
-  json["ranks"] = point.ranks;
-  json["bytes"] = point.bytes;
-  json["method"] = name_of(forecast.method);
-  json["basis"] = name_of(forecast.basis);
-  json["doublings_beyond"] = forecast.doublings_beyond;
-  json["timings_alone"] = forecast.timings_alone;
-  json["in_library"] = forecast.in_library;
-  json["note"] = forecast.note.empty() ? Json() : Json(forecast.note);
-  if (explains) {
-    const Breakdown& parts = forecast.breakdown;
-    json["explain"] = {{"latency_us", parts.latency_us},
-                       {"transfer_us", parts.transfer_us},
-                       {"reduction_us", parts.reduction_us},
-                       {"contention_us", parts.contention_us},
-                       {"correction_us", parts.correction_us}};
-  }
-  return json;
-}
-
-std::string remark_on(const Forecast& forecast, const Library& library) {
-  std::vector<std::string> remarks;
-  if (forecast.effective_algorithm != forecast.algorithm.substr(0, forecast.algorithm.find(':')))
-    remarks.push_back("runs " + forecast.effective_algorithm);
-  if (!forecast.note.empty()) remarks.push_back(forecast.note);
-  if (!forecast.in_library) remarks.push_back("not in " + library.text());
-  return join(remarks, "; ");
-}
-
-std::string describe_point(const SweepPoint& point, const Request& request, bool explains) {
-  const Prediction& prediction = point.prediction;
-  std::vector<std::string> headings = {"<algorithm", "time", "90% from", "to"};
-  if (explains)
-    headings.insert(headings.end(), {"latency", "transfer", "reduction", "contention", "learned"});
-  headings.emplace_back("<");
-  TextTable table(headings);
-  for (const Forecast& forecast : prediction.forecasts) {
-    std::vector<std::string> cells = {forecast.algorithm, format_time(forecast.time_us),
-                                      format_time(forecast.low_us), format_time(forecast.high_us)};
-    const Breakdown& parts = forecast.breakdown;
-    for (const double part_us : {parts.latency_us, parts.transfer_us, parts.reduction_us,
-                                 parts.contention_us, parts.correction_us}) {
-      if (explains) cells.push_back(format_time(part_us));
-    }
-    cells.push_back(remark_on(forecast, prediction.library));
-    table.add(cells);
-  }
-  return fmt::format("{} of {} on {} ranks, {} per node, by the {} model\n",
-                     name_of(request.collective), format_bytes(point.bytes), point.ranks,
-                     std::min(request.ppn, point.ranks), name_of(prediction.model)) +
-         table.text();
-}
-
-std::string describe_sweep(const Sweep& result, const Request& request) {
-  TextTable table({"ranks", "size", "<fastest", "time", "90% from", "to", "<default runs", "time"});
-  for (const SweepPoint& point : result.points) {
-    const std::vector<Forecast>& forecasts = point.prediction.forecasts;
-    if (forecasts.empty()) continue;
-    const auto chosen = std::ranges::find(forecasts, default_algorithm, &Forecast::algorithm);
-    table.add({std::to_string(point.ranks), format_bytes(point.bytes), forecasts[0].algorithm,
-               format_time(forecasts[0].time_us), format_time(forecasts[0].low_us),
-               format_time(forecasts[0].high_us),
-               chosen == forecasts.end() ? "-" : chosen->effective_algorithm,
-               chosen == forecasts.end() ? "-" : format_time(chosen->time_us)});
-  }
-  std::string text =
-      fmt::format("{} with {} per node, by the {} model\n", name_of(request.collective),
-                  request.ppn, name_of(result.points[0].prediction.model)) +
-      table.text();
-  for (const Crossover& each : result.crossovers) {
-    text += fmt::format("On {} ranks the winner changes from {} to {} at {}.\n", each.ranks,
-                        each.from, each.to, format_bytes(each.bytes));
-  }
-  return text;
+Json breakdown_to_json(const Breakdown& parts) {
+  return {{"latency_us", parts.latency_us},
+          {"transfer_us", parts.transfer_us},
+          {"reduction_us", parts.reduction_us},
+          {"contention_us", parts.contention_us},
+          {"correction_us", parts.correction_us}};
 }
 
 void merge_estimate_warnings(const Sweep& result, std::vector<std::string>& warnings) {
@@ -109,61 +34,139 @@ void merge_estimate_warnings(const Sweep& result, std::vector<std::string>& warn
   if (!estimated.empty()) warnings.push_back(estimate_warning(estimated));
 }
 
+const Flags& predict_flags() {
+  using enum Flag::Type;
+  static const Flags flags =
+      Flags{machine_argument(),
+            collective_flag(Flag::Use::required),
+            {"ranks", list, "Ranks in the job; a list or a range such as 16:4096 sweeps"},
+            {"bytes", list, "One rank's vector or block; a list or a range such as 8:64MiB sweeps"},
+            against_flag(),
+            steps_flag(),
+            model_flag(),
+            {"explain", toggle,
+             "Split the critical path into latency, transfer, reduction and contention"},
+            {"library_only", toggle, "List only the algorithms that the library has"},
+            {"reference", toggle, "Simulate every message, however long that takes"},
+            {"ranks_per_socket", integer, "Default: from the machine"}} +
+      call_flags() + topology_flags();
+  return flags;
+}
+
+void limit_api_work(const Field& options, const std::vector<Rank>& ranks, std::size_t sizes,
+                    bool simulates) {
+  const double most = simulates ? 256 : most_api_work;
+  if (std::accumulate(ranks.begin(), ranks.end(), 0.0) * static_cast<double>(sizes) > most)
+    options["ranks"].fail(
+        fmt::format("ranks × sizes is above the API's limit of {} for one request", most));
+}
+
+/// Proves a user's algorithm, or refuses it.
+OwnAlgorithm read_proved_steps(const Field& steps, const Context& context, const Side& side,
+                               const std::vector<Rank>& ranks, const std::vector<Bytes>& sizes,
+                               Reply& reply) {
+  if (ranks.size() > 1) steps.fail("steps are for one count of ranks, and not a list");
+  if (!side.request.level.empty() || side.request.collective == Collective::pingpong)
+    steps.fail("steps are for a collective on the whole machine, and not for one level");
+  Request request = side.request;
+  request.ranks = ranks[0];
+  request.bytes = sizes[0];
+  CheckedAlgorithm checked = read_steps_option(steps, context, problem_for(*side.machine, request));
+  const std::string& name = checked.algorithm.name;
+  if (checked.algorithm.unit != OwnAlgorithm::Unit::blocks && sizes.size() > 1)
+    steps.fail("a GOAL file is for one size, and not a list");
+  double messages = 0;
+  for (const OwnAlgorithm::Step& step : checked.algorithm.steps)
+    messages += static_cast<double>(step.messages.size());
+  if (context.is_api() && messages * static_cast<double>(sizes.size()) > most_api_work)
+    steps.fail(fmt::format("messages × sizes is above the API's limit of {} for one request",
+                           most_api_work));
+  if (checked.proof.fault) steps.fail(name + " is wrong: " + *checked.proof.fault);
+  if (checked.proof.caveat) reply.warnings.push_back(name + ": " + *checked.proof.caveat);
+  return std::move(checked.algorithm);
+}
+
+Json predictions_to_json(const Sweep& result, const std::optional<Rival>& rival, bool explains) {
+  Json predictions = Json::array();
+  for (std::size_t index = 0; index < result.points.size(); ++index) {
+    const SweepPoint& point = result.points[index];
+    for (const Forecast& forecast : point.prediction.forecasts) {
+      Json json = forecast_to_json(forecast, point);
+      if (rival)
+        add_ratio(json, *rival, forecast,
+                  counterpart_of(forecast, rival->sweep.points[index].prediction));
+      if (explains) json["explain"] = breakdown_to_json(forecast.breakdown);
+      predictions.push_back(std::move(json));
+    }
+  }
+  return predictions;
+}
+
 Reply run_predict(const Field& options, Context& context) {
-  const std::shared_ptr<const Machine> machine = read_machine_option(options, context);
-  Request request = read_request(options);
-  request.library_only = is_set(options, "library_only");
-  request.reference = is_set(options, "reference");
+  const Side side = read_side(options, context);
+  const Machine& machine = *side.machine;
+  const Request& request = side.request;
   const bool is_message = request.collective == Collective::pingpong;
   const std::vector<Rank> ranks =
       is_message && !options.find("ranks") ? std::vector{2} : read_counts(options["ranks"]);
   const std::vector<Bytes> sizes = request.collective == Collective::barrier
                                        ? std::vector<Bytes>{0}
                                        : read_sizes(options["bytes"]);
+  if (context.is_api()) limit_api_work(options, ranks, sizes.size(), request.reference);
   if (!request.algorithm.empty()) {
     options["algorithm"].parsed([&](const std::string& name) {
-      const Library library = request.library ? *request.library : library_of(*machine);
-      choice_for(*machine, {.collective = request.collective, .library = library}, name);
+      const Library library = request.library ? *request.library : library_of(machine);
+      choice_for(machine, {.collective = request.collective, .library = library}, name);
     });
   }
-  if (context.is_api()) {
-    const double all_ranks = std::accumulate(ranks.begin(), ranks.end(), 0.0);
-    if (all_ranks * static_cast<double>(sizes.size()) > (request.reference ? 256 : most_api_work)) {
-      options["ranks"].fail(
-          fmt::format("ranks × sizes is above the API's limit of {} for one request",
-                      request.reference ? 256 : most_api_work));
-    }
-  }
-  const auto result = std::make_shared<Sweep>(sweep(*machine, request, ranks, sizes));
-  const bool explains = is_set(options, "explain");
 
   Reply reply;
-  const Prediction& first = result->points[0].prediction;
-  reply.json.get_ref<Json::object_t&>().reserve(12);
-  reply.json["collective"] = name_of(request.collective);
-  reply.json["ppn"] = request.ppn;
-  reply.json["model"] = name_of(first.model);
-  reply.json["library"] = first.library.text();
-  reply.json["statistic"] = name_of(request.statistic);
-  Json& predictions = reply.json["predictions"] = Json::array();
+  Contender own;
+  if (const auto steps = options.find("steps")) {
+    own = [&machine, algorithm = read_proved_steps(*steps, context, side, ranks, sizes, reply)](
+              const Request& call) { return forecast_own(machine, call, algorithm); };
+  }
+  Sweep result = sweep_with(machine, request, ranks, sizes, own);
   std::vector<std::string> skipped;
-  for (const SweepPoint& point : result->points) {
-    for (const Forecast& forecast : point.prediction.forecasts)
-      predictions.push_back(forecast_to_json(forecast, point, explains));
+  for (const SweepPoint& point : result.points) {
     for (const std::string& name : point.prediction.skipped) add_once(skipped, name);
     reply.take_notes(point.prediction);
   }
-  if (result->points.size() > 1) merge_estimate_warnings(*result, reply.warnings);
-  reply.json["crossovers"] = json_list(result->crossovers, [](const Crossover& each) {
-    return Json{{"ranks", each.ranks}, {"bytes", each.bytes}, {"from", each.from}, {"to", each.to}};
-  });
-  reply.json["skipped"] = skipped;
-  reply.text = [=] {
-    if (result->points.size() == 1) return describe_point(result->points[0], request, explains);
-    std::string text;
-    for (const SweepPoint& point : result->points)
-      text += explains ? describe_point(point, request, true) + "\n" : "";
-    return text + describe_sweep(*result, request);
+  if (result.points.size() > 1) merge_estimate_warnings(result, reply.warnings);
+  std::optional<Rival> rival =
+      sweep_rival(options, predict_flags(), context, side, ranks, sizes, reply);
+  const bool explains = is_set(options, "explain");
+
+  Json& json = reply.json;
+  const Prediction& first = result.points[0].prediction;
+  json.get_ref<Json::object_t&>().reserve(16);
+  append(json, "collective", name_of(request.collective));
+  append(json, "ppn", request.ppn);
+  append(json, "model", name_of(first.model));
+  append(json, "library", first.library.text());
+  append(json, "statistic", name_of(request.statistic));
+  append(json, "predictions", predictions_to_json(result, rival, explains));
+  append(json, "crossovers", json_list(result.crossovers, [](const Crossover& each) {
+           return Json{
+               {"ranks", each.ranks}, {"bytes", each.bytes}, {"from", each.from}, {"to", each.to}};
+         }));
+  if (ranks.size() > 1) {
+    json["rank_crossovers"] = json_list(rank_crossovers(result), [](const RankCrossover& each) {
+      return Json{{"bytes", each.bytes},
+                  {"after_ranks", each.after_ranks},
+                  {"ranks", each.ranks},
+                  {"from", each.from},
+                  {"to", each.to}};
+    });
+  }
+  if (rival) {
+    json["against"] = rival->name;
+    json["comparisons"] = comparisons_to_json(result, *rival);
+  }
+  append(json, "skipped", skipped);
+  if (context.is_api()) return reply;
+  reply.text = [ours = std::move(result), theirs = std::move(rival), request, explains] {
+    return describe_forecasts(ours, request, theirs, explains);
   };
   return reply;
 }
@@ -171,25 +174,14 @@ Reply run_predict(const Field& options, Context& context) {
 }  // namespace
 
 Command predict_command() {
-  using enum Flag::Type;
   return {
       "predict",
-      "Forecast a collective by each of its algorithms",
-      {"collcast predict machine.json --collective allreduce --ranks 1024 --ppn 32 --bytes 1MiB",
+      "Forecast a collective by each of its algorithms, or compare two machines",
+      {"collcast predict hdr --collective allreduce --ranks 1024 --ppn 32 --bytes 1MiB",
        "collcast predict hdr --collective reduce --ranks 64 --bytes 4MiB --algorithm pipeline "
        "--segment-bytes 64K --explain",
-       "collcast predict hdr --collective allreduce --ranks 16,256 --bytes 8:64MiB"},
-      Flags{machine_argument(),
-            collective_flag(Flag::Use::required),
-            {"ranks", list, "Ranks in the job; a list or a range sweeps"},
-            {"bytes", list, "One rank's vector or block; a list or a range such as 8:64MiB sweeps"},
-            model_flag(),
-            {"explain", toggle,
-             "Split the critical path into latency, transfer, reduction and contention"},
-            {"library_only", toggle, "List only the algorithms that the library has"},
-            {"reference", toggle, "Simulate every message, however long that takes"},
-            {"ranks_per_socket", integer, "Default: from the machine"}} +
-          call_flags() + topology_flags(),
+       "collcast predict ndr --against hdr --collective allreduce --ranks 16:4096 --bytes 1MiB"},
+      predict_flags(),
       run_predict,
       true};
 }

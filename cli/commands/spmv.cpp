@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <filesystem>
+#include <sstream>
 
 #include "cli/launch.hpp"
 #include "cli/options.hpp"
@@ -63,6 +64,16 @@ Json estimate_to_json(const spmv::Estimate& estimate, const MeasuredTimes& measu
           {"memory_per_node_bytes", estimate.memory_per_node_bytes}};
 }
 
+/// A file is read as a stream, because it may be far larger than any other input.
+SparseMatrix read_matrix_option(const Field& field, const Context& context,
+                                std::vector<std::string>& assumed) {
+  if (field.json().is_string() && context.may_read_files())
+    return read_matrix_market(field.text(), assumed);
+  Context::Input input = context.input(field);
+  std::istringstream text(std::move(input.text));
+  return parse_matrix_market(text, input.name, assumed);
+}
+
 Reply run_spmv(const Field& options, Context& context) {
   const std::shared_ptr<const Machine> machine = context.machine(options["machine"]);
   const Rank nodes = options["nodes"].count();
@@ -71,7 +82,7 @@ Reply run_spmv(const Field& options, Context& context) {
   Rank top = 8;
   options.read_count("top", top);
   Reply reply;
-  const SparseMatrix matrix = read_matrix_market(options["matrix"].text(), reply.assumed);
+  const SparseMatrix matrix = read_matrix_option(options["matrix"], context, reply.assumed);
   const spmv::Ranking ranking = spmv::rank_candidates(*machine, matrix, nodes, cores);
   reply.take_notes(ranking);
 
@@ -131,6 +142,11 @@ Reply run_spmv(const Field& options, Context& context) {
 
 Command spmv_command() {
   using enum Flag::Type;
+  Flags launching =
+      Flags{{"measure", toggle, "Run them; the launcher must start one rank on each core"},
+            {"budget", number, "Seconds for --measure (default 10)"}} +
+      launch_flags();
+  for (Flag& flag : launching) flag.in_api = false;
   return {"spmv",
           "Choose processes, threads and exchange for a sparse matrix-vector product",
           {"collcast spmv hdr matrix.mtx --nodes 16 --cores-per-node 16",
@@ -139,11 +155,10 @@ Command spmv_command() {
                 {"matrix", input, "A Matrix Market file", Flag::Use::required_argument},
                 {"nodes", integer, "Nodes in the job", Flag::Use::required},
                 {"cores_per_node", integer, "Cores to use on each", Flag::Use::required},
-                {"top", integer, "Candidates to show and measure, besides plain MPI (default 8)"},
-                {"measure", toggle, "Run them; the launcher must start one rank on each core"},
-                {"budget", number, "Seconds for --measure (default 10)"}} +
-              launch_flags(),
-          run_spmv};
+                {"top", integer, "Candidates to show and measure, besides plain MPI (default 8)"}} +
+              launching,
+          run_spmv,
+          true};
 }
 
 }  // namespace collcast::cli

@@ -1,5 +1,7 @@
 #include "collectives/forecast/sweep.hpp"
 
+#include <map>
+
 #include "collectives/forecast/parallel.hpp"
 
 namespace collcast {
@@ -31,8 +33,33 @@ std::vector<std::size_t> cheapest_path(std::vector<std::vector<double>> costs, d
   return path;
 }
 
+std::vector<RankCrossover> rank_crossovers(const Sweep& result) {
+  std::map<std::pair<Bytes, Rank>, const std::vector<Forecast>*> by_size;
+  for (const SweepPoint& point : result.points) {
+    if (!point.prediction.forecasts.empty())
+      by_size[{point.bytes, point.ranks}] = &point.prediction.forecasts;
+  }
+  std::vector<RankCrossover> found;
+  RankCrossover last{.bytes = -1};
+  for (const auto& [place, forecasts] : by_size) {
+    const Forecast& best = forecasts->front();
+    const auto holder = std::ranges::find(*forecasts, last.to, &Forecast::algorithm);
+    const bool goes_on = place.first == last.bytes;
+    // A tie leaves the winner as it was.
+    const bool holds = goes_on && holder != forecasts->end() && holder->time_us <= best.time_us;
+    last = {place.first, last.ranks, place.second, last.to, holds ? last.to : best.algorithm};
+    if (goes_on && !holds) found.push_back(last);
+  }
+  return found;
+}
+
 Sweep sweep(const Machine& machine, const Request& request, const std::vector<Rank>& ranks,
             std::vector<Bytes> sizes, bool finds_crossovers) {
+  return sweep_with(machine, request, ranks, std::move(sizes), nullptr, finds_crossovers);
+}
+
+Sweep sweep_with(const Machine& machine, const Request& request, const std::vector<Rank>& ranks,
+                 std::vector<Bytes> sizes, const Contender& contender, bool finds_crossovers) {
   if (ranks.size() * sizes.size() > max_sweep_points) {
     throw Error("a sweep has a limit of " + std::to_string(max_sweep_points) +
                 " combinations of ranks and bytes");
@@ -47,13 +74,24 @@ Sweep sweep(const Machine& machine, const Request& request, const std::vector<Ra
   Sweep result;
   for (const Rank count : ranks) {
     for (const Bytes bytes : sizes) {
-      problem_for(machine, request_at(count, bytes));
+      // A bad point is refused before any other is priced.
+      if (!result.points.empty()) problem_for(machine, request_at(count, bytes));
       result.points.push_back({count, bytes});
     }
   }
+  std::string contender_name;
   parallel_for(result.points.size(), [&](std::size_t index) {
     SweepPoint& point = result.points[index];
-    point.prediction = predict(machine, request_at(point.ranks, point.bytes));
+    const Request call = request_at(point.ranks, point.bytes);
+    point.prediction = predict(machine, call);
+    if (!contender) return;
+    Forecast forecast = contender(call);
+    if (index == 0) contender_name = forecast.algorithm;
+    for (const std::string& note : forecast.assumed) add_once(point.prediction.assumed, note);
+    std::vector<Forecast>& forecasts = point.prediction.forecasts;
+    const auto place =
+        std::ranges::upper_bound(forecasts, forecast.time_us, {}, &Forecast::time_us);
+    forecasts.insert(place, std::move(forecast));
   });
 
   if (!finds_crossovers) return result;
@@ -73,6 +111,7 @@ Sweep sweep(const Machine& machine, const Request& request, const std::vector<Ra
     Crossover& crossover = result.crossovers[index];
     const auto time_us = [&](const std::string& algorithm, Bytes bytes) {
       Request point = request_at(crossover.ranks, bytes);
+      if (contender && algorithm == contender_name) return contender(point).time_us;
       point.algorithm = algorithm;
       return predict(machine, point).forecasts.at(0).time_us;
     };

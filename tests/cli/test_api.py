@@ -1,24 +1,25 @@
 import http.client
 import json
-import os
 import re
-import shutil
+import select
 import subprocess
 import sys
 import threading
 import time
 
 import jsonschema
-from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
-from selenium.webdriver.support.ui import Select, WebDriverWait
+from serving import ServerTest
 from support import BUILD, EXAMPLES, ROOT, CommandTest
 
 PREDICT = {"machine": "hdr", "collective": "allreduce", "ranks": 64, "ppn": 4, "bytes": "1MiB"}
 PROFILE = {"text": "collective,bytes,ranks,time_s\nallreduce,8,16,1\n"}
-REQUESTS = {"predict": {**PREDICT, "explain": True}, "sweep": {**PREDICT, "bytes": [8, "4K", 1 << 22]}, "algorithms": {}, "presets": {},
+TIMINGS = [{"name": "pingpong.csv", "text": (EXAMPLES / "pingpong.csv").read_text()}]
+MATRIX = {"text": (ROOT / "tests/fuzz/inputs/matrix/symmetric.mtx").read_text()}
+REQUESTS = {"predict": {**PREDICT, "explain": True, "against": "edr"}, "sweep": {**PREDICT, "ranks": [4, 64], "bytes": [8, "4K", 1 << 22]},
+            "validate": {"machine": "ours", "files": TIMINGS}, "spmv": {"machine": "hdr", "matrix": MATRIX, "nodes": 2, "cores_per_node": 2},
+            "algorithms": {}, "presets": {},
             "select": {"machine": "ours", "format": "openmpi", "ranks": [4, 6]}, "report": {"machine": "ours", "ranks": 4},
-            "fit": {"files": [{"name": "pingpong.csv", "text": (EXAMPLES / "pingpong.csv").read_text()}]},
+            "fit": {"files": TIMINGS},
             "whatif": {"machine": "edr", "profile": PROFILE, "total_s": 4, "in_network": "sharp-v1"}}
 
 
@@ -34,28 +35,34 @@ class Lines(CommandTest):
         self.assertEqual([single, *batch], [{**expected, "version": 1}, {**expected, "version": 1, "id": 7}, {**expected, "version": 1}])
         jsonschema.validate(PREDICT, json.loads(self.run_collcast("api", "--schema").stdout))
 
+    def test_a_reply_does_not_wait_for_the_next_line(self):
+        api = self.start([BUILD / "collcast", "api"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        print(json.dumps(PREDICT) + "\n{", end="", file=api.stdin, flush=True)
+        self.assertIn("predictions", json.loads(api.stdout.readline()))
+
+    def test_the_report_has_the_numbers_of_predict(self):
+        call = {**PREDICT, "ranks": 172, "ppn": 12, "against": "edr"}
+        report, single, swept = self.ask({**call, "command": "report"}, call, {**call, "ranks": [8, 172], "bytes": [8, "32K", "2M"]})
+        self.assertEqual(report["predictions"], [{key: row[key] for key in report["predictions"][0]} for row in single["predictions"]])
+        self.assertIn(single["comparisons"][0], report["comparisons"])
+        self.assertEqual([report["timeline"][key] for key in ("ranks", "time_us")], [172, single["predictions"][0]["time_us"]])
+        winners = {(cell["ranks"], cell["bytes"]): (cell["algorithm"], cell["time_us"]) for cell in report["winners"]}
+        for best in swept["comparisons"]:
+            self.assertEqual(winners[best["ranks"], best["bytes"]], (best["algorithm"], best["time_us"]))
+
+    def test_the_report_shows_the_layout_asked_for_with_its_timings(self):
+        rows = "".join(f"bcast,binomial,{ranks},{ppn},{size},{size + ranks}\n" for ranks, ppn in [(4, 1), (8, 2), (16, 4)] for size in (8, 64))
+        request = {"command": "report", "machine": "hdr", "library_only": True, "files": [{"text": "collective,algorithm,ranks,ranks_per_node,bytes,time_us\n" + rows}]}
+        replies = self.ask(request, {**request, "ppn": 2}, {**request, "ranks": 8})
+        self.assertEqual([(reply["ranks"], reply["ppn"], [row["time_us"] for row in reply["measured"]]) for reply in replies],
+                         [(16, 4, [24, 80]), (8, 2, [16, 72]), (8, 2, [16, 72])])
+
     def test_a_bad_line_is_answered_and_ends_nothing(self):
         faults = [{"ranks": -1}, {"ranks": 1 << 24}, {"bytes": "lots"}, {"algorithm": "rnig"}, {"machine": "none"}, {"rank": 4}, {"collective": None},
                   {"version": 2}, {"command": "probe"}]
         replies = self.ask("{", "[" * 1000, "7", " " * (5 << 20), [{}] * 1001, *({**PREDICT, **fault} for fault in faults), PREDICT)
         self.assertEqual([reply["error"]["field"] for reply in replies[:-1]], [None] * 5 + [next(iter(fault)) for fault in faults])
         self.assertIn("predictions", replies[-1])
-
-
-class ServerTest(CommandTest):
-    def setUp(self):
-        super().setUp()
-        self.collcast("fit", EXAMPLES / "pingpong.csv", "--name", "</script><img src=x onerror=alert(1)>/*DATA*/", "-o", "ours.json")
-        self.server = self.start([BUILD / "collcast", "serve", "--port", "0", "--machine", "ours.json"], stderr=subprocess.PIPE)
-        self.port = int(re.fullmatch(r"listening on http://127\.0\.0\.1:(\d+)\n", self.server.stderr.readline())[1])
-
-    def call(self, path, body=None):
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=100)
-        connection.request("GET" if body is None else "POST", path, body if body is None or isinstance(body, str) else json.dumps(body))
-        response = connection.getresponse()
-        reply = json.load(response)
-        connection.close()
-        return response.status, reply
 
 
 class Http(ServerTest):
@@ -75,11 +82,21 @@ class Http(ServerTest):
         for route, request, field in [("predict", {**PREDICT, "machine": path}, "machine"), ("fit", {"files": [path]}, "files[0]"),
                                       ("fit", {**REQUESTS["fit"], "base": path}, "base"), ("whatif", {"machine": "hdr", "profile": path}, "profile"),
                                       ("select", {"machine": "hdr", "format": "mpich", "mpich_tree": path}, "mpich_tree"),
+                                      ("predict", {**PREDICT, "against": path}, "against"), ("predict", {**PREDICT, "steps": path}, "steps"),
+                                      ("spmv", {**REQUESTS["spmv"], "matrix": path}, "matrix"), ("spmv", {**REQUESTS["spmv"], "measure": True}, "measure"),
                                       ("select", {"machine": "hdr", "output": path}, "output")]:
             self.assertEqual(self.call(f"/v1/{route}", request)[1]["error"]["field"], field)
         self.assertEqual(self.call("/v1/probe", {})[0], 404)
         self.assertEqual(self.call("/v1/predict", " " * (5 << 20))[0], 413)
         self.refuses("in use", "serve", "--port", self.port)
+
+    def test_a_slow_request_holds_up_no_other(self):
+        slow = http.client.HTTPConnection("127.0.0.1", self.port)
+        self.addCleanup(slow.close)
+        slow.request("POST", "/v1/batch", json.dumps([{**PREDICT, "ranks": 250, "reference": True}] * 1000))
+        for machine in ("hdr", "edr", "ours") * 5:
+            self.assertEqual(self.call("/v1/predict", {**PREDICT, "machine": machine})[0], 200)
+        self.assertEqual(select.select([slow.sock], [], [], 0)[0], [])
 
     def test_sigterm_lets_a_running_request_finish(self):
         outcome = []
@@ -94,40 +111,3 @@ class Http(ServerTest):
         code = re.search(r"```python\n(.*?)```", (ROOT / "docs" / "api.md").read_text(), re.S)[1]
         output = subprocess.check_output([sys.executable, "-c", code.replace("8080", str(self.port))], text=True)
         self.assertRegex(output, r"ring +[\d.]+ µs")
-
-
-class Browser(ServerTest):
-    def setUp(self):
-        super().setUp()
-        options = webdriver.ChromeOptions()
-        options.binary_location = shutil.which("chromium")
-        for flag in ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-background-networking", "disable-component-update", "disable-sync",
-                     "window-size=1300,1600", *(["no-sandbox"] if os.geteuid() == 0 else [])]:
-            options.add_argument(f"--{flag}")
-        self.browser = webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
-        self.addCleanup(self.browser.quit)
-
-    def wait_for(self, text):
-        WebDriverWait(self.browser, 30).until(lambda browser: text in browser.find_element("tag name", "body").text)
-
-    def test_the_report_works_offline_and_names_stay_text(self):
-        self.run_collcast("report", "ours.json", EXAMPLES / "two-cores.json", "--in-network", "sharp-v2", "--ranks", 8, "-o", "report.html")
-        self.browser.get((self.work / "report.html").as_uri())
-        self.wait_for("collcast: </script><img src=x onerror=alert(1)>/*DATA*/")
-        charts = self.browser.find_elements("tag name", "canvas")
-        self.assertEqual(len(charts), 6)
-        webdriver.ActionChains(self.browser).move_to_element(charts[0]).perform()
-        WebDriverWait(self.browser, 30).until(lambda browser: browser.execute_script("return Object.values(Chart.instances)[0].tooltip.opacity"))
-        self.assertIn("90%", self.browser.execute_script("return Object.values(Chart.instances)[0].tooltip.body[0].lines[0]"))
-        self.assertEqual(self.browser.execute_script("return performance.getEntriesByType('resource')"), [])
-        self.assertEqual(self.browser.get_log("browser"), [])
-
-    def test_the_served_page_follows_its_controls(self):
-        self.browser.get(f"http://127.0.0.1:{self.port}/")
-        self.wait_for("allreduce on 16 ranks")
-        Select(self.browser.find_element("name", "collective")).select_by_visible_text("bcast")
-        self.browser.find_element("name", "ranks").send_keys("0\t")
-        self.wait_for("ranks, 1 per node")
-        self.wait_for("bcast on")
-        self.browser.find_element("name", "bytes").send_keys("x\t")
-        self.wait_for("is not a size")

@@ -1,0 +1,66 @@
+// A form whose answer comes from the server, and which never lets an old answer pass for a new one.
+
+/** A lost server is reported as a refusal is. */
+async function ask(route, request, signal) {
+  try {
+    const response = await fetch(`v1/${route}`, { method: "POST", body: JSON.stringify(request), signal });
+    return await response.json();
+  } catch {
+    return { error: { message: "the server does not answer; is `collcast serve` still running?", field: null } };
+  }
+}
+
+const fieldsOf = (form) => [...form.elements].filter((input) => input.name);
+
+/** What is not a number goes as it was typed, so that the server says what is wrong with it. */
+function valueOf(input) {
+  if (input.type === "checkbox") return input.checked || null;
+  const text = input.value.trim();
+  if (!text) return null;
+  return input.inputMode === "numeric" && Number.isFinite(Number(text)) ? Number(text) : text;
+}
+
+const requestOf = (form) => Object.fromEntries(fieldsOf(form).map((input) => [input.name, valueOf(input)]).filter(([, value]) => value !== null));
+
+class Question {
+  constructor(form, status, views) {
+    Object.assign(this, { form, status, views });
+  }
+
+  clearFaults() {
+    for (const note of this.form.querySelectorAll(".fault")) note.remove();
+    for (const input of fieldsOf(this.form)) input.removeAttribute("aria-invalid");
+  }
+
+  /** False if the fault is of no field here. */
+  blame({ field, message }) {
+    const input = field && fieldsOf(this.form).find(({ name }) => name === field.match(/^\w*/)[0]);
+    if (!input) return false;
+    input.setAttribute("aria-invalid", "true");
+    element("span", message.replace(`${field}: `, ""), input.parentElement, { class: "fault", role: "alert" });
+    return true;
+  }
+
+  markOld(reason) {
+    this.views.classList.add("stale");
+    this.status.textContent = reason + (this.views.childElementCount ? " The charts below are old: they answer the question before." : "");
+  }
+
+  async put(route, request, show) {
+    this.pending?.abort();
+    const pending = (this.pending = new AbortController());
+    this.clearFaults();
+    this.markOld("Waiting for the server.");
+    const reply = await ask(route, request, pending.signal);
+    if (pending.signal.aborted) return;
+    if (reply.error) {
+      this.markOld(this.blame(reply.error) ? "Mend the marked field." : sentence(reply.error.message));
+      if (!reply.error.field) element("button", "Try again", this.status).addEventListener("click", () => this.put(route, request, show));
+      return;
+    }
+    clearViews(this.views);
+    show(reply);
+    this.views.classList.remove("stale");
+    this.status.textContent = "";
+  }
+}

@@ -1,0 +1,61 @@
+// The chosen call in words and as a table, and the rules that would apply its winners.
+
+const layoutOf = (report) => `${report.ranks} ranks, ${report.ppn} per node`;
+const callOf = (report) => `${report.collective}${report.collective === "barrier" ? "" : ` of ${size(report.bytes)}`} on ${layoutOf(report)}`;
+
+function basisOf({ basis, doublings_beyond: doublings }) {
+  return { measured: "its timing", between: "timings around it", beyond: `timings ${doublings.toFixed(1)} doublings away`, physics: "the model" }[basis];
+}
+
+function remarkOn(row) {
+  const runs = row.effective_algorithm === row.algorithm ? "" : `runs ${row.effective_algorithm.replaceAll("_", "_\u200b")}`;
+  return [row.in_library ? "" : "†", runs, row.timings_alone ? "known by its timings alone" : ""].join(" ");
+}
+
+function describeWinner({ predictions, library }) {
+  const usual = predictions.find((row) => row.algorithm === "default");
+  const gain = (row) => {
+    if (!usual) return "";
+    return usual.time_us < 1.005 * row.time_us ? ", as fast as the default" : `, ${times(usual.time_us / row.time_us)} as fast as the default`;
+  };
+  const [best] = predictions;
+  const loadable = predictions.find((row) => row.in_library);
+  const parts = [`The fastest is ${best.algorithm}: ${time(best.time_us)} (90% interval ${time(best.low_us)} to ${time(best.high_us)})${gain(best)}.`];
+  if (loadable && loadable !== best) parts.push(`${library} lacks it; its fastest is ${loadable.algorithm}: ${time(loadable.time_us)}${gain(loadable)}.`);
+  if (usual) parts.push(`By default, ${library} runs ${usual.effective_algorithm}.`);
+  return parts.join(" ");
+}
+
+function offerRules(view, report, fetchRules) {
+  const outcome = document.createElement("p");
+  outcome.setAttribute("role", "status");
+  view.offer("Save rules file", async () => {
+    outcome.textContent = "Choosing the rules…";
+    const rules = report.rules ?? (await fetchRules(report.rules_request));
+    if (rules.error) return (outcome.textContent = `No rules file: ${rules.error.message}`);
+    save(report.rules_file, new Blob([rules.table], { type: "text/plain" }));
+    outcome.textContent = `Saved ${report.rules_file}, for ${report.collective} on ${layoutOf(report)}. It keeps the default wherever a gain is in doubt. `;
+    if (!rules.activate) return;
+    outcome.append("To use it, with its path for FILE: ");
+    element("code", rules.activate, outcome);
+  });
+  view.section.append(outcome);
+}
+
+function drawAnswer(parent, report, fetchRules) {
+  const { predictions, library } = report;
+  const view = new View(parent, callOf(report), "");
+  if (!predictions.length) return element("p", "No algorithm can be priced for this call.", view.section);
+  element("p", describeWinner(report), view.section, { class: "lead" });
+  const usual = predictions.find((row) => row.algorithm === "default");
+  table("Every algorithm's forecast", [
+    ["Algorithm", (row) => row.algorithm, "name"],
+    ["Time", (row) => time(row.time_us), "number"],
+    ["90% interval", (row) => `${time(row.low_us)} – ${time(row.high_us)}`, "number"],
+    ["Gain", (row) => times(usual && row.time_us > 0 ? usual.time_us / row.time_us : null), "number"],
+    ["Rests on", basisOf, "basis"],
+    ["", remarkOn],
+  ], predictions, view.section);
+  element("p", `Gain is over the default. ${report.library_only ? `Only the algorithms of ${library} are listed.` : `† Not in ${library}.`}`, view.section);
+  offerRules(view.offerCsv(predictions), report, fetchRules);
+}

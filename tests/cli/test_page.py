@@ -1,0 +1,116 @@
+"""The report, as a file and as served, in a real browser."""
+
+import csv
+import os
+import shutil
+import signal
+import tempfile
+from pathlib import Path
+from xml.etree import ElementTree
+
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.common.keys import Keys
+from selenium.webdriver.support.ui import Select, WebDriverWait
+from serving import ServerTest
+from support import EXAMPLES, wait_until
+
+
+class Page(ServerTest):
+    @classmethod
+    def setUpClass(cls):
+        cls.downloads = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
+        options = webdriver.ChromeOptions()
+        options.binary_location = shutil.which("chromium")
+        for flag in ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-background-networking", "disable-component-update", "disable-sync",
+                     "window-size=1300,1600", *(["no-sandbox"] if os.geteuid() == 0 else [])]:
+            options.add_argument(f"--{flag}")
+        cls.browser = webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
+        cls.addClassCleanup(cls.browser.quit)
+        cls.browser.execute_cdp_cmd("Browser.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(cls.downloads)})
+
+    def find(self, selector):
+        return self.browser.find_element("css selector", selector)
+
+    def wait_for(self, text, within="body"):
+        WebDriverWait(self.browser, 90, 0.1).until(lambda _: text in self.find(within).text)
+
+    def visit(self, query, heading):
+        self.browser.get(f"http://127.0.0.1:{self.port}/?{query}")
+        self.wait_for(heading)
+
+    def type_in(self, name, text, form="#controls"):
+        self.find(f"{form} [name={name}]").send_keys(Keys.CONTROL, "a", Keys.NULL, text, Keys.TAB)
+
+    def save(self, label):
+        """Presses a button by keyboard, and gives the file that it saves."""
+        self.find(f'button[aria-label^="{label}"]').send_keys(Keys.ENTER)
+        wait_until(lambda: [path for path in self.downloads.glob("[!.]*") if path.suffix != ".crdownload" and path.stat().st_size])
+        return Path(shutil.move(next(self.downloads.glob("[!.]*")), self.work))
+
+    def colours(self):
+        return self.browser.execute_script("return Object.fromEntries([...document.querySelectorAll('.swatch')].map((s) => [s.parentNode.innerText, s.style.background]))")
+
+    def is_stale(self):
+        return "stale" in self.find("#views").get_attribute("class")
+
+    def test_the_file_answers_offline_and_can_be_taken_away(self):
+        self.collcast("fit", EXAMPLES / "two-cores.json", "--name", "</script><img src=x onerror=alert(1)>/*DATA*/", "-o", "fitted.json")
+        call = ["fitted.json", "--collective", "allreduce", "--ranks", 8, "--ppn", 2, "--bytes", "64KiB", "--in-network", "sharp-v2", "--against", "hdr"]
+        self.run_collcast("report", *call, "-o", "report.html")
+        expected = self.collcast("predict", *call)
+        self.browser.get_log("browser")
+        self.browser.get((self.work / "report.html").as_uri())
+        for text in ["collcast: </script><img src=x onerror=alert(1)>/*DATA*/", f"The fastest is {expected['predictions'][0]['algorithm']}",
+                     "Assumed, and not measured: ", "measured against forecast", "the time of hdr", "Host against in-network", *expected["warnings"]]:
+            self.assertIn(text, self.find("body").text)
+
+        with self.save("Save CSV: allreduce of 64 KiB").open() as table:
+            self.assertEqual([(row["algorithm"], float(row["time_us"])) for row in csv.DictReader(table)],
+                             [(row["algorithm"], row["time_us"]) for row in expected["predictions"]])
+        self.assertTrue(self.save("Save PNG").read_bytes().startswith(b"\x89PNG"))
+        self.assertIn("1024 ranks", "".join(ElementTree.parse(self.save("Save SVG")).getroot().itertext()))
+        self.collcast("audit", self.save("Save rules"))
+        self.assertEqual(self.browser.execute_script("return toCsv([{name: '=1+1', error: -1}])"), 'name,error\n"\'=1+1",-1\n')
+        self.assertEqual(self.browser.execute_script("return performance.getEntriesByType('resource')"), [])
+        self.assertEqual(self.browser.get_log("browser"), [])
+
+        self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {"width": 375, "height": 700, "deviceScaleFactor": 1, "mobile": False})
+        self.addCleanup(self.browser.execute_cdp_cmd, "Emulation.clearDeviceMetricsOverride", {})
+        wait_until(lambda: self.browser.execute_script("return document.documentElement.scrollWidth") <= 375, 20)
+
+    def test_the_address_holds_the_view_and_colours_stay(self):
+        self.visit("collective=gather&ranks=8&library_only=true", "gather of 64 KiB on 8 ranks")
+        before = self.colours()
+        Select(self.find("[name=collective]")).select_by_visible_text("scatter")
+        self.wait_for("scatter of 64 KiB on 8 ranks")
+        after = self.colours()
+        self.assertEqual(after["binomial"], before["binomial"])
+        self.assertEqual(len(set(after.values())), len(after))
+        self.type_in("ranks", "1500")
+        self.wait_for("scatter of 64 KiB on 1500 ranks")
+        self.browser.refresh()
+        self.wait_for("scatter of 64 KiB on 1500 ranks")
+        self.assertEqual(self.find(".map tbody tr:last-child th").text, "1500")
+        self.browser.back()
+        self.wait_for("scatter of 64 KiB on 8 ranks")
+        self.assertIn("ours", self.find("[name=machine]").get_attribute("value"))
+        self.collcast("audit", self.save("Save rules"))
+
+    def test_old_charts_never_pass_for_new(self):
+        self.visit("collective=barrier&ranks=4", "barrier on 4 ranks")
+        self.assertFalse(self.is_stale())
+        self.type_in("ranks", "many")
+        self.wait_for("Mend the marked field. The charts below are old")
+        self.assertIn("expected a number", self.find("[name=ranks][aria-invalid] + .fault").text)
+        self.server.send_signal(signal.SIGSTOP)
+        self.type_in("ranks", "6")
+        self.wait_for("Waiting for the server. The charts below are old")
+        self.assertTrue(self.is_stale())
+        self.server.send_signal(signal.SIGCONT)
+        self.wait_for("barrier on 6 ranks")
+        self.assertEqual((self.is_stale(), self.find("#status").text), (False, ""))
+        self.server.kill()
+        self.type_in("ranks", "8")
+        self.wait_for("The server does not answer")
+        self.assertTrue(self.is_stale())
