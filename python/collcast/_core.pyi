@@ -1,0 +1,6 @@
+from typing import Any
+
+version: str
+
+def run(command: str, request: str, /) -> dict[str, Any]: ...
+def predict_many(batch: str, /) -> list[dict[str, Any]]: ...
