@@ -6,18 +6,34 @@
 namespace collcast::cli {
 namespace {
 
+std::vector<Rank> parse_counts(const std::string& text, char separator,
+                               const std::string& example) {
+  std::vector<Rank> counts;
+  for (const std::string& part : split(text, separator)) {
+    const double value = to_number(part).value_or(0);
+    if (!(value >= 1 && value <= max_ranks) || value != std::floor(value))
+      throw Error(std::string("\"")
+                      .append(text)
+                      .append("\" is not a shape; write it like ")
+                      .append(example));
+    counts.push_back(static_cast<Rank>(value));
+  }
+  return counts;
+}
+
 std::vector<std::vector<Rank>> parse_torus(const std::string& shapes_text) {
   std::vector<std::vector<Rank>> shapes;
-  for (const std::string& shape : split(lower_case(shapes_text), ',')) {
-    shapes.emplace_back();
-    for (const std::string& length : split(shape, 'x')) {
-      const double value = to_number(length).value_or(0);
-      if (!(value >= 1 && value <= max_ranks) || value != std::floor(value))
-        throw Error("\"" + shape + "\" is not a shape; write it like 8x8x8");
-      shapes.back().push_back(static_cast<Rank>(value));
-    }
-  }
+  for (const std::string& shape : split(lower_case(shapes_text), ','))
+    shapes.push_back(parse_counts(shape, 'x', "8x8x8"));
   return shapes;
+}
+
+Dragonfly parse_dragonfly(const std::string& text) {
+  const std::vector<Rank> counts = parse_counts(text, ',', "16,32,16");
+  if (counts.size() < 3 || counts.size() > 4)
+    throw Error("give NODES,SWITCHES,GLOBAL and, if it is known, the number of groups");
+  return {counts[0], counts[1], counts[2],
+          counts.size() == 4 ? std::optional(counts[3]) : std::nullopt};
 }
 
 void give(Machine& machine, const std::string& parameter) {
@@ -47,20 +63,34 @@ void apply_nics(Machine& machine, const Field& options) {
 
 void apply_network(Machine& machine, const Field& options) {
   Network& network = machine.network;
+  const std::array shape_keys = {"torus", "fat_tree", "dragonfly"};
+  if (std::ranges::count_if(shape_keys,
+                            [&](const char* key) { return options.find(key).has_value(); }) > 1)
+    options.fail("a network is a torus, a fat tree or a dragonfly; give only one");
   if (const auto shapes = options.find("torus")) {
-    if (options.find("fat_tree")) shapes->fail("a network is a torus or a fat tree, not both");
     network.shape = NetworkShape::torus;
     network.torus_shapes = shapes->parsed(parse_torus);
   } else if (const auto radix = options.find("fat_tree")) {
     network.shape = NetworkShape::fat_tree;
     network.radix = radix->count(4);
+  } else if (const auto shape = options.find("dragonfly")) {
+    network.shape = NetworkShape::dragonfly;
+    network.dragonfly = shape->parsed(parse_dragonfly);
   }
+  for (const char* key : {"routing", "allocation"}) {
+    if (const auto given = options.find(key); given && network.shape != NetworkShape::dragonfly)
+      given->fail("this needs a dragonfly; give its shape too");
+  }
+  options.read_named("routing", network.dragonfly.routing);
+  options.read_named("allocation", network.dragonfly.allocation);
   if (const auto ratio = options.find("oversubscription")) {
     if (network.shape != NetworkShape::fat_tree)
       ratio->fail("this needs a fat tree; give its radix too");
     network.oversubscription = ratio->number(1);
   }
   if (const auto hop = options.find("hop_ns")) {
+    // Nothing is known of the layout, and in a flat network no link is a further one.
+    if (network.shape == NetworkShape::flat) network.shape = NetworkShape::graded;
     network.hop_us = hop->number() / 1e3;
     give(machine, "network.hop");
   }
@@ -79,6 +109,15 @@ Flags topology_flags() {
       {"oversubscription", number, "Links down over links up at the fat tree's leaves (default 1)"},
       {"torus", text,
        "The network is a torus, such as 8x8x8; list several if jobs get different shapes"},
+      {"dragonfly", text,
+       "NODES,SWITCHES,GLOBAL[,GROUPS]: nodes on a switch, switches in a group, and a switch's "
+       "global links"},
+      {"routing", text, "In a dragonfly (default adaptive)", {}, all_names<Routing>()},
+      {"allocation",
+       text,
+       "Whether a job fills a dragonfly's groups, or is dealt over them (default packed)",
+       {},
+       all_names<Allocation>()},
       {"hop_ns", number, "Latency of each further link"},
       {"sockets", integer, "Sockets in a node"},
       {"cores_per_socket", integer,

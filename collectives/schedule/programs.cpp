@@ -5,6 +5,8 @@
 #include <span>
 #include <unordered_map>
 
+#include "collectives/schedule/tree_program.hpp"
+
 namespace collcast {
 namespace {
 
@@ -27,22 +29,10 @@ class PhaseWriter {
       operation.range.first += phase_.offset + group * phase_.group_offset;
     }
     if (const Tree* const tree = std::get_if<Tree>(&phase_.rule); tree != nullptr && !tree->upward)
-      count_siblings(phase_.map(group, member), std::span(program).subspan(begin));
+      count_siblings(layout_, phase_.map(group, member), std::span(program).subspan(begin));
   }
 
  private:
-  void count_siblings(Rank parent, std::span<Operation> operations) const {
-    Rank after = 0;
-    for (std::size_t index = operations.size(); index-- > 0;) {
-      Operation& operation = operations[index];
-      if (operation.type != Type::send) {
-        after = 0;
-      } else if (layout_.node_of(operation.peer) != layout_.node_of(parent)) {
-        operation.siblings_after = after++;
-      }
-    }
-  }
-
   void find_parents(const TreeShape& shape) {
     parents_.assign(static_cast<std::size_t>(shape.members), nobody);
     for (Rank member = 0; member < shape.members; ++member) {
@@ -97,79 +87,7 @@ class PhaseWriter {
   void write(const Tree& rule, Rank member, Program& program) {
     children_.clear();
     rule.shape.children(member, children_);
-    const Program plain = rule.upward ? gather_up(rule, member) : spread_down(rule, member);
-    // Each receive is posted just before its wait or, with `posts_ahead`, before the wait before.
-    std::size_t posted_through = 0;
-    const auto post_next = [&] {
-      while (posted_through < plain.size() && plain[posted_through].type != Type::wait)
-        ++posted_through;
-      if (posted_through == plain.size()) return;
-      const Operation& wait = plain[posted_through++];
-      program.push_back({.type = Type::receive, .peer = wait.peer, .range = wait.range});
-    };
-    if (rule.posts_ahead) post_next();
-    for (const Operation& operation : plain) {
-      if (operation.type == Type::wait) post_next();
-      program.push_back(operation);
-    }
-  }
-
-  [[nodiscard]] std::int64_t segment_count(const Tree& rule, Rank member) const {
-    std::int64_t count = parents_[member] == nobody ? 0 : rule.segments_of(rule.payload(member));
-    for (const Rank child : children_)
-      count = std::max(count, rule.segments_of(rule.payload(child)));
-    return count;
-  }
-
-  [[nodiscard]] Program gather_up(const Tree& rule, Rank member) const {
-    Program program;
-    const bool lists_itself = std::ranges::find(children_, member) != children_.end();
-    for (std::int64_t index = 0, count = segment_count(rule, member); index < count; ++index) {
-      Rank operand = 0;
-      for (const Rank child : children_) {
-        const Range whole = rule.payload(child);
-        const Range range = rule.piece(whole, index);
-        const bool starts_sum = lists_itself && child == children_.front();
-        if (child == member) {
-          program.push_back({.type = starts_sum ? Type::copy : Type::reduce, .range = range});
-          operand += starts_sum ? 1 : 0;
-        } else {
-          program.push_back(
-              {.type = Type::wait,
-               .arrival = starts_sum ? Arrival::displace : rule.arrival,
-               .peer = child,
-               .range = range,
-               .scratch = rule.scratch_for(member == rule.shape.top, operand++, whole, index)});
-        }
-      }
-      if (parents_[member] == nobody) continue;
-      program.push_back({.type = Type::send,
-                         .peer = parents_[member],
-                         .range = rule.piece(rule.payload(member), index)});
-      program.push_back({.type = Type::finish_sends});
-    }
-    return program;
-  }
-
-  [[nodiscard]] Program spread_down(const Tree& rule, Rank member) const {
-    Program program;
-    for (std::int64_t index = 0, count = segment_count(rule, member); index < count; ++index) {
-      if (parents_[member] != nobody) {
-        program.push_back({.type = Type::wait,
-                           .peer = parents_[member],
-                           .range = rule.piece(rule.payload(member), index)});
-      }
-      for (const Rank child : children_) {
-        const Range whole = rule.payload(child);
-        if (index < rule.segments_of(whole)) {
-          program.push_back({.type = Type::send, .peer = child, .range = rule.piece(whole, index)});
-        }
-        if (rule.blocking_sends || child == children_.back()) {
-          program.push_back({.type = Type::finish_sends});
-        }
-      }
-    }
-    return program;
+    append_tree_program(rule, {member, parents_[member], children_}, program);
   }
 
   const Layout& layout_;
@@ -201,12 +119,16 @@ Program program_of(const Schedule& schedule, Rank endpoint) {
   return program;
 }
 
-std::vector<Program> all_programs(const Schedule& schedule) {
+void require_listable(const Schedule& schedule) {
   if (schedule.message_count() > max_listed_messages) {
     throw Error(schedule.algorithm + " has more messages here than the limit of " +
                 std::to_string(static_cast<std::int64_t>(max_listed_messages)) +
                 " for listing them; use fewer ranks or larger segments");
   }
+}
+
+std::vector<Program> all_programs(const Schedule& schedule) {
+  require_listable(schedule);
   std::vector<Program> programs(static_cast<std::size_t>(schedule.endpoints()));
   write_programs(schedule, [&](Rank endpoint) { return &programs[endpoint]; });
   return programs;

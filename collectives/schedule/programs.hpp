@@ -9,6 +9,12 @@ namespace collcast {
 /// The most messages for which every endpoint's program is written out.
 constexpr double max_listed_messages = 1 << 22;
 
+/// An upper bound, as in `Schedule::message_count`.
+double messages_of(const Phase& phase);
+
+/// Throws above `max_listed_messages`.
+void require_listable(const Schedule& schedule);
+
 /// One endpoint's operations, in order.
 Program program_of(const Schedule& schedule, Rank endpoint);
 

@@ -1,5 +1,7 @@
 #include "collectives/schedule/schedule.hpp"
 
+#include "collectives/schedule/programs.hpp"
+
 namespace collcast {
 namespace {
 
@@ -7,7 +9,10 @@ double messages_in(const Steps& rule) {
   const auto members = static_cast<double>(rule.members);
   if (!rule.lanes && !rule.senders) return members * static_cast<double>(rule.steps);
   double messages = 0;
-  for (std::int64_t step = 0; step < rule.steps; ++step) {
+  // So many steps are a pipeline's, and nearly all alike. An odd stride meets each kind of them.
+  constexpr std::int64_t most_counted = 1 << 12;
+  const std::int64_t every = ceil_div(rule.steps, most_counted) | 1;
+  for (std::int64_t step = 0; step < rule.steps; step += every) {
     if (!rule.senders) {
       messages += members * rule.lanes_in(step);
       continue;
@@ -18,7 +23,7 @@ double messages_in(const Steps& rule) {
       messages += static_cast<double>(ceil_div(span, senders.stride));
     }
   }
-  return messages;
+  return messages * static_cast<double>(every);
 }
 
 double messages_in(const Tree& rule) {
@@ -70,12 +75,14 @@ bool Schedule::opens_with(const Phase& phase) const {
   return first != phases.end() && &*first == &phase;
 }
 
+double messages_of(const Phase& phase) {
+  return phase.map.groups *
+         std::visit([](const auto& rule) { return messages_in(rule); }, phase.rule);
+}
+
 double Schedule::message_count() const {
   double messages = 0;
-  for (const Phase& phase : phases) {
-    messages += phase.map.groups *
-                std::visit([](const auto& rule) { return messages_in(rule); }, phase.rule);
-  }
+  for (const Phase& phase : phases) messages += messages_of(phase);
   return messages;
 }
 

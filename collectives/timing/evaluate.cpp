@@ -2,11 +2,12 @@
 
 #include "collectives/schedule/programs.hpp"
 #include "collectives/timing/fast_state.hpp"
+#include "collectives/timing/miniature/miniature.hpp"
 
 namespace collcast {
 namespace {
 
-void advance_copy(FastState& state, const Phase& phase, const LocalCopy& rule) {
+bool advance_copy(FastState& state, const Phase& phase, const LocalCopy& rule) {
   const Cost cost = state.pricer.local(TermKind::copy, rule.count);
   const auto charge = [&](Endpoint& clocks) {
     clocks.cpu = state.pricer.tape().after(clocks.cpu, cost);
@@ -15,24 +16,27 @@ void advance_copy(FastState& state, const Phase& phase, const LocalCopy& rule) {
   if (state.covers_everyone(phase)) {
     std::ranges::for_each(state.clocks, charge);
   } else if (cost.us > 0 || rule.into_scratch) {
+    if (!state.may_widen_to_all()) return false;
     state.widen_to_all();
     for (Rank group = 0; group < phase.map.groups; ++group) {
       for (Rank member = 0; member < rule.members; ++member)
         charge(state.clocks[phase.map(group, member)]);
     }
   }
+  return true;
 }
 
 bool advance_phase(FastState& state, const Phase& phase) {
   if (const auto* const steps = std::get_if<Steps>(&phase.rule))
     return advance_steps(state, phase, *steps);
   if (const auto* const tree = std::get_if<Tree>(&phase.rule)) {
+    const bool is_shared = state.is_strict && state.pricer.topology().has_sharing();
+    if (tree->shape.members > 1 && (is_shared || !state.may_widen_to_all())) return false;
     advance_tree(state, phase, *tree);
     return true;
   }
   const auto* const copy = std::get_if<LocalCopy>(&phase.rule);
-  if (copy != nullptr) advance_copy(state, phase, *copy);
-  return copy != nullptr;
+  return copy != nullptr && advance_copy(state, phase, *copy);
 }
 
 Timing summarise(FastState& state) {
@@ -64,11 +68,10 @@ bool suits_held_receivers(const FastState& state, bool by_subtrees) {
          });
 }
 
-}  // namespace
-
-std::optional<Timing> evaluate_fast(const Machine& machine, Model model, const Schedule& schedule,
-                                    const Effort& effort) {
+std::optional<Timing> sweep(const Machine& machine, Model model, const Schedule& schedule,
+                            const Effort& effort, bool is_strict) {
   FastState state(machine, model, schedule, effort);
+  state.is_strict = is_strict;
   std::optional<Timing> timing;
   for (const Phase& phase : schedule.phases) {
     state.pricer.tape().forget_unused([&](const std::function<void(Clock&)>& visit) {
@@ -79,29 +82,40 @@ std::optional<Timing> evaluate_fast(const Machine& machine, Model model, const S
     });
     if (&phase == &schedule.phases.back()) timing = finish_by_subtrees(state, phase);
     if (!timing && !advance_phase(state, phase)) return std::nullopt;
+    if (is_strict && !state.faithful) return std::nullopt;
   }
   if (machine.holds_receivers(model) && !suits_held_receivers(state, timing.has_value())) {
     state.faithful = false;
   }
   if (!timing) timing = summarise(state);
   timing->method = state.faithful ? Method::fast : Method::estimate;
-  timing->error_bound = state.faithful ? 0.01 : 0.05;
+  // Counting the transfers of each step can be far out where they overlap unevenly.
+  timing->error_bound = state.faithful ? 0.01 : 1;
   return timing;
+}
+
+}  // namespace
+
+std::optional<Timing> evaluate_fast(const Machine& machine, Model model, const Schedule& schedule,
+                                    const Effort& effort) {
+  return sweep(machine, model, schedule, effort, false);
 }
 
 std::optional<Timing> evaluate(const Machine& machine, Model model, const Schedule& schedule,
                                const Effort& effort) {
-  std::optional<Timing> fast = evaluate_fast(machine, model, schedule, effort);
-  if (fast && fast->method == Method::fast) return fast;
-  // Simulating a message costs about as much as sweeping this many.
-  constexpr double simulation_cost = 32;
-  // Where messages hold their receivers, an estimate of several phases can be a fifth out.
-  const bool is_rough = machine.holds_receivers(model) && schedule.phases.size() > 1;
-  const double affordable = fast && !is_rough
-                                ? effort.simulated
-                                : std::min(max_listed_messages, effort.swept / simulation_cost);
-  if (schedule.message_count() > affordable) return fast;
-  return simulate(machine, model, schedule);
+  // A miniature has at least about so many messages. With less effort a sweep screens, unbounded.
+  constexpr double smallest_miniature = 1 << 12;
+  const bool screens = effort.simulated < smallest_miniature;
+  // Beyond a few times its messages, a sweep takes longer than a miniature.
+  Effort limits = effort;
+  if (!screens) limits.swept = std::min(effort.swept, 2 * effort.simulated);
+  std::optional<Timing> swept = sweep(machine, model, schedule, limits, !screens);
+  if (swept && swept->method == Method::fast) return swept;
+  if (schedule.message_count() <= std::min(effort.simulated, max_listed_messages))
+    return simulate(machine, model, schedule);
+  if (swept && screens) return swept;
+  return simulate_in_miniature(machine, model, schedule,
+                               std::max(effort.simulated, smallest_miniature));
 }
 
 }  // namespace collcast

@@ -21,6 +21,11 @@ struct FastState {
   }
   void widen_to_all() { widen(static_cast<std::size_t>(schedule.endpoints())); }
 
+  /// Whether the endpoints may each have clocks of their own.
+  [[nodiscard]] bool may_widen_to_all() const {
+    return schedule.endpoints() <= effort.swept && !(is_strict && pricer.holds_receivers());
+  }
+
   /// Whether a phase can take each of the endpoints for all the others like it.
   [[nodiscard]] bool covers_everyone(const Phase& phase) const {
     return !phase.map.rank_of && phase.members() == schedule.endpoints();
@@ -52,6 +57,8 @@ struct FastState {
   std::vector<Endpoint> clocks;
   /// Cleared by any shortcut that may be more than 1% from the reference.
   bool faithful = true;
+  /// Whether to give up at once if the result cannot be faithful.
+  bool is_strict = false;
   Crowding crowding;
   std::vector<Use> uses;
 };

@@ -1,5 +1,6 @@
 #include <numeric>
 
+#include "collectives/schedule/programs.hpp"
 #include "collectives/timing/fast_state.hpp"
 
 namespace collcast {
@@ -9,8 +10,6 @@ namespace {
 constexpr double size_tolerance = 0.005;
 /// A shorter ring is swept: the critical-path formula can be a step or two out.
 constexpr std::int64_t shortest_long_ring = 256;
-/// Every message swept takes room on the tape, so beyond this many a sample stands for them all.
-constexpr double most_swept_alike = 1 << 21;
 
 /// Advances flat arrays of clocks one step at a time.
 class StepSweep {
@@ -26,7 +25,8 @@ class StepSweep {
         period_(period) {}
 
   void run() {
-    for (std::int64_t step = 0; step < rule_.steps; ++step) {
+    for (std::int64_t step = 0; step < rule_.steps && (state_.faithful || !state_.is_strict);
+         ++step) {
       transfers_.clear();
       const Rank lanes = rule_.lanes_in(step);
       for (Rank lane = 0; lane < lanes; ++lane) collect(step, lane);
@@ -120,7 +120,10 @@ bool sizes_are_alike(FastState& state, const Phase& phase, const Steps& rule,
   if (!symmetry.sizes) return true;
   double total_us = 0;
   double difference_us = 0;
-  for (std::int64_t step = 0; step < (symmetry.ring ? 1 : rule.steps); ++step) {
+  // No exchange by digits has more steps, unless it repeats them.
+  constexpr std::int64_t most_unlike_steps = 64;
+  for (std::int64_t step = 0; step < (symmetry.ring ? 1 : std::min(rule.steps, most_unlike_steps));
+       ++step) {
     const SizeBounds sizes = symmetry.sizes(step);
     if (sizes.smallest == sizes.largest) continue;
     for (const Rank peer : {1, rule.members - 1}) {
@@ -162,48 +165,19 @@ std::optional<Rank> exact_period(const FastState& state, const Phase& phase,
   return static_cast<Rank>(period);
 }
 
-double work_per_member(const FastState& state, const Phase& phase, const Steps& rule) {
-  const Schedule alone{.phases = {{rule}}};
-  return alone.message_count() / phase.members() * state.pricer.topology().route_length();
-}
-
-/// For phases too large to sweep: everyone starts with the latest, and one node's worth stands for
-/// all.
-bool estimate_by_sample(FastState& state, const Phase& phase, const Steps& rule,
-                        const Symmetry& symmetry) {
-  const Rank wanted =
-      std::lcm(std::min(state.pricer.topology().period(), rule.members), symmetry.period);
-  Rank period = symmetry.radix == 0 ? std::min(wanted, rule.members) : 1;
-  while (period < wanted && symmetry.radix > 0) period *= symmetry.radix;
-  if (period * work_per_member(state, phase, rule) > state.effort.swept) return false;
-  state.faithful = false;
-  state.widen_to_all();
-  const auto each_member = [&](const auto& visit) {
-    for (Rank group = 0; group < phase.map.groups; ++group) {
-      for (Rank member = 0; member < rule.members; ++member)
-        visit(member, state.clocks[phase.map(group, member)]);
-    }
-  };
-  Endpoint latest;
-  each_member([&](Rank, const Endpoint& clocks) {
-    if (clocks.cpu.us > latest.cpu.us) latest = clocks;
-  });
-  std::vector<Endpoint> sample(static_cast<std::size_t>(period), latest);
-  StepSweep(state, phase, rule, sample, period).run();
-  each_member([&](Rank member, Endpoint& clocks) { clocks = sample[member % period]; });
-  return true;
-}
-
 }  // namespace
 
 bool advance_steps(FastState& state, const Phase& phase, const Steps& rule) {
   if (rule.members == 0 || rule.steps == 0) return true;
-  const double each = work_per_member(state, phase, rule);
-  const double full_work = each * rule.members * phase.map.groups;
+  const Topology& topology = state.pricer.topology();
+  const double full_work = messages_of(phase) * topology.route_length();
+  // Transfers that share resources are counted exactly only if a few members stand for all.
+  const bool must_repeat = state.is_strict && topology.has_sharing();
   if (rule.symmetry) {
     const Symmetry& symmetry = *rule.symmetry;
-    const bool alike = sizes_are_alike(state, phase, rule, symmetry);
     const std::optional<Rank> period = exact_period(state, phase, symmetry);
+    if (must_repeat && (!period || symmetry.ring || rule.lanes)) return false;
+    const bool alike = sizes_are_alike(state, phase, rule, symmetry);
     // Where a shortcut is in doubt, a full sweep is worth a little more than the reference would
     // be.
     const bool can_do_better = !alike && full_work <= 4 * state.effort.simulated;
@@ -211,6 +185,7 @@ bool advance_steps(FastState& state, const Phase& phase, const Steps& rule) {
         symmetry.ring &&
         (rule.steps >= shortest_long_ring || (!period && full_work > 4 * state.effort.simulated));
     if (is_long_ring && !can_do_better) {
+      if (!period && !state.may_widen_to_all()) return false;
       state.faithful = state.faithful && alike;
       state.widen(static_cast<std::size_t>(period.value_or(state.schedule.endpoints())));
       advance_ring(state, phase, rule, period.value_or(rule.members),
@@ -219,17 +194,14 @@ bool advance_steps(FastState& state, const Phase& phase, const Steps& rule) {
                    });
       return true;
     }
-    if (period && !can_do_better && *period * each <= state.effort.swept) {
+    if (period && !can_do_better && full_work / rule.members * *period <= state.effort.swept) {
       state.faithful = state.faithful && alike;
       state.widen(static_cast<std::size_t>(*period));
       StepSweep(state, phase, rule, state.clocks, period).run();
       return true;
     }
-    if (full_work > std::min(state.effort.swept, most_swept_alike) &&
-        estimate_by_sample(state, phase, rule, symmetry))
-      return true;
   }
-  if (full_work > std::max(state.effort.swept, 8.0 * state.schedule.endpoints())) return false;
+  if (must_repeat || full_work > state.effort.swept || !state.may_widen_to_all()) return false;
   state.widen_to_all();
   StepSweep(state, phase, rule, state.clocks, std::nullopt).run();
   return true;

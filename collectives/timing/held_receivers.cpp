@@ -16,149 +16,148 @@ class HeldReceiverSimulation : public Simulation {
  public:
   using Simulation::Simulation;
 
-  Timing run() {
+  Simulation& run() {
     queued_.resize(processes.size());
     ready_age_.resize(processes.size());
     std::iota(ready_age_.begin(), ready_age_.end(), 0);
     next_age_ = processes.size();
-    handled_age_.resize(messages.size());
-    for (std::size_t endpoint = 0; endpoint < processes.size(); ++endpoint)
-      proceed(static_cast<Rank>(endpoint));
+    handled_.resize(flights.size());
+    for (std::size_t actor = 0; actor < processes.size(); ++actor) wake(static_cast<Rank>(actor));
     while (!events_.empty()) {
-      Event event = events_.top();
+      const Event event = events_.top();
       events_.pop();
-      const Endpoint& clocks = processes[event.endpoint].clocks;
+      const Endpoint& clocks = processes[event.actor].clocks;
       Clock free = clocks.cpu;
-      if (event.arrival) {
+      if (event.arrival != Script::none) {
         free = later(free, clocks.receive_free);
-      } else if (next_operation(event.endpoint).type == Operation::Type::send) {
+      } else if (next_action(event.actor).verb == Verb::send) {
         free = later(free, clocks.send_free);
       }
-      if (ticks(free) > ticks(event.time)) {
-        event.time = free;
-        events_.push(event);
-      } else if (event.arrival) {
-        handled_age_[*event.arrival] = next_age_++;
-        handle_arrival(messages[*event.arrival], event.time);
+      if (ticks(free) > event.tick) {
+        events_.push({ticks(free), event.age, free, event.actor, event.arrival});
+      } else if (event.arrival != Script::none) {
+        handle_arrival(event.arrival, event.time);
       } else {
-        use_cpu(event.endpoint, event.time);
+        use_cpu(event.actor, event.time);
       }
     }
-    return finish();
+    return *this;
   }
 
  private:
   struct Event {
-    Clock time;
+    double tick = 0;
     std::uint64_t age = 0;
-    Rank endpoint = 0;
-    std::optional<std::uint32_t> arrival;  ///< Otherwise the endpoint's next operation.
+    Clock time;
+    Rank actor = 0;
+    std::uint32_t arrival = Script::none;  ///< Otherwise the actor's next action.
 
     bool operator>(const Event& other) const {
-      return std::pair(ticks(time), age) > std::pair(ticks(other.time), other.age);
+      return tick != other.tick ? tick > other.tick : age > other.age;
     }
   };
+  struct Handling {
+    Clock time;
+    std::uint64_t age = 0;  ///< 0 until it is handled.
+  };
 
-  /// Passes over operations that take no time, and queues the first that needs the CPU.
-  void proceed(Rank endpoint) {
-    Process& process = processes[endpoint];
-    for (; !queued_[endpoint] && !is_done(endpoint); ++process.next) {
-      const Operation& operation = next_operation(endpoint);
-      if (operation.type == Operation::Type::receive) {
-        messages[next_message(endpoint)].posted = process.clocks.cpu;
-        if (messages[next_message(endpoint)].handled) woken_.push_back(operation.peer);
-      } else if (operation.type == Operation::Type::finish_sends) {
-        if (!finish_sends(process)) break;
-      } else if (operation.type == Operation::Type::wait && !take_message(endpoint)) {
+  /// Passes over an action that takes no time, or queues one that needs the CPU.
+  bool pass(Rank actor) {
+    const Script::Action action = next_action(actor);
+    switch (action.verb) {
+      case Verb::receive:
+        post(actor, action.index);
+        return true;
+      case Verb::finish_sends:
+        return finish_sends(actor);
+      case Verb::wait:
+        // What follows a receive is as old as the message's arrival, even if the rank was busy.
+        ready_age_[actor] = std::max(ready_age_[actor], handled_[action.index].age);
+        return handled_[action.index].age > 0;
+      case Verb::follow_send:
+      case Verb::follow_receive:
+        return follow(actor, action);
+      default:
         break;
-      } else if (needs_cpu(operation)) {
-        queued_[endpoint] = true;
-        events_.push({process.clocks.cpu, ready_age_[endpoint], endpoint});
-        break;
-      }
     }
+    queued_[actor] = true;
+    const Clock now = processes[actor].clocks.cpu;
+    events_.push({ticks(now), ready_age_[actor], now, actor});
+    return false;
   }
 
-  /// What follows a receive is as old as the message's arrival, even if the rank was busy then.
-  bool take_message(Rank endpoint) {
-    const std::uint32_t number = next_message(endpoint);
-    ready_age_[endpoint] = std::max(ready_age_[endpoint], handled_age_[number]);
-    return messages[number].handled.has_value();
-  }
-
-  bool needs_cpu(const Operation& operation) {
-    if (operation.scratch > 0 && pricer.local(TermKind::first_touch, operation.scratch).us > 0)
-      return true;
-    if (operation.type == Operation::Type::copy)
-      return pricer.local(TermKind::copy, operation.range.count).us > 0;
-    if (operation.type != Operation::Type::wait) return true;
-    return is_reducing(operation.arrival) &&
-           pricer.local(TermKind::reduce, operation.range.count).us > 0;
-  }
-
-  bool finish_sends(Process& process) {
-    for (; !process.open_sends.empty(); process.open_sends.pop_back()) {
-      const Message& message = messages[process.open_sends.back()];
-      if (!message.passage.price->ends_at_match) continue;
-      if (!message.handled || !message.posted) return false;
-      const Clock match = later(*message.handled, *message.posted);
+  bool finish_sends(Rank actor) {
+    Process& process = processes[actor];
+    for (; process.released < process.next; ++process.released) {
+      const auto [verb, number] = script.actions[actor][process.released];
+      if (verb != Verb::send || !script.messages[number].passage.price->ends_at_match) continue;
+      if (handled_[number].age == 0) return false;
+      if (!flights[number].is_posted) {
+        watch(actor, number);
+        return false;
+      }
+      const Clock match = later(handled_[number].time, flights[number].posted);
       process.clocks.cpu = later(process.clocks.cpu, match);
       process.clocks.send_free = later(process.clocks.send_free, match);
     }
     return true;
   }
 
-  void use_cpu(Rank endpoint, const Clock& now) {
-    Endpoint& clocks = processes[endpoint].clocks;
+  void use_cpu(Rank actor, const Clock& now) {
+    Endpoint& clocks = processes[actor].clocks;
     clocks.cpu = now;
-    if (next_operation(endpoint).type == Operation::Type::send) {
-      Message& message = address(endpoint);
-      const Price& price = *message.passage.price;
+    if (const auto [verb, index] = next_action(actor); verb == Verb::send) {
+      const Price& price = *script.messages[index].passage.price;
       Tape& tape = pricer.tape();
-      message.start = now;
+      reach(actor, index);
+      flights[index].start = now;
       clocks.cpu = tape.after(now, price.send);
       clocks.send_free = tape.after(now, price.send_gap);
       const Clock first_byte = tape.after(tape.after(now, price.transit), price.receive, -1);
-      events_.push({first_byte, next_age_++, message.to, next_message(endpoint)});
+      events_.push({ticks(first_byte), next_age_++, first_byte, script.messages[index].to, index});
     } else {
-      work_locally(endpoint, next_operation(endpoint));
+      work_locally(actor, script.chores[index]);
     }
-    queued_[endpoint] = false;
-    ++processes[endpoint].next;
-    wake({endpoint});
+    queued_[actor] = false;
+    ++processes[actor].next;
+    wake(actor);
   }
 
-  void handle_arrival(Message& message, const Clock& now) {
+  void handle_arrival(std::uint32_t number, const Clock& now) {
+    const Script::Message& message = script.messages[number];
     Endpoint& clocks = processes[message.to].clocks;
     clocks.cpu = pricer.tape().after(now, message.passage.price->receive);
     clocks.receive_free = pricer.tape().after(now, message.passage.price->receive_gap);
-    message.handled = now;
-    note_transfer(message, clocks.cpu);
-    wake({message.from, message.to});
+    handled_[number] = {now, next_age_++};
+    note_transfer(number, clocks.cpu);
+    woken.push_back(message.from);
+    wake(message.to);
   }
 
-  void wake(std::initializer_list<Rank> endpoints) {
-    woken_ = endpoints;
-    while (!woken_.empty()) {
-      const Rank endpoint = woken_.back();
-      woken_.pop_back();
-      proceed(endpoint);
+  void wake(Rank first) {
+    for (woken.push_back(first); !woken.empty();) {
+      const Rank actor = woken.back();
+      woken.pop_back();
+      while (!queued_[actor] && !is_done(actor) && pass(actor)) ++processes[actor].next;
     }
   }
 
   std::priority_queue<Event, std::vector<Event>, std::greater<>> events_;
   std::uint64_t next_age_ = 0;
   std::vector<std::uint64_t> ready_age_;
-  std::vector<std::uint64_t> handled_age_;
+  std::vector<Handling> handled_;
   std::vector<bool> queued_;
-  std::vector<Rank> woken_;
 };
 
 }  // namespace
 
 Timing simulate_with_held_receivers(const Machine& machine, Model model, const Schedule& schedule,
                                     std::vector<Span>* timeline) {
-  return HeldReceiverSimulation(machine, model, schedule, timeline).run();
+  return HeldReceiverSimulation(machine, model, schedule, timeline).run().finish();
+}
+
+std::vector<Clock> play_with_held_receivers(Pricer& pricer, Script script, Rank actors) {
+  return HeldReceiverSimulation(pricer, std::move(script)).run().finishes(actors);
 }
 
 }  // namespace collcast

@@ -27,11 +27,27 @@ Cost Pricer::local(TermKind kind, Elements count) {
   return place->second;
 }
 
-void Pricer::find_price(const PriceKey& key) {
+const Price& Pricer::find_price(const PriceKey& key) {
   auto place = prices_.find(key);
-  if (place == prices_.end()) place = prices_.emplace(key, make_price(key)).first;
-  last_key_ = key;
-  last_price_ = &place->second;
+  if (place == prices_.end()) {
+    place = prices_.emplace(key, make_price(key)).first;
+    place->second.hop = hop_;
+  }
+  return place->second;
+}
+
+const Price* Pricer::repeated(const Price* price, double times, bool in_turn) {
+  const auto [place, is_new] = repeated_prices_.try_emplace({price, times, in_turn}, *price);
+  Price& many = place->second;
+  if (!is_new) return &many;
+  std::vector<Cost*> costs = {&many.send_gap, &many.receive_gap};
+  for (Cost& work : many.work) costs.push_back(&work);
+  for (Cost& work : many.contended) costs.push_back(&work);
+  if (in_turn || !many.rendezvous) costs.insert(costs.end(), {&many.send, &many.receive});
+  if (in_turn || holds_receivers())
+    costs.insert(costs.end(), {&many.transit, &many.latency, &many.hop});
+  for (Cost* const cost : costs) *cost = tape_.multiplied(*cost, times);
+  return &many;
 }
 
 Term Pricer::in_channels(Term term) const {

@@ -19,6 +19,7 @@ struct Price {
   Cost latency;              ///< What remains of `transit` once the shared resources are passed.
   std::array<Cost, 3> work;  ///< On each kind of `Resource`.
   std::array<Cost, 3> contended;  ///< The same work, done for others.
+  Cost hop;
 
   [[nodiscard]] std::array<double, 3> work_us() const {
     return {work[0].us, work[1].us, work[2].us};
@@ -30,7 +31,7 @@ struct Passage {
   const Price* price = nullptr;
   /// Its time in the busiest resource on its way, in multiples of its own work there.
   float crowd = 0;
-  std::uint16_t hops = 0;
+  int hops = 0;
   Resource bottleneck = Resource::node_link;
   bool reduces = false;
   /// Sends posted with it and after it, whose data shares the sender's link with its own.
@@ -62,6 +63,8 @@ class Pricer {
   Pricer(const Machine& machine, Model model, const Schedule& schedule, Tape::Mode mode);
 
   [[nodiscard]] const Topology& topology() const { return topology_; }
+  [[nodiscard]] const Schedule& schedule() const { return schedule_; }
+  [[nodiscard]] bool holds_receivers() const { return machine_.holds_receivers(model_); }
   Tape& tape() { return tape_; }
 
   Passage passage(Rank from, Rank to, Elements count, Duplex duplex, Arrival arrival) {
@@ -70,19 +73,26 @@ class Pricer {
     const std::uint32_t level =
         between_ranks ? topology_.level_between(from, to) : switch_level(from, to);
     const PriceKey key{count, level, duplex};
-    if (key != last_key_) find_price(key);
-    return {.price = last_price_,
-            .hops = static_cast<std::uint16_t>(between_ranks ? topology_.extra_hops(from, to) : 0),
+    auto& [recent_key, price] =
+        recent_[(static_cast<std::size_t>(count) * 5 + level) % recent_.size()];
+    if (key != recent_key) price = &find_price(recent_key = key);
+    return {.price = price,
+            .hops = between_ranks ? topology_.extra_hops(from, to) : 0,
             .reduces = is_reducing(arrival) && count > 0};
   }
 
+  /// One message that stands for `times` of them: sent one after another if `in_turn`, and
+  /// otherwise in one burst, whose latencies overlap.
+  const Price* repeated(const Price* price, double times, bool in_turn);
+
   /// `kind` is reduce, copy, call or compute.
   Cost local(TermKind kind, Elements count);
+  [[nodiscard]] bool charges_touch(Elements scratch) const {
+    return scratch > 0 && !machine_.node.first_touch.empty() && !schedule_.channels;
+  }
   /// Pays for the first write to `count` of a scratch buffer's elements.
   void touch(Rank endpoint, Clock& cpu, Elements scratch, Elements count) {
-    if (scratch == 0 || machine_.node.first_touch.empty() || schedule_.channels ||
-        endpoint >= schedule_.problem.ranks())
-      return;
+    if (!charges_touch(scratch) || endpoint >= schedule_.problem.ranks()) return;
     cpu = tape_.after(cpu, local(TermKind::first_touch, scratch),
                       static_cast<double>(count) / static_cast<double>(scratch));
   }
@@ -133,7 +143,7 @@ class Pricer {
       arrival = tape_.at_least(arrival, cleared(message, start), price.latency);
     if (message.siblings_after > 0)
       arrival = tape_.after(arrival, price.send_gap, message.siblings_after);
-    if (message.hops > 0) arrival = tape_.after(arrival, hop_, message.hops);
+    if (message.hops > 0) arrival = tape_.after(arrival, price.hop, message.hops);
     receiver.cpu = price.rendezvous ? later(arrival, receiver.cpu)
                                     : tape_.at_least(arrival, receiver.cpu, price.receive);
     if (message.reduces) receiver.cpu = tape_.after(receiver.cpu, price.reduce);
@@ -166,7 +176,7 @@ class Pricer {
     auto operator<=>(const PriceKey&) const = default;
   };
 
-  void find_price(const PriceKey& key);
+  const Price& find_price(const PriceKey& key);
   Price make_price(const PriceKey& key);
   Price make_channel_price(std::uint32_t level, Bytes bytes);
   [[nodiscard]] Term in_channels(Term term) const;
@@ -200,8 +210,12 @@ class Pricer {
   Cost hop_;
   std::map<PriceKey, Price> prices_;
   std::unordered_map<Term, Cost, TermHash> local_costs_;
-  PriceKey last_key_;
-  const Price* last_price_ = nullptr;
+  std::map<std::tuple<const Price*, double, bool>, Price> repeated_prices_;
+  struct RecentPrice {
+    PriceKey key;
+    const Price* price = nullptr;
+  };
+  std::array<RecentPrice, 16> recent_;
 };
 
 }  // namespace collcast

@@ -10,90 +10,106 @@ class ReferenceSimulation : public Simulation {
  public:
   using Simulation::Simulation;
 
-  Timing run() {
-    for (std::size_t endpoint = processes.size(); endpoint-- > 0;)
-      ready_.push_back(static_cast<Rank>(endpoint));
-    run_ready();
+  Simulation& run() {
+    for (std::size_t actor = processes.size(); actor-- > 0;)
+      woken.push_back(static_cast<Rank>(actor));
+    run_woken();
     while (const auto completion = resources_.next()) {
-      Message& message = messages[completion->message];
+      Script::Message& message = script.messages[completion->message];
       message.passage.suffer(completion->resource, completion->spent_us);
-      if (--message.resources_left > 0) continue;
-      ready_ = {message.from, message.to};
-      run_ready();
+      if (--flights[completion->message].resources_left > 0) continue;
+      wake_watchers(completion->message);
+      run_woken();
     }
-    return finish();
+    return *this;
   }
 
  private:
-  void run_ready() {
-    while (!ready_.empty()) {
-      const Rank endpoint = ready_.back();
-      ready_.pop_back();
-      while (!is_done(endpoint) && perform(endpoint)) ++processes[endpoint].next;
+  void run_woken() {
+    while (!woken.empty()) {
+      const Rank actor = woken.back();
+      woken.pop_back();
+      while (!is_done(actor) && perform(actor)) ++processes[actor].next;
     }
   }
 
-  /// False if the operation has to wait.
-  bool perform(Rank endpoint) {
-    const Operation& operation = next_operation(endpoint);
-    switch (operation.type) {
-      case Operation::Type::receive:
-        messages[next_message(endpoint)].posted = processes[endpoint].clocks.cpu;
-        ready_.push_back(operation.peer);
+  /// False if the action has to wait.
+  bool perform(Rank actor) {
+    const Script::Action action = next_action(actor);
+    switch (action.verb) {
+      case Verb::receive:
+        post(actor, action.index);
         return true;
-      case Operation::Type::send:
-        return send(endpoint);
-      case Operation::Type::finish_sends:
-        return finish_sends(processes[endpoint]);
-      case Operation::Type::wait:
-        return wait(endpoint, operation);
+      case Verb::send:
+        return send(actor, action.index);
+      case Verb::finish_sends:
+        return finish_sends(actor);
+      case Verb::wait:
+        return wait(actor, action.index);
+      case Verb::work:
+        work_locally(actor, script.chores[action.index]);
+        return true;
       default:
-        work_locally(endpoint, operation);
-        return true;
+        return follow(actor, action);
     }
   }
 
-  bool send(Rank endpoint) {
-    const std::uint32_t number = next_message(endpoint);
-    Message& message = messages[number].from == nobody ? address(endpoint) : messages[number];
+  bool send(Rank actor, std::uint32_t number) {
+    const Script::Message& message = script.messages[number];
     const Price& price = *message.passage.price;
-    if (price.rendezvous && !message.posted) return false;
-    const Clock posted = price.rendezvous ? message.posted.value_or(Clock{}) : Clock{};
-    message.start = pricer.depart(processes[endpoint].clocks, message.passage, posted);
-    message.started = true;
-    if (pricer.topology().has_sharing())
-      pricer.topology().route(endpoint, message.to, false, uses_);
-    for (const Use& use : uses_) {
-      const double work_us = use.share * price.work[static_cast<std::size_t>(use.resource)].us;
-      resources_.submit(number, use, work_us, message.start.us);
+    Flight& flight = flights[number];
+    reach(actor, number);
+    if (price.rendezvous && !flight.is_posted) {
+      watch(actor, number);
+      return false;
     }
-    message.resources_left = static_cast<int>(uses_.size());
-    ready_.push_back(message.to);
+    flight.start = pricer.depart(processes[actor].clocks, message.passage, flight.posted);
+    flight.is_started = true;
+    for (std::uint32_t index = message.shares_begin; index < message.shares_end; ++index) {
+      const auto [server, resource, share] = script.shares[index];
+      const double work_us = share * price.work[static_cast<std::size_t>(resource)].us;
+      if (work_us == 0) continue;
+      resources_.submit(number, {resource, server}, work_us, flight.start.us);
+      ++flight.resources_left;
+    }
+    if (flight.resources_left == 0) wake_watchers(number);
     return true;
   }
 
-  bool finish_sends(Process& process) {
-    for (; !process.open_sends.empty(); process.open_sends.pop_back()) {
-      const Message& message = messages[process.open_sends.back()];
-      if (message.passage.price->rendezvous && message.resources_left > 0) return false;
+  bool has_passed(Rank actor, std::uint32_t number) {
+    if (flights[number].is_started && flights[number].resources_left == 0) return true;
+    watch(actor, number);
+    return false;
+  }
+
+  bool finish_sends(Rank actor) {
+    Process& process = processes[actor];
+    for (; process.released < process.next; ++process.released) {
+      const auto [verb, number] = script.actions[actor][process.released];
+      if (verb != Verb::send || !script.messages[number].passage.price->rendezvous) continue;
+      if (!has_passed(actor, number)) return false;
       process.clocks.cpu =
-          later(process.clocks.cpu, pricer.released(message.passage, message.start));
+          later(process.clocks.cpu,
+                pricer.released(script.messages[number].passage, flights[number].start));
     }
     return true;
   }
 
-  bool wait(Rank endpoint, const Operation& operation) {
-    const Message& message = messages[next_message(endpoint)];
-    if (!message.started || message.resources_left > 0) return false;
-    note_transfer(message,
-                  pricer.arrive(processes[endpoint].clocks, message.passage, message.start));
-    if (is_reducing(operation.arrival)) work_locally(endpoint, operation);
+  bool wait(Rank actor, std::uint32_t number) {
+    if (!has_passed(actor, number)) return false;
+    Passage passage = script.messages[number].passage;
+    if (const std::uint32_t other = script.messages[number].as_crowded_as; other != Script::none) {
+      if (!has_passed(actor, other)) return false;
+      const Passage& model = script.messages[other].passage;
+      const Cost& work = passage.price->work[static_cast<std::size_t>(Resource::node_link)];
+      if (model.bottleneck == Resource::node_link)
+        passage.suffer(model.bottleneck, model.crowd * work.us);
+    }
+    note_transfer(number, pricer.arrive(processes[actor].clocks, passage, flights[number].start));
     return true;
   }
 
   SharedResources resources_;
-  std::vector<Rank> ready_;
-  std::vector<Use> uses_;
 };
 
 }  // namespace
@@ -103,7 +119,12 @@ Timing simulate(const Machine& machine, Model model, const Schedule& schedule,
   if (machine.holds_receivers(model)) {
     return simulate_with_held_receivers(machine, model, schedule, timeline);
   }
-  return ReferenceSimulation(machine, model, schedule, timeline).run();
+  return ReferenceSimulation(machine, model, schedule, timeline).run().finish();
+}
+
+std::vector<Clock> play(Pricer& pricer, Script script, Rank actors) {
+  if (pricer.holds_receivers()) return play_with_held_receivers(pricer, std::move(script), actors);
+  return ReferenceSimulation(pricer, std::move(script)).run().finishes(actors);
 }
 
 }  // namespace collcast

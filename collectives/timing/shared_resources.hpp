@@ -1,8 +1,8 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <queue>
-#include <unordered_map>
 #include <vector>
 
 #include "collectives/timing/pricer.hpp"
@@ -19,6 +19,7 @@ class SharedResources {
   };
 
   /// Gives a resource `work_us` to do for a message from `time_us`, or from now if that has passed.
+  /// Memory grows with the highest `use.id`.
   void submit(std::uint32_t message, const Use& use, double work_us, double time_us);
 
   /// Advances to the next job that ends; nothing once all have.
@@ -28,39 +29,59 @@ class SharedResources {
   template <typename Item>
   using MinHeap = std::priority_queue<Item, std::vector<Item>, std::greater<>>;
 
-  struct Job {
-    double key_us;  ///< Before entry, its time; after, the service at which it ends.
-    std::uint32_t message;
-    Resource resource;
-    std::size_t id;
-    double work_us;
-    double entered_us;
+  static constexpr std::uint32_t no_work = ~0U;
 
-    bool operator>(const Job& other) const {
-      return std::pair(key_us, message) > std::pair(other.key_us, other.message);
-    }
+  /// One of the jobs that a message begins at one time, in a list.
+  struct Work {
+    double us;
+    std::uint32_t server;
+    std::uint32_t next;
+  };
+  /// A message enters its resources or, with no work, a server looks for jobs that have ended.
+  struct Event {
+    double time_us;
+    std::uint32_t subject;
+    std::uint32_t first_work;
+  };
+  /// A radix heap: no event is earlier than the last one taken, so each waits in the bucket of the
+  /// highest bit in which the two differ. Events at one time, which are common, cost nothing.
+  class Calendar {
+   public:
+    void push(const Event& event);
+    std::optional<Event> pop();
+
+   private:
+    std::array<std::vector<Event>, 64> buckets_;
+    std::uint64_t filled_ = 0;
+    std::uint64_t last_ = 0;
+  };
+  struct Job {
+    double service_us;  ///< At which it ends.
+    double entered_us;
+    std::uint32_t message;
+
+    bool operator>(const Job& other) const { return service_us > other.service_us; }
   };
   struct Server {
     MinHeap<Job> jobs;
     double service_us = 0;  ///< Work done for any one job that has been here all along.
     double updated_us = 0;
-    std::uint64_t version = 0;
-  };
-  struct Exit {
-    double time_us;
-    std::size_t id;
-    std::uint64_t version;
-
-    auto operator<=>(const Exit&) const = default;
+    std::optional<double> visit_us;  ///< No job ends before this; later entries may delay it.
+    Resource resource = Resource::node_link;
   };
 
-  Server& advance(std::size_t id, double time_us);
-  void plan_exit(std::size_t id, Server& server);
+  Server& advance(std::uint32_t id);
+  void enter(const Event& event);
+  [[nodiscard]] double next_exit_us(const Server& server) const;
+  void plan_visit(std::uint32_t id, Server& server);
 
   double now_us_ = 0;
-  MinHeap<Job> entries_;
-  MinHeap<Exit> exits_;
-  std::unordered_map<std::size_t, Server> servers_;
+  Calendar calendar_;
+  std::optional<Event> submitted_;  ///< The latest, which may yet gain more work.
+  std::vector<Work> works_;
+  std::uint32_t first_spare_work_ = no_work;
+  std::optional<std::uint32_t> visited_;  ///< The server whose jobs are ending now.
+  std::vector<Server> servers_;
 };
 
 }  // namespace collcast

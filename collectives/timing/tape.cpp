@@ -10,6 +10,19 @@ Clock Tape::extend(const Clock& clock, const Clock& from, const Clock& to, doubl
   return {clock.us + us, static_cast<std::uint32_t>(entries_.size() - 1)};
 }
 
+Cost Tape::multiplied(const Cost& cost, double times) {
+  if (mode_ == Mode::off || cost.us == 0) return {cost.us * times, 0};
+  terms_.emplace_back(Term(terms_[cost.term].first), terms_[cost.term].second * times);
+  return {cost.us * times, static_cast<std::uint32_t>(terms_.size() - 1)};
+}
+
+Clock Tape::blend(std::span<const Clock> clocks, std::span<const double> weights) {
+  Clock sum;
+  for (std::size_t index = 0; index < clocks.size(); ++index)
+    sum = extend(sum, {}, clocks[index], weights[index]);
+  return sum;
+}
+
 std::vector<double> Tape::term_weights(std::vector<double> weights) const {
   std::vector<double> by_term(terms_.size());
   for (std::size_t index = entries_.size() - 1; index > 0; --index) {
@@ -42,7 +55,8 @@ Timing Tape::summarise(const Clock& slowest, std::span<const Clock> finishes) co
   const std::vector<double> of_slowest = term_weights(std::move(weights));
   for (std::size_t term = 0; term < terms_.size(); ++term) {
     if (of_slowest[term] != 0 || of_mean[term] != 0) {
-      timing.sensitivities.push_back({terms_[term], of_slowest[term], of_mean[term]});
+      const auto& [what, times] = terms_[term];
+      timing.sensitivities.push_back({what, times * of_slowest[term], times * of_mean[term]});
     }
   }
   return timing;

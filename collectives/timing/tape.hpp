@@ -32,13 +32,21 @@ class Tape {
     separate,  ///< Each entry belongs to one event.
   };
 
-  explicit Tape(Mode mode) : mode_(mode), entries_(1) {}
+  explicit Tape(Mode mode) : mode_(mode) {
+    // Enough for a small forecast, which would otherwise spend its time growing these.
+    constexpr std::size_t few = 32;
+    entries_.reserve(2 * few);
+    entries_.emplace_back();
+    if (mode != Mode::off) terms_.reserve(few);
+  }
 
   Cost add_term(const Term& term, double us) {
     if (mode_ == Mode::off || us == 0) return {us, 0};
-    terms_.push_back(term);
+    terms_.push_back({term, 1});
     return {us, static_cast<std::uint32_t>(terms_.size() - 1)};
   }
+  /// A cost that pays the term of `cost` so many times.
+  Cost multiplied(const Cost& cost, double times);
 
   Clock after(const Clock& clock, const Cost& cost, double count = 1) {
     const double us = cost.us * count;
@@ -56,6 +64,9 @@ class Tape {
 
   /// The timing of ranks that finish at `slowest` at the latest, and at the mean of `finishes`.
   [[nodiscard]] Timing summarise(const Clock& slowest, std::span<const Clock> finishes) const;
+
+  /// The sum of the clocks, each times its weight.
+  Clock blend(std::span<const Clock> clocks, std::span<const double> weights);
 
   /// Once the tape is long, drops what none of the clocks that `each_live(visit)` offers depends
   /// on.
@@ -91,10 +102,10 @@ class Tape {
   [[nodiscard]] std::vector<double> term_weights(std::vector<double> weights) const;
 
   Mode mode_;
-  std::vector<Term> terms_;
+  std::vector<std::pair<Term, double>> terms_;  ///< With the times that a cost pays it.
   std::vector<Entry> entries_;
   std::vector<Stretch> stretches_;
-  std::array<std::uint32_t, 2048> recent_{};
+  std::array<std::uint32_t, 1024> recent_{};
   std::size_t crowded_size_ = 1 << 20;
 };
 

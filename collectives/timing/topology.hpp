@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+#include <unordered_map>
 #include <vector>
 
 #include "collectives/schedule/problem.hpp"
@@ -15,6 +17,8 @@ struct Use {
   std::size_t id = 0;
   float share = 1;  ///< Of one link's work: less than 1 where several links are bundled.
 };
+
+class Fabric;
 
 /// A job's ranks on a machine: how far apart they are, and what their transfers share.
 class Topology {
@@ -35,10 +39,7 @@ class Topology {
     return shares_memory_ || shares_link_ || shares_network_;
   }
   /// Whether a message's cost depends on nothing but how far apart its ranks' numbers are.
-  [[nodiscard]] bool is_uniform() const {
-    return one_level_ && !has_sharing() &&
-           (!has_hops_ || (is_graded_ && layout_.ranks_per_node == 1));
-  }
+  [[nodiscard]] bool is_uniform() const { return is_uniform_; }
   /// Ranks this far apart have the same surroundings. It is all of them if nothing repeats.
   [[nodiscard]] Rank period() const { return period_; }
   /// Roughly how many resources a long route has; pricing takes time in proportion.
@@ -46,6 +47,17 @@ class Topology {
 
   /// Replaces `uses` with the resources between two ranks, or only those on the sender's side.
   void route(Rank from, Rank to, bool senders_side, std::vector<Use>& uses) const;
+  /// The parts of a route, each nothing unless it is shared.
+  [[nodiscard]] std::optional<Use> memory_of(Rank rank) const;
+  [[nodiscard]] std::optional<Use> nic_of(Rank rank, bool inward) const;
+  /// How many of a node's ranks use one of its NICs, or one of its memories.
+  [[nodiscard]] Rank ranks_sharing(Resource resource) const {
+    return resource == Resource::node_link ? layout_.ranks_per_node / nics_
+                                           : std::min(cores_per_memory_, layout_.ranks_per_node);
+  }
+  [[nodiscard]] const Fabric* shared_fabric() const {
+    return shares_network_ ? fabric_.get() : nullptr;
+  }
 
  private:
   struct Cluster {
@@ -55,43 +67,41 @@ class Topology {
 
   [[nodiscard]] std::uint32_t find_level(Rank from, Rank to) const;
   [[nodiscard]] int count_hops(Rank from, Rank to) const;
-  [[nodiscard]] Rank find_period() const;
-  void route_through_tree(Rank from_node, Rank to_node, bool senders_side,
-                          std::vector<Use>& uses) const;
-  void route_through_torus(Rank from_node, Rank to_node, std::vector<Use>& uses) const;
 
   Layout layout_;
+  std::shared_ptr<const Fabric> fabric_;
   std::size_t nodes_;
   Rank nics_;  ///< Of a node, that its ranks use.
   Rank cores_per_memory_;
-  std::size_t links_begin_;  ///< Resources are numbered: memories, nodes' links out and in, then
-                             ///< the network's.
+  /// Resources are numbered: memories, NICs out and in, then the network's links.
+  std::size_t nics_begin_;
   std::uint32_t within_socket_;
   std::uint32_t between_sockets_;
   std::uint32_t between_nodes_;
   std::vector<Cluster> clusters_;  ///< Levels finer than a socket, smallest first.
-  std::vector<Rank>
-      subtrees_;  ///< Fat tree: nodes under a switch of each tier that the job outgrows.
-  double oversubscription_;
-  std::vector<Rank> torus_;
-  bool is_graded_;
   bool one_level_;
   bool has_hops_;
   bool shares_memory_;
   bool shares_link_;
   bool shares_network_;
-  Rank period_;
+  bool is_uniform_ = false;
+  Rank period_ = 1;
 };
 
 /// The load that transfers running at the same time put on each resource.
 class Crowding {
  public:
   void add(const std::vector<Use>& uses, const std::array<double, 3>& work_us);
-  [[nodiscard]] double load_us(const Use& use) const { return load_us_[use.id]; }
+  [[nodiscard]] double load_us(const Use& use) const {
+    return use.id < most_listed ? load_us_[use.id] : other_load_us_.at(use.id);
+  }
   void clear();
 
  private:
+  static constexpr std::size_t most_listed = 1 << 21;
+
   std::vector<double> load_us_;
+  std::unordered_map<std::size_t, double> other_load_us_;
   std::vector<std::size_t> loaded_;
 };
 

@@ -88,7 +88,7 @@ inline Machine random_machine(Dice& dice, bool with_sharing) {
 inline std::string randomise_network(Dice& dice, Machine& machine) {
   Network& network = machine.network;
   network = {.shape = NetworkShape::graded, .hop_us = 0.05};
-  const int kind = dice.between(0, 3);
+  const int kind = dice.between(0, 4);
   if (kind <= 1) return "graded";
   network.link = machine.node.link;
   if (kind == 2) {
@@ -96,6 +96,18 @@ inline std::string randomise_network(Dice& dice, Machine& machine) {
     network.radix = 8 * dice.between(1, 5);
     network.oversubscription = dice.between(2, 4);
     return "fat tree of " + std::to_string(network.radix) + " ports";
+  }
+  if (kind == 3) {
+    const Rank size = 4 * dice.between(1, 4);
+    network.shape = NetworkShape::dragonfly;
+    network.dragonfly = {size,
+                         2 * size,
+                         16,
+                         std::nullopt,
+                         dice.chance(0.5) ? Routing::minimal : Routing::adaptive,
+                         dice.chance(0.5) ? Allocation::packed : Allocation::scattered};
+    return "dragonfly of " + std::to_string(size) + ", " + name_of(network.dragonfly.routing) +
+           ", " + name_of(network.dragonfly.allocation);
   }
   network.shape = NetworkShape::torus;
   network.torus_shapes = {{dice.between(2, 8), dice.between(2, 8), 2}};
