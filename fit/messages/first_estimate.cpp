@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "fit/messages/rates.hpp"
 #include "models/cost.hpp"
 #include "models/files/json.hpp"
 #include "models/statistics.hpp"
@@ -126,6 +127,16 @@ class Estimator {
   void record_measured(const std::string& parameter, Kind kind) {
     record(parameter, Origin::fitted, kind_name(kind) + " timings", measured_deviation);
   }
+  /// Rows that were only implied by others are less sure.
+  void record_timed(const std::string& parameter, Kind kind, const std::string& level) {
+    const auto first = std::ranges::find_if(
+        rows_, [&](const Measurement& row) { return row.is(kind) && row.level == level; });
+    const std::optional<Probe> source =
+        first == rows_.end() ? std::nullopt : find_named<Probe>(first->algorithm);
+    if (!source) return record_measured(parameter, kind);
+    record(parameter, Origin::fitted, "implied by " + name_of(*source) + " timings",
+           derived_deviation);
+  }
 
   void add_level(const std::string& name) {
     const Level& model = base_.levels[base_.level_or_nearest(name)];
@@ -181,7 +192,7 @@ class Estimator {
     find_eager_limit(level, one_way);
     const CurveOptions cuts = curve_options(machine_, level, options_.segments);
     curves.one_way = fit_curve(one_way, cuts);
-    record_measured(prefix + "one_way", Collective::pingpong);
+    record_timed(prefix + "one_way", Collective::pingpong, level.name);
     Segment& last = curves.one_way.segments.back();
     if (last.per_byte_us == 0 && one_way.back().bytes < max_bytes) {
       const Bytes largest = one_way.back().bytes;
@@ -206,7 +217,7 @@ class Estimator {
         curve = spliced(curve, stand_in, points.back().bytes);
       else if (probe == Probe::exchange || probe == Probe::swap)
         curve = with_plausible_tail(curve, curves.one_way, points.back().bytes);
-      if (!part.empty()) record_measured(prefix + part, probe);
+      if (!part.empty()) record_timed(prefix + part, probe, level.name);
     };
     const Curve hold = assumed_hold(curves.one_way, held_share, level.eager_limit_bytes);
     const std::string as_in_base = "the same share of the one-way time as in " + base_.name;
@@ -273,8 +284,13 @@ class Estimator {
   [[nodiscard]] std::optional<Curve> rate_of_pairs(bool between_nodes) const {
     std::vector<Point> shares;
     for (const Measurement& row : rows_) {
-      if (!row.is(Probe::pairs) || (row.level == inter_node) != between_nodes) continue;
-      shares.push_back({row.bytes, row.time_us / std::max(1, row.ranks.value_or(2) / 2)});
+      const Rank sharing = messages_sharing(row);
+      // Within a node a ring's ranks both send and receive, so its cores are the limit.
+      if (sharing < 2 || (row.level == inter_node) != between_nodes ||
+          (row.is(Probe::ring_shift) && !between_nodes))
+        continue;
+      const Rank nics = between_nodes ? machine_.node.nics : 1;
+      shares.push_back({row.bytes, row.time_us / static_cast<double>(ceil_div(sharing, nics))});
     }
     if (shares.size() < least_sizes) return std::nullopt;
     return Curve::line(0, fit_curve(median_by_size(shares)).at(max_bytes) / max_bytes);

@@ -151,6 +151,13 @@ class NcclReader {
                                       name_of(*given)));
     }
     if (!row.op && in_blocks && !row.has_root && row.skips_check_in_place) return "alltoall";
+    if (!row.op && in_blocks && !row.has_root) {
+      const std::string path = log_.place(0).file;
+      const std::string file = name_key(path.substr(path.rfind('/') + 1));
+      for (const char* name : {"allgather", "alltoall"}) {
+        if (file.find(name) != std::string::npos) return name;
+      }
+    }
     if (!row.op && (in_blocks || !row.has_root)) {
       throw InputError(
           log_.place(row.line),
@@ -227,7 +234,8 @@ class NcclReader {
     if (!collective || collective == Collective::pingpong)
       return log_.leave_out(run_.header_line, "there is no model for nccl-tests' " + program);
     if (run_.programs.size() != 1 && collective != log_.options.collective)
-      log_.assume(fmt::format("the columns of the unnamed table are those of {}", program));
+      log_.assume(
+          fmt::format("the unnamed table is {}, by its columns or the file's name", program));
     const Measurement pattern = pattern_for(*collective, largest, ratio);
     bool has_wrong_rows = false;
     for (const NcclRow& found : rows) {

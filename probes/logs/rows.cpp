@@ -97,8 +97,13 @@ std::optional<RowScanner::Row> RowScanner::read(std::size_t line) {
       size && (cells.words.size() > (cells.is_glued ? 2 : 1) || shape_.columns == 1 ||
                !cells.has_more || (cells.words.size() == 2 && decimals_of(cells.words[1]) > 0) ||
                (shape_.starts_with_size && could_come_next(*size)));
+  const bool follows_digits = std::exchange(has_loose_digits_, !is_start && cells.is_glued);
   if (!is_start) return row_after_text(words, line);
   finish();
+  if (follows_digits && shape_.starts_with_size && !could_come_next(*size)) {
+    report(line, "other text cuts the row's size in two");
+    return std::nullopt;
+  }
   if (cells.words.size() > shape_.columns) {
     if (!cells.has_more && !shape_.allows_more) {
       report(line, "the row has more numbers than its heading has columns");

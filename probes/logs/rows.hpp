@@ -55,6 +55,7 @@ class RowScanner {
   std::optional<std::size_t> last_decimals_;
   std::optional<std::size_t> text_line_;  ///< The first since the last row that was not one.
   bool has_reported_ = false;             ///< Since the last row.
+  bool has_loose_digits_ = false;         ///< The last line began with digits that ran into text.
 };
 
 }  // namespace collcast
