@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <iostream>
 
+#include "cli/json_line.hpp"
 #include "cli/options.hpp"
 #include "cli/server.hpp"
 #include "data/presets.hpp"
@@ -36,13 +37,16 @@ void prepare_to_serve(const Field& options, Context& context) {
 void answer_lines(Context& context) {
   std::ios::sync_with_stdio(false);
   std::string line;
+  std::string reply;
   const auto answer_line = [&] {
+    reply.clear();
     if (line.size() > max_request_bytes) {
-      std::cout << to_text(
-          error_reply("the line is above the limit of " + format_bytes(max_request_bytes)), -1);
+      append_json_line(
+          reply, error_reply("the line is above the limit of " + format_bytes(max_request_bytes)));
     } else if (const std::string_view request = trim(line); !request.empty()) {
-      std::cout << to_text(answer(request, "", context), -1);
+      append_json_line(reply, answer(request, "", context));
     }
+    std::cout << reply;
     line.clear();
   };
   std::vector<char> buffer(8 * kibibyte);

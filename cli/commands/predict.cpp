@@ -128,9 +128,12 @@ Reply run_predict(const Field& options, Context& context) {
   }
   Sweep result = sweep_with(machine, request, ranks, sizes, own);
   std::vector<std::string> skipped;
-  for (const SweepPoint& point : result.points) {
-    for (const std::string& name : point.prediction.skipped) add_once(skipped, name);
-    reply.take_notes(point.prediction);
+  for (SweepPoint& point : result.points) {
+    Prediction& prediction = point.prediction;
+    for (const std::string& name : prediction.skipped) add_once(skipped, name);
+    // A call's own assumptions have no repeats, so the first can be taken whole.
+    if (reply.assumed.empty()) reply.assumed.swap(prediction.assumed);
+    reply.take_notes(prediction);
   }
   if (result.points.size() > 1) merge_estimate_warnings(result, reply.warnings);
   std::optional<Rival> rival =

@@ -10,7 +10,9 @@ constexpr Rank most_timeline_ranks = 32;
 constexpr std::size_t most_timeline_spans = 4000;
 /// The simulator lists these in about a second.
 constexpr double most_timeline_messages = 1 << 18;
-constexpr Rank least_map_ranks = 1024;
+/// The map looks two doublings past the ranks asked for, but not past this: large jobs are slow to
+/// price.
+constexpr Rank most_dense_map_ranks = 1024;
 
 std::vector<Bytes> sizes_by(const Request& request, int factor) {
   std::vector<Bytes> sizes;
@@ -54,9 +56,10 @@ Json curves_data(const Sweep& curves) {
 
 Json winners_data(const Machine& machine, const Request& request, const Sweep& curves,
                   Reply& notes) {
-  const int factor = request.ranks > 2 * least_map_ranks ? 4 : 2;
+  const int factor = request.ranks > 2 * most_dense_map_ranks ? 4 : 2;
+  const Rank last = std::max(request.ranks, std::min(4 * request.ranks, most_dense_map_ranks));
   std::vector<Rank> ranks;
-  for (Rank count = 2; count <= std::max(least_map_ranks, request.ranks); count *= factor) {
+  for (Rank count = 2; count <= last; count *= factor) {
     if (count > request.root && count != request.ranks) ranks.push_back(count);
   }
   const std::vector<Bytes> sizes = sizes_by(request, 4);

@@ -19,7 +19,7 @@ Json accuracy_data(const Machine& machine, const MeasurementSet& timings, const 
 /// The sizes of the curves: every doubling, and that of the call.
 std::vector<Bytes> curve_sizes(const Request& request);
 Json curves_data(const Sweep& curves);
-/// The winners up to the ranks of `curves`, or 1,024 if that is more. What only they assume, or
+/// The winners up to the ranks of `curves`, and a little beyond. What only they assume, or
 /// reach beyond, is added to `notes`.
 Json winners_data(const Machine& machine, const Request& request, const Sweep& curves,
                   Reply& notes);

@@ -296,7 +296,7 @@ class GoalStepper {
 
 OwnAlgorithm parse_goal(std::string_view text, const std::string& source) {
   GoalParser parser(source);
-  parser.read(text);
+  parser.read(without_styling(text));
   OwnAlgorithm algorithm{.ranks = parser.ranks};
   GoalStepper(std::move(parser.operations), source).write_steps(algorithm);
   return algorithm;

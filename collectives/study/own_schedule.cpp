@@ -35,17 +35,21 @@ Steps rule_for(const Problem& problem, const OwnAlgorithm& algorithm,
                std::span<const OwnAlgorithm::Step> steps, std::size_t& moves_left) {
   const auto ranks = static_cast<std::size_t>(algorithm.ranks);
   const auto table = std::make_shared<LaneTable>();
+  const auto spend_lane = [&] {
+    if (moves_left < ranks)
+      throw Error(fmt::format("ranks × steps × partners in a step is above the limit of {}",
+                              max_listed_messages));
+    moves_left -= ranks;
+  };
   for (const OwnAlgorithm::Step& step : steps) {
+    spend_lane();
     std::vector<std::size_t> next_out(ranks, table->first_lane.back());
     std::vector<std::size_t> next_in = next_out;
     for (const OwnAlgorithm::Message& message : step.messages) {
       const std::size_t lane = std::max(next_out[message.from], next_in[message.to]);
       next_out[message.from] = next_in[message.to] = lane + 1;
       if (lane * ranks == table->moves.size()) {
-        if (moves_left < ranks)
-          throw Error(fmt::format("ranks × steps × partners in a step is above the limit of {}",
-                                  max_listed_messages));
-        moves_left -= ranks;
+        if (lane > table->first_lane.back()) spend_lane();
         table->moves.resize(table->moves.size() + ranks);
       }
       Move& sent = table->moves[lane * ranks + message.from];

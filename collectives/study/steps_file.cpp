@@ -43,9 +43,10 @@ OwnAlgorithm read_steps(const Field& document, Rank ranks) {
   }
   std::size_t messages = 0;
   for (const Field& step : (is_bare ? document : document["steps"]).items()) {
-    messages += step.json().size();
+    messages += std::max<std::size_t>(1, step.json().size());
     if (messages > max_own_messages)
-      step.fail(fmt::format("there are more messages than the limit of {}", max_own_messages));
+      step.fail(
+          fmt::format("there are more steps or messages than the limit of {}", max_own_messages));
     std::vector<OwnAlgorithm::Message>& list = algorithm.steps.emplace_back().messages;
     for (const Field& message : step.items()) list.push_back(read_own_message(message, algorithm));
   }

@@ -35,17 +35,21 @@ class Lines(CommandTest):
         self.assertEqual([single, *batch], [{**expected, "version": 1}, {**expected, "version": 1, "id": 7}, {**expected, "version": 1}])
         jsonschema.validate(PREDICT, json.loads(self.run_collcast("api", "--schema").stdout))
 
+    def test_any_id_comes_back_as_it_was(self):
+        sent = [1.0, 1e300, -2.5e-9, 0.1 + 0.2, 2 ** 63, -7, 'é\\"\n', "", None, True, {}, [], {"a": [[], {"b": False}]}]
+        self.assertEqual(repr(self.ask({"command": "presets", "id": sent})[0]["id"]), repr(sent))
+
     def test_a_reply_does_not_wait_for_the_next_line(self):
         api = self.start([BUILD / "collcast", "api"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         print(json.dumps(PREDICT) + "\n{", end="", file=api.stdin, flush=True)
         self.assertIn("predictions", json.loads(api.stdout.readline()))
 
     def test_the_report_has_the_numbers_of_predict(self):
-        call = {**PREDICT, "ranks": 172, "ppn": 12, "against": "edr"}
-        report, single, swept = self.ask({**call, "command": "report"}, call, {**call, "ranks": [8, 172], "bytes": [8, "32K", "2M"]})
+        call = {**PREDICT, "ranks": 22, "ppn": 4, "against": "edr"}
+        report, single, swept = self.ask({**call, "command": "report"}, call, {**call, "ranks": [8, 22], "bytes": [8, "32K", "2M"]})
         self.assertEqual(report["predictions"], [{key: row[key] for key in report["predictions"][0]} for row in single["predictions"]])
         self.assertIn(single["comparisons"][0], report["comparisons"])
-        self.assertEqual([report["timeline"][key] for key in ("ranks", "time_us")], [172, single["predictions"][0]["time_us"]])
+        self.assertEqual([report["timeline"][key] for key in ("ranks", "time_us")], [22, single["predictions"][0]["time_us"]])
         winners = {(cell["ranks"], cell["bytes"]): (cell["algorithm"], cell["time_us"]) for cell in report["winners"]}
         for best in swept["comparisons"]:
             self.assertEqual(winners[best["ranks"], best["bytes"]], (best["algorithm"], best["time_us"]))

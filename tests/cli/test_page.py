@@ -69,7 +69,7 @@ class Page(ServerTest):
             self.assertEqual([(row["algorithm"], float(row["time_us"])) for row in csv.DictReader(table)],
                              [(row["algorithm"], row["time_us"]) for row in expected["predictions"]])
         self.assertTrue(self.save("Save PNG").read_bytes().startswith(b"\x89PNG"))
-        self.assertIn("1024 ranks", "".join(ElementTree.parse(self.save("Save SVG")).getroot().itertext()))
+        self.assertIn("32 ranks", "".join(ElementTree.parse(self.save("Save SVG")).getroot().itertext()))
         self.collcast("audit", self.save("Save rules"))
         self.assertEqual(self.browser.execute_script("return toCsv([{name: '=1+1', error: -1}])"), 'name,error\n"\'=1+1",-1\n')
         self.assertEqual(self.browser.execute_script("return performance.getEntriesByType('resource')"), [])
