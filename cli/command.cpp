@@ -92,6 +92,7 @@ const std::vector<Command>& commands() {
     add(import_command(), "measurements");
     add(fit_command(), "models").table_is_aside = true;
     add(validate_command(), "comparisons");
+    add(diagnose_command(), "verdicts");
     job = "Forecast and compare designs";
     add(predict_command(), "predictions");
     add(whatif_command(), "collectives");

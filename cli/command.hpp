@@ -147,6 +147,7 @@ Command machine_command();
 Command presets_command();
 Command predict_command();
 Command validate_command();
+Command diagnose_command();
 Command algorithms_command();
 Command schedule_command();
 Command select_command();
