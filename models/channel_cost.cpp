@@ -1,5 +1,7 @@
 #include "models/channel_cost.hpp"
 
+#include <cmath>
+
 #include "models/gpu.hpp"
 
 namespace collcast {
@@ -74,8 +76,7 @@ class Bundle {
     if (!leaves_node()) return nodes_ > 1 ? 0 : load_.links * bytes_ * link_per_byte_us();
     const double stream_us = bytes_ * std::max(gpus_ > 1 ? load_.links * link_per_byte_us() : 0,
                                                load_.nics * network_per_byte_us());
-    return std::max(stream_us,
-                    kernel_.network_gap_us * gpu_.network_gap_by_chunk.at(wire_chunk_bytes()));
+    return posting_us() + stream_us;
   }
 
   /// Each channel passes a chunk on as soon as it is whole.
@@ -85,8 +86,9 @@ class Bundle {
                                channels_.collective == Collective::allreduce
                            ? 3
                            : 1;
-    const double first_us = stages * chunk_bytes() * spread() *
-                            (leaves_node() ? network_per_byte_us() : link_per_byte_us());
+    const double per_byte_us =
+        leaves_node() ? std::min(1.0, load_.nics) * network_per_byte_us() : link_per_byte_us();
+    const double first_us = stages * chunk_bytes() * spread() * per_byte_us;
     return std::max(gap_us(), hop_us() + first_us);
   }
 
@@ -131,13 +133,24 @@ class Bundle {
     }
     // Each GPU of an Alltoall has its own channels to the network.
     const Rank senders = channels_.pattern == Pattern::point_to_point ? gpus_ : 1;
-    return 1 / bytes_per_us_in_gbytes /
-           std::min(rail_gbytes * rails() * kernel_.nic_share,
-                    kernel_.network_channel_gbytes * channels_.count * senders);
+    double gbytes = std::min(rail_gbytes * rails() * kernel_.nic_share,
+                             kernel_.network_channel_gbytes * channels_.count * senders);
+    if (channels_.protocol == Protocol::ll) gbytes = std::min(gbytes, gpu_.ll_network_gbytes);
+    return 1 / bytes_per_us_in_gbytes / gbytes;
   }
 
   [[nodiscard]] double through_switches_us(Bytes bytes) const {
     return offload_us(machine_.in_network.value(), bytes, {nodes_, 1});
+  }
+
+  /// One thread of the host posts every channel's messages. Their waits overlap and its work does
+  /// not, so the time lies between constant and proportional.
+  [[nodiscard]] double posting_us() const {
+    constexpr double usual_channels = 8;
+    return kernel_.network_gap_us * gpu_.network_gap_by_chunk.at(wire_chunk_bytes()) *
+           (channels_.pattern == Pattern::point_to_point
+                ? 1
+                : std::sqrt(channels_.count / usual_channels));
   }
 
   [[nodiscard]] double hop_us() const {

@@ -90,7 +90,7 @@ struct KernelCosts {
   double start_us = 0;
   double node_hop_us = 0;
   double network_hop_us = 0;
-  double network_gap_us = 0;          ///< The least time between a GPU's messages to other nodes.
+  double network_gap_us = 0;          ///< To post a message to another node, in 8 channels.
   double node_gbytes = 0;             ///< Of all a GPU's channels together.
   double node_channel_gbytes = 0;     ///< Of one channel.
   double network_channel_gbytes = 0;  ///< Of one that leaves the node.
@@ -111,6 +111,8 @@ struct Gpu {
   std::vector<KernelCosts> kernels;
   ChunkFactors network_hop_by_chunk;
   ChunkFactors network_gap_by_chunk;
+  /// The most that a node sends under LL, whose data passes through the host's memory.
+  double ll_network_gbytes = 0;
 
   /// Null if this GPU cannot run it.
   [[nodiscard]] const KernelCosts* find(const KernelKind& kind) const;

@@ -1,5 +1,6 @@
 #include "collectives/algorithms/gpu_algorithms.hpp"
 
+#include "collectives/algorithms/algorithms.hpp"
 #include "collectives/algorithms/patterns.hpp"
 
 namespace collcast::algorithms {
@@ -112,6 +113,25 @@ Schedule over_gpus(const Problem& problem, WithinNode within, BetweenNodes betwe
 }
 
 }  // namespace
+
+Schedule gpu_alltoall(const Problem& problem) {
+  const Rank ranks = problem.ranks();
+  const Rank gpus = problem.layout.ranks_per_node;
+  if (ranks % gpus != 0 || ranks == gpus) return alltoall_linear(problem);
+  const auto move = [=, count = problem.count](std::int64_t, Rank lane, Rank rank) {
+    const auto peer = [=](Rank direction) {
+      const Rank turn = lane + 1;
+      return wrap(rank - rank % gpus + direction * (turn - turn % gpus), ranks) +
+             wrap(rank + direction * turn, gpus);
+    };
+    return Move{peer(1), peer(-1), {wrap(peer(1) - rank, ranks) * count, count}};
+  };
+  return Schedule{problem}.then(Steps{.members = ranks,
+                                      .steps = 1,
+                                      .move = move,
+                                      .lanes = [=](std::int64_t) { return ranks - 1; },
+                                      .symmetry = Symmetry{.period = gpus}});
+}
 
 Schedule gpu_tree(const Problem& problem) {
   return over_gpus(problem, WithinNode::chain, BetweenNodes::binary_tree);

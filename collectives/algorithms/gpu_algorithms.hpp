@@ -6,6 +6,9 @@
 // way out of it, and `problem.segment_bytes` is what the channels pass on at once.
 namespace collcast::algorithms {
 
+/// All at once, like `alltoall_linear`, but in an order that pairs the GPUs off node by node, so
+/// that no two send to the same one together.
+Schedule gpu_alltoall(const Problem& problem);
 /// A chain in each node, under a binary tree of the nodes.
 Schedule gpu_tree(const Problem& problem);
 /// NVSwitch reduces and multicasts in each node, and the network's switches between them.

@@ -4,11 +4,23 @@
 #include "models/gpu.hpp"
 
 namespace collcast {
+namespace {
+
+bool has_gpu_algorithms(const Problem& problem) {
+  const std::vector<Algorithm>& own = implementation_of(problem.library).gpu_algorithms();
+  return std::ranges::count(own, problem.collective, &Algorithm::collective) > 0;
+}
+
+}  // namespace
 
 std::shared_ptr<const GpuNode> gpus_for(const Machine& machine, const Problem& problem) {
-  const std::vector<Algorithm>& own = implementation_of(problem.library).gpu_algorithms();
-  const bool has_own = std::ranges::count(own, problem.collective, &Algorithm::collective) > 0;
-  return has_own ? gpu_node_of(machine) : nullptr;
+  return has_gpu_algorithms(problem) ? gpu_node_of(machine) : nullptr;
+}
+
+Problem on_any_gpus(Problem problem) {
+  if (has_gpu_algorithms(problem))
+    problem.gpus = std::make_shared<const GpuNode>(GpuNode{.switches = InNetwork{}});
+  return problem;
 }
 
 const std::vector<Algorithm>& algorithms_for(const Problem& problem) {

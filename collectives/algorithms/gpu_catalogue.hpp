@@ -10,6 +10,9 @@ struct Machine;
 /// Null unless the machine has GPUs, and the problem's library has its collective for them.
 std::shared_ptr<const GpuNode> gpus_for(const Machine& machine, const Problem& problem);
 
+/// For a question that names no machine: a GPU library's call runs on GPUs that allow everything.
+Problem on_any_gpus(Problem problem);
+
 /// The list in which the algorithms for this call are found, among those of other collectives.
 const std::vector<Algorithm>& algorithms_for(const Problem& problem);
 

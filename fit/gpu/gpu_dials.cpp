@@ -45,9 +45,6 @@ class GpuDialList {
     }
   }
 
-  std::vector<GpuDial> dials;
-
- private:
   void add(const char* parameter, double deviation, std::function<void(Gpu&, double)> turn) {
     if (deviation == 0) return;
     dials.push_back(
@@ -58,6 +55,9 @@ class GpuDialList {
          }});
   }
 
+  std::vector<GpuDial> dials;
+
+ private:
   const Gpu& gpu_;
 };
 
@@ -77,10 +77,11 @@ std::vector<GpuDial> gpu_dials(const Machine& machine, const std::set<Parameter>
   // Networks and their plug-ins differ severalfold.
   list.add_cost(gpu_between_nodes, {&Costs::network_hop_us, &Costs::network_gap_us}, {1, 0.3, 0.2});
   list.add_cost(gpu_between_nodes, {&Costs::network_gap_us}, {0.5, 0, 0});
-  list.add_cost(gpu_between_nodes, {&Costs::nic_share, &Costs::network_channel_gbytes},
-                {0.5, 0.1, 0.1});
-  list.add_cost(gpu_between_nodes, {&Costs::network_channel_gbytes}, {0.3, 0.3, 0});
-  list.add_steps(&Gpu::network_hop_by_chunk, 0.2);
+  list.add_cost(gpu_between_nodes, {&Costs::nic_share}, {0.5, 0.1, 0.1});
+  list.add_cost(gpu_between_nodes, {&Costs::network_channel_gbytes}, {0.15, 0.5, 0});
+  list.add(gpu_between_nodes, 0.5,
+           [](Gpu& gpu, double factor) { gpu.ll_network_gbytes *= factor; });
+  list.add_steps(&Gpu::network_hop_by_chunk, 0.3);
   list.add_steps(&Gpu::network_gap_by_chunk, 0.2);
   return std::move(list.dials);
 }

@@ -52,7 +52,8 @@ ChunkFactors read_chunk_factors(const Field& parent, const std::string& key) {
 
 std::shared_ptr<const Gpu> read_gpu(const Field& field) {
   field.allow_only({"generation", "per_node", "link_peers", "node_channels", "rail_channels",
-                    "kernels", "network_hop_by_chunk", "network_gap_by_chunk"});
+                    "kernels", "network_hop_by_chunk", "network_gap_by_chunk",
+                    "ll_network_gbytes"});
   const auto channels = [&](const char* key) {
     return static_cast<int>(field[key].integer(1, most_gpu_channels));
   };
@@ -60,7 +61,8 @@ std::shared_ptr<const Gpu> read_gpu(const Field& field) {
       .design = {field["generation"].named<GpuGeneration>(), field["per_node"].count(),
                  field["link_peers"].count(), channels("node_channels"), channels("rail_channels")},
       .network_hop_by_chunk = read_chunk_factors(field, "network_hop_by_chunk"),
-      .network_gap_by_chunk = read_chunk_factors(field, "network_gap_by_chunk")};
+      .network_gap_by_chunk = read_chunk_factors(field, "network_gap_by_chunk"),
+      .ll_network_gbytes = field["ll_network_gbytes"].number(least_kernel_rate)};
   for (const Field& item : field["kernels"].items()) {
     const KernelCosts kernel = read_kernel(item);
     if (gpu.find(kernel.kind) != nullptr) item.fail("this algorithm and protocol came before");
@@ -79,6 +81,7 @@ Json gpu_to_json(const Gpu& gpu) {
           {"link_peers", gpu.design.link_peers},
           {"node_channels", gpu.design.node_channels},
           {"rail_channels", gpu.design.rail_channels},
+          {"ll_network_gbytes", gpu.ll_network_gbytes},
           {"kernels", json_list(gpu.kernels,
                                 [](const KernelCosts& kernel) {
                                   Json json = {{"algorithm", name_of(kernel.kind.pattern)},

@@ -36,13 +36,12 @@ std::optional<std::string> obstacle_to_collnet(Pattern pattern, const Problem& p
   const GpuNode& node = node_of(problem);
   const Layout& layout = problem.layout;
   if (layout.nodes() == 1) return "needs several nodes";
-  if (problem.gpus && !node.switches)
+  if (!node.switches)
     return "needs switches that reduce between nodes; add some with --in-network sharp-v3";
   if (layout.ranks_per_node > most_gpus) return "serves at most 8 GPUs in a node";
   if (pattern == Pattern::collnet_direct && !node.design.is_switched()) return "needs NVSwitch";
   if (is_sized_per_block(problem.collective) && layout.ranks_per_node > node.nics)
     return "needs a NIC for each GPU in " + name_of(problem.collective);
-  if (!node.switches) return std::nullopt;
   // NCCL hands the switches one chunk at a time, and has its own least number of nodes.
   const auto limit = offload_obstacle(*node.switches, problem.collective, 1,
                                       std::max(layout.nodes(), node.switches->min_nodes),
@@ -142,7 +141,7 @@ Schedule one_channel(Pattern pattern, const Problem& problem) {
     case Pattern::collnet_direct:
       return gpu_collnet_direct(problem);
     case Pattern::point_to_point:
-      return alltoall_linear(problem);
+      return gpu_alltoall(problem);
     case Pattern::ring:
       break;
   }

@@ -173,6 +173,12 @@ ExportedTable write_nccl(const SelectionTable& table, const ExportOptions& optio
         "{} needs a network plug-in with SHARP, and lets NCCL choose it for other calls too",
         collnet_switch));
   }
+  if (const auto forced = alone.find("NCCL_PROTO");
+      forced != alone.end() && forced->second.find("ll128") != std::string::npos) {
+    result.notes.emplace_back(
+        "NCCL_PROTO forces LL128 even where NCCL would turn it off, and there it can corrupt data; "
+        "the plug-in does not");
+  }
   if (!alone.empty()) {
     result.text += "# The same without a plug-in:\n";
     for (const auto& [name, value] : alone)

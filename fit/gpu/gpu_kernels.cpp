@@ -1,0 +1,76 @@
+#include "fit/gpu/gpu_kernels.hpp"
+
+#include "collectives/forecast/predict.hpp"
+#include "fit/refinement/refine.hpp"
+#include "fit/sample.hpp"
+#include "models/gpu.hpp"
+
+namespace collcast {
+namespace {
+
+struct OptionalKernels {
+  const char* assumption;
+  bool (*includes)(const KernelKind&);
+};
+
+constexpr auto optional_kernels = std::to_array<OptionalKernels>(
+    {{"gpu.kernels: no LL128, as where a GPU reaches its NIC through the host; the default's "
+      "timings fit better so",
+      [](const KernelKind& kind) { return kind.protocol == Protocol::ll128; }},
+     {"gpu.kernels: no NVLS, as in a node without NVSwitch; the default's timings fit better so",
+      [](const KernelKind& kind) {
+        return kind.pattern == Pattern::nvls || kind.pattern == Pattern::nvls_tree;
+      }}});
+
+struct KernelTrial {
+  double cost = 0;
+  std::vector<KernelKind> forced;
+  std::vector<KernelKind> chosen;
+};
+
+KernelTrial try_kernels(const Machine& machine, const std::vector<Measurement>& rows) {
+  constexpr std::size_t most_timings = 300;
+  KernelTrial trial;
+  std::vector<Target> targets;
+  for (const Observation& each : merge_repeats(observations_of(machine, rows).items)) {
+    if (!each.problem.gpus) continue;
+    Schedule schedule = plan_for(machine, each.problem, each.row.algorithm).schedule;
+    if (!schedule.channels) continue;
+    const KernelKind kind{schedule.channels->pattern, schedule.channels->protocol};
+    const bool is_forced = each.problem.protocol || (each.row.algorithm != default_algorithm &&
+                                                     kind.protocol == Protocol::simple);
+    (is_forced ? trial.forced : trial.chosen).push_back(kind);
+    targets.push_back({each, std::move(schedule)});
+  }
+  if (!trial.chosen.empty())
+    trial.cost = refine(machine, Model::sendrecv, sample_of(targets, most_timings)).cost;
+  return trial;
+}
+
+}  // namespace
+
+void drop_unused_kernels(Machine& machine, const std::vector<Measurement>& rows,
+                         std::vector<std::string>& assumed) {
+  if (!machine.node.gpu) return;
+  KernelTrial best = try_kernels(machine, rows);
+  for (const OptionalKernels& group : optional_kernels) {
+    if (std::ranges::any_of(best.forced, group.includes) ||
+        std::ranges::none_of(best.chosen, group.includes))
+      continue;
+    const auto gpu = std::make_shared<Gpu>(*machine.node.gpu);
+    std::erase_if(gpu->kernels, [&](const KernelCosts& each) { return group.includes(each.kind); });
+    Machine without = machine;
+    without.node.gpu = gpu;
+    KernelTrial trial = try_kernels(without, rows);
+    // The cost is minus the logarithm of the odds, so this asks for about 20 to 1. Neighbouring
+    // sizes err together, so among many timings the gain must also be a fair share.
+    constexpr double least_gain = 3;
+    constexpr double least_share = 0.05;
+    if (best.cost - trial.cost < std::max(least_gain, least_share * best.cost)) continue;
+    machine = std::move(without);
+    best = std::move(trial);
+    assumed.emplace_back(group.assumption);
+  }
+}
+
+}  // namespace collcast
