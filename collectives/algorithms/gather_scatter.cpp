@@ -52,11 +52,9 @@ Schedule scatter_binomial(const Problem& problem) {
 /// The root invites one rank at a time, and moves on once that rank's first segment is in.
 Schedule gather_linear_sync(const Problem& problem) {
   using enum Operation::Type;
-  const Rank ranks = problem.ranks();
-  const Rank root = problem.root;
   const Elements count = problem.count;
   const Elements head = segment_length(problem) == 0 ? count : segment_length(problem);
-  const auto write = [=](Rank member, Program& program) {
+  const auto write = [=](Rank ranks, Rank root, Rank member, Program& program) {
     const auto add = [&](Operation::Type type, Rank peer, const Range& range) {
       program.push_back({.type = type, .peer = peer, .range = range});
     };
@@ -84,7 +82,9 @@ Schedule gather_linear_sync(const Problem& problem) {
       if (rank != root) add(wait, rank, tail_of(rank));
     }
   };
-  return Schedule{problem}.then(Explicit{ranks, std::int64_t{3} * (ranks - 1), write});
+  return Schedule{problem}.then(Explicit{problem.ranks(), std::int64_t{3} * (problem.ranks() - 1),
+                                         std::bind_front(write, problem.ranks(), problem.root),
+                                         write, problem.root});
 }
 
 }  // namespace collcast::algorithms
