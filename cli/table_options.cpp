@@ -148,15 +148,6 @@ ExportOptions read_export_options(const Field& options, TableFormat format, cons
   return exporting;
 }
 
-void require_table_inputs(const Field& options, const Context& context,
-                          const std::vector<std::string>& programs) {
-  std::optional<TableFormat> format;
-  if (const auto library = read_select_options(options).job.library)
-    format = implementation_of(*library).table_format(*library);
-  options.read_named("format", format);
-  if (format) read_export_options(options, *format, context, "", programs);
-}
-
 std::vector<std::string> write_table_files(const ExportedTable& table, const std::string& path) {
   std::vector<std::string> paths = {path};
   for (const auto& companion : table.companions) paths.push_back(companion.first);

@@ -17,10 +17,6 @@ ExportOptions read_export_options(const Field& options, TableFormat format, cons
                                   const std::string& machine_name,
                                   const std::vector<std::string>& programs = {});
 
-/// For use before a launch: throws if the table that `programs` would need cannot be written.
-void require_table_inputs(const Field& options, const Context& context,
-                          const std::vector<std::string>& programs);
-
 /// Writes the table to `path`, after the files that go with it. Returns the paths of them all.
 std::vector<std::string> write_table_files(const ExportedTable& table, const std::string& path);
 

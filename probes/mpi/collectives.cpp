@@ -177,16 +177,19 @@ class CallTimer {
   bool all_right_ = true;
 };
 
-bool probe_on(const Communicator& ranks, const World& world, const Options& options,
+bool probe_on(const Communicator& ranks, const World& world, const Options& options, int per_node,
               double budget_s, Output& output) {
   const Library library = recognise_library(world.library());
-  std::vector<Case> cases = list_cases(ranks, options, library, budget_s);
-  std::ranges::copy_if(options.cases, std::back_inserter(cases),
-                       [&](const Case& call) { return call.problem.ranks() == ranks.size(); });
+  std::vector<Case> cases;
+  if (per_node == 0) cases = list_cases(ranks, options, library, budget_s);
+  std::ranges::copy_if(options.cases, std::back_inserter(cases), [&](const Case& call) {
+    return call.problem.ranks() == ranks.size() && call.ranks_per_node == per_node;
+  });
+  const Layout layout = world.layout_of(world.first_ranks(ranks.size(), per_node));
   CallTimer timer(ranks, world, output);
   for (Case& call : cases) {
     call.problem.library = library;
-    call.problem.layout = world.layout_of_first(ranks.size());
+    call.problem.layout = layout;
     if (options.task == Options::Task::execute && options.call.layout.ranks_per_node > 1) {
       call.problem.layout = {ranks.size(),
                              std::min(options.call.layout.ranks_per_node, ranks.size())};
@@ -208,23 +211,21 @@ bool probe_on(const Communicator& ranks, const World& world, const Options& opti
 
 bool probe_collectives(const World& world, const Options& options, double budget_s,
                        Output& output) {
-  std::vector<int> counts = options.ranks;
-  if (counts.empty() && !options.collectives.empty()) counts = {world.size()};
+  // Each is a count of ranks, and the most on a node.
+  std::vector<std::pair<int, int>> groups;
+  groups.reserve(options.ranks.size());
+  for (const int count : options.ranks) groups.emplace_back(count, 0);
+  if (groups.empty() && !options.collectives.empty()) groups = {{world.size(), 0}};
   for (const Case& call : options.cases) {
-    if (std::ranges::find(counts, call.problem.ranks()) == counts.end())
-      counts.push_back(call.problem.ranks());
+    const std::pair group(call.problem.ranks(), call.ranks_per_node);
+    if (std::ranges::count(groups, group) == 0) groups.push_back(group);
   }
   bool all_right = true;
-  for (const int count : counts) {
-    if (count < 2 || count > world.size()) {
-      throw Error("cannot time " + std::to_string(count) + " ranks in a launch of " +
-                  std::to_string(world.size()));
-    }
-    const Communicator ranks = Communicator::of_first(count);
-    if (ranks)
-      all_right =
-          probe_on(ranks, world, options, budget_s / static_cast<double>(counts.size()), output) &&
-          all_right;
+  for (const auto& [count, per_node] : groups) {
+    if (count < 2) throw Error("cannot time a collective on fewer than 2 ranks");
+    const Communicator ranks = Communicator::of(world.first_ranks(count, per_node));
+    const double share_s = budget_s / static_cast<double>(groups.size());
+    if (ranks) all_right = probe_on(ranks, world, options, per_node, share_s, output) && all_right;
     World::rest_until_all_arrive();
   }
   return all_right;

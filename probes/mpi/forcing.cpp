@@ -12,15 +12,6 @@ namespace {
 
 using Forcing = Implementation::Forcing;
 
-/// MPI allows this before MPI_Init.
-Library linked_library() {
-  std::vector<char> text(MPI_MAX_LIBRARY_VERSION_STRING);
-  int length = 0;
-  MPI_Get_library_version(text.data(), &length);
-  const std::string_view description(text.data());
-  return recognise_library(description.substr(0, description.find('\n')));
-}
-
 Forcing forcing_of(const Library& library) { return implementation_of(library).forcing(); }
 
 /// Empty for the default, and for an algorithm that the library lacks.
@@ -78,7 +69,7 @@ std::map<std::string, int> tuned_values(const Case& call) {
 }  // namespace
 
 void prepare_forcing(const Options& options) {
-  const Library library = linked_library();
+  const Library library = recognise_library(library_name());
   const auto is_default = [](const std::string& name) { return name == default_algorithm; };
   const bool lists_others =
       !options.collectives.empty() &&
@@ -156,7 +147,7 @@ void ready_forced_algorithm(const Case& call) {
 
 std::vector<std::string> outranking_components() {
   std::vector<std::string> names;
-  if (forcing_of(linked_library()) != Forcing::per_communicator) return names;
+  if (forcing_of(recognise_library(library_name())) != Forcing::per_communicator) return names;
   for (const std::string name : {"hcoll", "ucc"}) {
     if (Setting("coll_" + name + "_enable").is_set()) names.push_back(name);
   }

@@ -43,8 +43,8 @@ int main(int count, char** arguments) {
   bool started = false;
   try {
     const Options options = parse_options(count, arguments);
-    if (options.task == Options::Task::help) {
-      std::cout << usage;
+    if (options.task == Options::Task::help || options.task == Options::Task::library) {
+      std::cout << (options.task == Options::Task::help ? usage : library_name() + "\n");
       return 0;
     }
     if (options.task == Options::Task::aggregate) run_aggregator(options.switch_address);
