@@ -3,6 +3,7 @@
 #include "collectives/libraries/implementation.hpp"
 #include "collectives/schedule/checker.hpp"
 #include "collectives/schedule/programs.hpp"
+#include "collectives/timing/timing.hpp"
 #include "tests/support/machines.hpp"
 
 namespace collcast::testing {
@@ -63,6 +64,27 @@ TEST_CASE("defaults that split a call by node send what the real libraries were 
   CHECK(sent("mpich:5.0", bcast) == Sent{1707, 1109, 1195, 939});
   CHECK(sent("mpich:5.0", reduce) == Sent{768, 1280, 1024, 1024});
   CHECK(sent("mpich:5.0", allreduce) == Sent{1536, 1536, 1536, 1536});
+}
+
+TEST_CASE("the fast paths keep their promise for defaults that split a call by node") {
+  Dice dice(17);
+  int promised = 0;
+  for (int trial = 0; trial < 120; ++trial) {
+    const Machine machine = random_machine(dice, dice.chance(0.5));
+    const Collective collective = all_collectives.at(trial % all_collectives.size());
+    const Bytes bytes = 8 * static_cast<Bytes>(dice.log_uniform(1, 50'000));
+    const Problem problem = call_in(dice.chance(0.6) ? "openmpi:5.0" : "mpich:5.0", collective,
+                                    dice.between(2, 8), dice.between(2, 4), bytes);
+    const Schedule schedule = build_schedule(problem, default_algorithm);
+    const std::optional<Timing> fast = evaluate_fast(machine, Model::sendrecv, schedule);
+    INFO(problem.library.text(), " ", name_of(collective), " ranks ", problem.ranks(), " ppn ",
+         problem.layout.ranks_per_node, " bytes ", bytes);
+    if (!fast || fast->method != Method::fast) continue;
+    ++promised;
+    CHECK(fast->slowest_us ==
+          doctest::Approx(simulate(machine, Model::sendrecv, schedule).slowest_us).epsilon(0.01));
+  }
+  CHECK(promised > 20);
 }
 
 TEST_CASE("han and ch4 leave to the flat algorithms the layouts that they do not serve") {

@@ -91,7 +91,7 @@ TEST_CASE(
     "a table is never slower than the default, is near the best, and keeps the order when asked") {
   const Machine machine = preset_machine(default_base);
   const SelectionTable table =
-      select(machine, {.job = {.op = Op::noncommutative}, .ranks = {6, 16}});
+      select(machine, {.job = {.op = Op::noncommutative}, .ranks = {6, 16}, .least_gain = 0.05});
   for (const Block& block : table.blocks) {
     for (Bytes bytes = 8; bytes <= 64 * mebibyte; bytes *= 8) {
       const Problem problem = problem_for(machine, {.collective = block.collective,
