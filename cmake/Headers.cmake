@@ -16,6 +16,7 @@ set(collcast_public_headers
     collectives/forecast/ratio.hpp
     collectives/forecast/sweep.hpp
     collectives/libraries/implementation.hpp
+    collectives/libraries/openmpi/table/rules.hpp
     collectives/libraries/table_format.hpp
     collectives/schedule/buffers.hpp
     collectives/schedule/checker.hpp
@@ -27,7 +28,6 @@ set(collcast_public_headers
     collectives/selection/export.hpp
     collectives/selection/formats.hpp
     collectives/selection/judgement.hpp
-    collectives/selection/openmpi_rules.hpp
     collectives/selection/select.hpp
     collectives/selection/table.hpp
     collectives/spmv/exchange.hpp
@@ -96,6 +96,7 @@ set(collcast_moved_headers
     fit/dials.hpp fit/refinement/dials.hpp
     fit/default_inference.hpp fit/refinement/default_inference.hpp
     fit/tune.hpp fit/tuning/tune.hpp
+    collectives/selection/openmpi_rules.hpp collectives/libraries/openmpi/table/rules.hpp
     collectives/selection/whatif.hpp collectives/advice/whatif.hpp
     collectives/selection/transport.hpp collectives/advice/transport.hpp
 )

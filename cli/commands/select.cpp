@@ -3,6 +3,7 @@
 #include "cli/options.hpp"
 #include "cli/table_options.hpp"
 #include "cli/text_table.hpp"
+#include "collectives/selection/format.hpp"
 #include "data/presets.hpp"
 
 namespace collcast::cli {
@@ -30,15 +31,16 @@ Reply run_select(const Field& options, Context& context) {
         "", "ranks",
         fmt::format("ranks × collectives × ppn is above the API's limit of {} for one request",
                     most_api_table_work));
-  const bool lacks_offload = format == TableFormat::fca && !machine.in_network;
-  if (lacks_offload) add_in_network_preset(machine, "fca");
+  const std::string switches(format_of(format).offload_preset);
+  const bool lacks_offload = !switches.empty() && !machine.in_network;
+  if (lacks_offload) add_in_network_preset(machine, switches);
   const ExportOptions exporting = read_export_options(options, format, context, machine.name);
 
   Reply reply = reply_with_table(select(machine, selection), format, exporting);
   reply.warnings.insert(reply.warnings.end(), notes.begin(), notes.end());
   if (lacks_offload)
-    reply.assumed.emplace_back(
-        "in_network: the fca preset, because the machine has no offload of its own");
+    reply.assumed.emplace_back("in_network: the " + switches +
+                               " preset, because the machine has no offload of its own");
   Request largest = selection.job;
   largest.ranks = std::ranges::max(selection.ranks);
   largest.ppn = std::ranges::max(selection.ranks_per_node);

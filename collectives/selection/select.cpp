@@ -10,6 +10,7 @@
 #include "collectives/forecast/sweep.hpp"
 #include "collectives/libraries/implementation.hpp"
 #include "collectives/selection/judgement.hpp"
+#include "collectives/selection/side_effects.hpp"
 #include "models/statistics.hpp"
 
 namespace collcast {
@@ -272,6 +273,7 @@ SelectionTable select(const Machine& machine, const SelectOptions& options) {
     std::tie(block, log_gains[turn]) = BlockSearch(machine, options, block).run();
   });
   table.gain = std::exp(mean_of(log_gains));
+  spare_other_calls(table, machine, options);
   return table;
 }
 
