@@ -1,29 +1,110 @@
 #include "probes/mpi/local_work.hpp"
 
 #include <cstring>
+#include <memory>
 
 #include "probes/mpi/sampler.hpp"
 
 namespace collcast::probe {
+namespace {
 
-void probe_local_work(const Communicator& alone, const Options& options, double budget_s,
+// Below the first, moving a few cache lines is lost in the scatter of a message's time. Above the
+// second, the data has left the cores' own caches.
+constexpr Bytes least_shared_bytes = 4 * kibibyte;
+constexpr Bytes most_shared_bytes = 4 * mebibyte;
+
+double mean_us(int repeats, const std::function<void()>& action) {
+  return time_us([&] {
+           for (int repeat = 0; repeat < repeats; ++repeat) action();
+         }) /
+         repeats;
+}
+
+class LocalWork {
+ public:
+  // Zeros are ordinary numbers in every datatype, and stay so under every operation.
+  LocalWork(const Communicator& ranks, Bytes largest)
+      : ranks_(ranks), from_(largest), to_(largest), incoming_(most_shared_bytes) {}
+
+  /// A library copies its input in order to send it. The copy takes the cache lines back from the
+  /// core that read them in the last call, which must then fetch them again.
+  double copy_us(Bytes bytes, int repeats) {
+    const auto copy = [&] { std::memcpy(to_.data(), from_.data(), bytes); };
+    const double alone_us = leads() ? mean_us(repeats, copy) : 0;
+    if (!is_shared(bytes)) return alone_us;
+    const auto exchange = [&] {
+      MPI_Sendrecv(to_.data(), mpi_count(bytes), MPI_BYTE, peer(), 0, incoming_.data(),
+                   mpi_count(bytes), MPI_BYTE, peer(), 0, ranks_.handle(), MPI_STATUS_IGNORE);
+    };
+    exchange();
+    const double unchanged_us = mean_us(repeats, exchange);
+    const double rewritten_us = mean_us(repeats, [&] {
+      copy();
+      exchange();
+    });
+    return leads() ? std::max(alone_us, rewritten_us - unchanged_us) : 0;
+  }
+
+  /// Of data that has just come from the other core.
+  double reduce_us(Bytes bytes, Datatype datatype, Op op, int repeats) {
+    const auto reduce = [&] {
+      MPI_Reduce_local(from_.data(), to_.data(), mpi_count(bytes / width_of(datatype)),
+                       mpi_type(datatype), mpi_op(op));
+    };
+    if (!is_shared(bytes)) return leads() ? mean_us(repeats, reduce) : 0;
+    double total_us = 0;
+    for (int repeat = 0; repeat < repeats; ++repeat) {
+      if (leads()) {
+        MPI_Recv(from_.data(), mpi_count(bytes), MPI_BYTE, peer(), 0, ranks_.handle(),
+                 MPI_STATUS_IGNORE);
+        total_us += time_us(reduce);
+      } else {
+        MPI_Send(from_.data(), mpi_count(bytes), MPI_BYTE, peer(), 0, ranks_.handle());
+      }
+    }
+    return total_us / repeats;
+  }
+
+  /// What filling a buffer costs more when it is allocated and freed in each call.
+  double first_touch_us(Bytes bytes, int repeats) {
+    if (!leads()) return 0;
+    // Through this pointer, the compiler cannot see that nothing reads the buffer.
+    void* (*const volatile fill)(void*, int, std::size_t) = std::memset;
+    const double kept_us = mean_us(repeats, [&] { fill(to_.data(), 0, bytes); });
+    const double new_us = mean_us(repeats, [&] {
+      std::allocator<char> allocator;
+      char* const scratch = allocator.allocate(bytes);
+      fill(scratch, 0, bytes);
+      allocator.deallocate(scratch, bytes);
+    });
+    return std::max(0.0, new_us - kept_us);
+  }
+
+ private:
+  [[nodiscard]] bool leads() const { return ranks_.rank() == 0; }
+  [[nodiscard]] int peer() const { return ranks_.rank() ^ 1; }
+  [[nodiscard]] bool is_shared(Bytes bytes) const {
+    return ranks_.size() > 1 && bytes >= least_shared_bytes && bytes <= most_shared_bytes;
+  }
+
+  const Communicator& ranks_;
+  std::vector<char> from_;
+  std::vector<char> to_;
+  std::vector<char> incoming_;
+};
+
+}  // namespace
+
+void probe_local_work(const Communicator& ranks, const Options& options, double budget_s,
                       Output& output) {
   const Bytes largest = (options.quick ? 16 : 64) * mebibyte;
-  // Zeros are ordinary numbers in every datatype, and stay so under every operation.
-  std::vector<char> from(largest);
-  std::vector<char> to(largest);
+  LocalWork work(ranks, largest);
   std::vector<Trial> trials;
-  const auto add = [&](const Measurement& label, const std::function<void()>& action) {
-    trials.push_back({label, [=](int repeats) {
-                        return time_us([&] {
-                                 for (int repeat = 0; repeat < repeats; ++repeat) action();
-                               }) /
-                               repeats;
-                      }});
-  };
   for (Bytes bytes = largest; bytes >= 8; bytes /= (bytes > 64 * kibibyte ? 2 : 4)) {
-    add({.kind = Probe::local_copy, .bytes = bytes},
-        [&, bytes] { std::memcpy(to.data(), from.data(), bytes); });
+    trials.push_back({{.kind = Probe::local_copy, .bytes = bytes},
+                      [&, bytes](int repeats) { return work.copy_us(bytes, repeats); }});
+    trials.push_back({{.kind = Probe::first_touch, .bytes = bytes},
+                      [&, bytes](int repeats) { return work.first_touch_us(bytes, repeats); }});
     using enum Datatype;
     for (const auto& choice : {std::pair(float64, Op::sum),
                                {float32, Op::sum},
@@ -32,17 +113,16 @@ void probe_local_work(const Communicator& alone, const Options& options, double 
                                {int8, Op::sum},
                                {float64, Op::max},
                                {float64, Op::product}}) {
-      add({.kind = Probe::local_reduce,
-           .bytes = bytes,
-           .datatype = choice.first,
-           .op = choice.second},
-          [&, bytes, choice] {
-            MPI_Reduce_local(from.data(), to.data(), mpi_count(bytes / width_of(choice.first)),
-                             mpi_type(choice.first), mpi_op(choice.second));
-          });
+      trials.push_back({{.kind = Probe::local_reduce,
+                         .bytes = bytes,
+                         .datatype = choice.first,
+                         .op = choice.second},
+                        [&, bytes, choice](int repeats) {
+                          return work.reduce_us(bytes, choice.first, choice.second, repeats);
+                        }});
     }
   }
-  sample(alone, trials,
+  sample(ranks, trials,
          {budget_s, options.least_samples.value_or(5), options.seed, "reduction and copying"},
          [&](const Measurement& row) { output.add(row); });
 }

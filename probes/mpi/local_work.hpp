@@ -6,8 +6,9 @@
 
 namespace collcast::probe {
 
-/// Times reducing and copying on one rank.
-void probe_local_work(const Communicator& alone, const Options& options, double budget_s,
+/// Times reducing, copying and taking a scratch buffer, on one rank or on two of one socket. With
+/// two, the data passes between their caches as it does in a collective.
+void probe_local_work(const Communicator& ranks, const Options& options, double budget_s,
                       Output& output);
 
 }  // namespace collcast::probe

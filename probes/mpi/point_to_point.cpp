@@ -270,8 +270,10 @@ void probe_point_to_point(const World& world, const Options& options, double bud
     double weight;
     std::function<void(const Communicator&, double share_s)> run;
   };
-  std::vector<Part> parts = {{{0}, 1, [&](const Communicator& alone, double share_s) {
-                                probe_local_work(alone, options, share_s, output);
+  const std::vector<int> neighbours = world.pair_at(intra_socket);
+  std::vector<Part> parts = {{neighbours.empty() ? std::vector{0} : neighbours, 1,
+                              [&](const Communicator& ranks, double share_s) {
+                                probe_local_work(ranks, options, share_s, output);
                               }}};
   for (const char* level : standard_levels) {
     parts.push_back({world.pair_at(level), level == std::string(inter_node) ? 12.0 : 5.0,
