@@ -10,28 +10,69 @@ namespace {
 
 std::string figure(double value) { return fmt::format("{:.4g}", value); }
 
+/// A piece's intercept is no latency and may be negative, so each is given by its first time.
 std::string classic_table(const Level& level) {
   std::vector<Bytes> starts;
   for (const Segment& segment : level.alpha_beta.segments) starts.push_back(segment.from_bytes);
   for (const LogGpSegment& segment : level.loggp) starts.push_back(segment.from_bytes);
   std::ranges::sort(starts);
   starts.erase(std::unique(starts.begin(), starts.end()), starts.end());
-  TextTable table({"from", "α µs", "β ns/B", "|", "L µs", "o µs", "g µs", "G ns/B", "O ns/B"});
+  TextTable table({"from", "time there", "β ns/B", "|", "o µs", "g µs", "G ns/B", "O ns/B"});
   for (const Bytes start : starts) {
     std::vector<std::string> cells = {format_bytes(start), "-", "-", "|"};
     if (!level.alpha_beta.empty()) {
       const Segment& line = segment_for(level.alpha_beta.segments, start);
-      cells = {format_bytes(start), figure(line.fixed_us), figure(line.per_byte_us * 1e3), "|"};
+      cells = {format_bytes(start), format_time(level.alpha_beta.at(start)),
+               figure(line.per_byte_us * 1e3), "|"};
     }
     if (!level.loggp.empty()) {
       const LogGpSegment& loggp = segment_for(level.loggp, start);
       cells.insert(cells.end(),
-                   {figure(loggp.latency_us), figure(loggp.overhead_us), figure(loggp.gap_us),
+                   {figure(loggp.overhead_us), figure(loggp.gap_us),
                     figure(loggp.gap_per_byte_us * 1e3), figure(loggp.overhead_per_byte_us * 1e3)});
     }
     table.add(cells);
   }
-  return starts.empty() ? "" : "α+nβ | LogGP\n" + table.text();
+  if (starts.empty()) return "";
+  const std::string alpha =
+      level.alpha_beta.empty() ? "" : fmt::format(", α = {} µs", figure(level.alpha_beta.at(0)));
+  const std::string latency =
+      level.loggp.empty() ? "" : fmt::format(", L = {} µs", figure(level.loggp[0].latency_us));
+  return fmt::format("α+nβ{} | LogGP{}\n{}", alpha, latency, table.text());
+}
+
+/// The sizes at which one message's time jumps, or a send starts to wait for its receiver.
+std::string protocol_switches(const Level& level) {
+  // Smaller steps are within the scatter of a ping-pong.
+  constexpr double least_jump = 1.1;
+  std::map<Bytes, std::string> switches;
+  const Curve& one_way = level.sendrecv ? level.sendrecv->one_way : level.alpha_beta;
+  for (const Segment& piece : one_way.segments) {
+    if (piece.from_bytes <= 1) continue;
+    const double jump = one_way.at(piece.from_bytes) / one_way.at(piece.from_bytes - 1);
+    if (jump > least_jump || jump < 1 / least_jump)
+      switches[piece.from_bytes] = fmt::format(" ({:+.0f}%)", 100 * (jump - 1));
+  }
+  if (level.eager_limit_bytes && *level.eager_limit_bytes < max_bytes)
+    switches[*level.eager_limit_bytes + 1] += " to rendezvous";
+  std::vector<std::string> words;
+  words.reserve(switches.size());
+  for (const auto& [bytes, what] : switches) words.push_back(format_bytes(bytes) + what);
+  return words.empty() ? "none" : join(words, ", ");
+}
+
+std::string headline(const Machine& machine, std::size_t level) {
+  const auto one_way_us = [&](Bytes bytes) {
+    return message_cost(machine, machine.best_model(), level, bytes).one_way_us;
+  };
+  const Bytes largest =
+      machine.trust.measured ? machine.trust.measured->largest_bytes : 64 * mebibyte;
+  double peak_bytes_per_us = 0;
+  for (Bytes bytes = std::max<Bytes>(1, largest); bytes > 0; bytes /= 2)
+    peak_bytes_per_us = std::max(peak_bytes_per_us, static_cast<double>(bytes) / one_way_us(bytes));
+  return fmt::format("{}: start-up latency {}, peak bandwidth {:.3g} GB/s\nProtocol switches: {}\n",
+                     machine.levels[level].name, format_time(one_way_us(1)),
+                     peak_bytes_per_us / 1e3, protocol_switches(machine.levels[level]));
 }
 
 std::string sendrecv_table(const Machine& machine, std::size_t level) {
@@ -62,14 +103,9 @@ std::string describe_machine(const Machine& machine) {
       text += fmt::format("{}: not measured\n\n", level.name);
       continue;
     }
-    text += fmt::format("{}: {}\n", level.name,
-                        level.eager_limit_bytes
-                            ? "eager up to " + format_bytes(*level.eager_limit_bytes)
-                            : "no rendezvous threshold");
-    text += classic_table(level) + sendrecv_table(machine, index) + "\n";
+    text += headline(machine, index) + classic_table(level) + sendrecv_table(machine, index) + "\n";
   }
   const ReductionCost* const reduction = machine.node.reduction_for(Datatype::float64, Op::sum);
-  text += "For one message, LogGP is the line α = L + 2o - G, β = G.\n";
   text += fmt::format("At 1 MiB: reduction {}, copy {}, shared node link {}, shared memory {}.\n",
                       rate_of(reduction == nullptr ? Curve{} : reduction->time),
                       rate_of(machine.node.copy), rate_of(machine.node.link),

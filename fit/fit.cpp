@@ -8,6 +8,7 @@
 #include "fit/anchoring/anchors.hpp"
 #include "fit/messages/compute.hpp"
 #include "fit/messages/first_estimate.hpp"
+#include "fit/next_measurement.hpp"
 #include "fit/refinement/calibration.hpp"
 #include "fit/timings/runs.hpp"
 #include "models/statistics.hpp"
@@ -82,6 +83,17 @@ void report_errors(Model model, const std::vector<Target>& targets,
   constexpr double largest_deviation = 5;
   result.machine.trust.fit_error[model] =
       std::min(largest_deviation, std::max(deviation_of(log_ratios), deviation_of(held_out)));
+}
+
+void warn_of_poor_fit(FitResult& result) {
+  // Two allocations of one machine differ by up to a fifth.
+  constexpr double poor_median_error = 0.25;
+  const auto best = std::ranges::min_element(result.models, {}, &ModelError::median_error);
+  if (best == result.models.end() || best->median_error <= poor_median_error) return;
+  result.warnings.push_back(fmt::format(
+      "the models explain little: the best is {:.0f}% from the timings in the median, so trust no "
+      "forecast far from them; check --ranks, --ppn and the topology, and run `collcast diagnose`",
+      100 * best->median_error));
 }
 
 void list_assumptions(FitResult& result) {
@@ -160,7 +172,9 @@ FitResult fit_machine(const MeasurementSet& measurements, const FitOptions& give
   options.progress("anchoring the physics on the timings");
   anchor_on(anchored, result);
   if (compute) machine.node.compute = compute;
+  warn_of_poor_fit(result);
   list_assumptions(result);
+  result.next_measurement = most_helpful_measurement(machine);
   return result;
 }
 

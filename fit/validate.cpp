@@ -5,6 +5,7 @@
 #include "collectives/algorithms/catalogue.hpp"
 #include "collectives/forecast/anchoring.hpp"
 #include "collectives/forecast/parallel.hpp"
+#include "fit/next_measurement.hpp"
 #include "fit/timings/runs.hpp"
 #include "models/statistics.hpp"
 
@@ -102,17 +103,6 @@ void add_regrets(Validation& validation) {
   if (!defaults.empty()) validation.default_regret = mean_of(defaults);
 }
 
-std::string how_to_measure(const std::string& parameter) {
-  if (parameter.starts_with(inter_node))
-    return "run `collcast probe` with one rank on each of two nodes";
-  if (parameter == "node.link" || parameter == "node.memory")
-    return "run `collcast probe` on two full nodes";
-  if (parameter.starts_with("network"))
-    return "time Allreduce by recursive doubling at two job sizes";
-  if (parameter == "in_network") return "time Allreduce with offload on";
-  return "run `collcast probe` on one full node";
-}
-
 /// Ranks assumed parameters, and calls to time, by the error in the forecasts that they bear on.
 std::vector<std::string> suggest_measurements(const std::vector<Comparison>& comparisons) {
   std::map<std::string, double> error_of;
@@ -122,7 +112,7 @@ std::vector<std::string> suggest_measurements(const std::vector<Comparison>& com
     for (const std::string& assumption : each.forecast.assumed) {
       const std::string parameter = assumption.substr(0, assumption.find(':'));
       error_of[fmt::format("measure {}, which is assumed: {}", parameter,
-                           how_to_measure(parameter))] += error / 2;
+                           how_to_measure(Parameter::named(parameter)))] += error / 2;
     }
     const std::string scale =
         each.row.collective() ? fmt::format(" on {} ranks", each.row.ranks.value_or(0)) : "";

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <chrono>
+
 #include "cli/machine_text.hpp"
 #include "cli/options.hpp"
 #include "cli/text_table.hpp"
@@ -17,8 +19,22 @@ std::string describe_fit(const FitResult& result) {
     table.add({name_of(each.model), format_percent(each.median_error),
                format_percent(each.max_error), format_percent(each.held_out_median_error)});
   }
-  return describe_machine(result.machine) +
-         fmt::format("\nFitted to {} timings:\n", result.points) + table.text();
+  std::string text = describe_machine(result.machine) +
+                     fmt::format("\nFitted to {} timings", result.points) +
+                     (result.models.empty() ? ".\n" : ":\n" + table.text());
+  if (result.machine.trust.anchors)
+    text += "These errors are the physics' own; forecasts also pass through the timings.\n";
+  if (!result.next_measurement.empty())
+    text += "To narrow the intervals most, " + result.next_measurement + ".\n";
+  return text;
+}
+
+/// A fit that ends within a second prints nothing.
+std::function<void(const std::string&)> progress_printer() {
+  return [start = std::chrono::steady_clock::now()](const std::string& stage) {
+    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+    if (elapsed.count() >= 1) fmt::print(stderr, "fit: {} ({:.0f} s)\n", stage, elapsed.count());
+  };
 }
 
 FitOptions read_fit_options(const Field& options, Context& context) {
@@ -30,6 +46,7 @@ FitOptions read_fit_options(const Field& options, Context& context) {
   options.read_count("sockets", choices.sockets);
   options.read_count("cores_per_socket", choices.cores_per_socket);
   options.read_text("only", choices.only);
+  if (!context.is_api()) choices.report_progress = progress_printer();
   if (const auto cores = options.find("cores")) {
     for (const auto& [level, count] : read_assignments(*cores, {}))
       choices.cores_of_level[level] = static_cast<int>(std::clamp<double>(count, 1, max_ranks));
@@ -59,6 +76,7 @@ Reply run_fit(const Field& options, Context& context) {
                 {"held_out_median_error", or_null(each.held_out_median_error)}};
   });
   reply.json["points"] = result.points;
+  reply.json["next_measurement"] = result.next_measurement;
   reply.json["skipped"] = result.skipped;
   reply.json["outliers"] = json_list(result.outliers, [](const Measurement& row) {
     return Json{{"kind", kind_name(row.kind)},
