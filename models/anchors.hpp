@@ -42,7 +42,8 @@ struct AnchoredCurve {
   std::vector<Anchor> timings;  ///< Ascending in size.
 };
 
-/// From `from_bytes` up, this schedule is the one that the timings resemble most.
+/// From `from_bytes` up, this schedule is the one that the timings resemble most. Where libraries
+/// choose by the bytes of all ranks together, `from_bytes` is that total.
 struct StandIn {
   Bytes from_bytes = 0;
   std::string algorithm;
@@ -61,10 +62,11 @@ struct AnchoredChoice {
 
 /// One independent part of ln(measured / physics).
 struct ResidualPart {
-  enum class Owner : std::uint8_t { collective, schedule, choice };
-  /// `carried` holds for similar jobs, `trend` grows with the ranks, and `job` is one launch's.
-  enum class Reach : std::uint8_t { carried, trend, job };
-  enum class Shape : std::uint8_t { smooth, rough, white };
+  enum class Owner : std::uint8_t { collective, schedule, choice, stand_in };
+  /// `carried` holds for similar jobs, `trend` grows with the ranks, `job` is one launch's, and
+  /// `level` holds for any number of nodes.
+  enum class Reach : std::uint8_t { carried, trend, job, level };
+  enum class Shape : std::uint8_t { smooth, bending, rough, white };
 
   std::string_view name;
   Owner owner;
@@ -74,12 +76,16 @@ struct ResidualPart {
 };
 
 // Physics that was fitted to the same timings is usually about a tenth out, and jobs on other nodes
-// differ by a little less. Each launch repeats itself within about 1%.
+// differ by a little less. Each launch repeats itself within about 1%. A stand-in lends only its
+// growth, so its level may be anything.
 inline constexpr auto residual_parts = [] {
   using Owner = ResidualPart::Owner;
   using Reach = ResidualPart::Reach;
   using enum ResidualPart::Shape;
   return std::to_array<ResidualPart>({
+      {"collective_level", Owner::collective, Reach::level, bending, 0.1},
+      {"choice_level", Owner::choice, Reach::level, bending, 0.1},
+      {"stand_in_level", Owner::stand_in, Reach::level, bending, 0.5},
       {"collective", Owner::collective, Reach::carried, smooth, 0.1},
       {"collective_cliffs", Owner::collective, Reach::carried, rough, 0.1},
       {"collective_trend", Owner::collective, Reach::trend, smooth, 0.02},

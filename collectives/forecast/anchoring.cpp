@@ -16,9 +16,6 @@ constexpr std::size_t most_like_curves = 3;
 constexpr std::size_t most_other_curves = 5;
 /// A further job must lie this share of its distance from those already taken, to show a trend.
 constexpr double least_job_spacing = 0.2;
-/// Protocols and pipelines fade into each other, so between two timings a real curve lacks about
-/// this share of the bend that α + nβ has.
-constexpr double knee_rounding = 0.2;
 
 double doublings_between(double one, double other) { return std::abs(std::log2(one / other)); }
 
@@ -51,15 +48,19 @@ double size_outside(const AnchoredCurve& curve, Bytes bytes) {
                            size(curve.timings.back().bytes));
 }
 
-/// How far α + nβ through the two timings lies below a straight line on logarithmic axes.
-double bend_between(const Anchor& below, const Anchor& above, Bytes bytes) {
+/// Two timings do not show the curve between them. It may bend like α + nβ or run straight on
+/// logarithmic axes, and whatever they differ by beyond such growth is a cliff at an unknown size.
+double doubt_between(const Anchor& below, const Anchor& above, Bytes bytes) {
   const auto low = static_cast<double>(below.bytes) + 1;
   const auto high = static_cast<double>(above.bytes) + 1;
   const auto size = static_cast<double>(bytes) + 1;
-  if (above.time_us <= below.time_us || above.time_us / below.time_us > high / low) return 0;
-  return std::lerp(std::log(below.time_us), std::log(above.time_us),
-                   std::log(size / low) / std::log(high / low)) -
-         std::log(std::lerp(below.time_us, above.time_us, (size - low) / (high - low)));
+  const double span = std::log(high / low);
+  const double share = std::log(size / low) / span;
+  const double growth = std::log(above.time_us / below.time_us);
+  const double smooth_growth = std::clamp(growth, 0.0, span);
+  const double bend =
+      share * smooth_growth - std::log1p(std::expm1(smooth_growth) * (size - low) / (high - low));
+  return std::hypot(bend / 2, (growth - smooth_growth) * std::sqrt(share * (1 - share)));
 }
 
 /// The physics prices datatypes, so one that was not timed borrows the residuals of one that was.
@@ -249,10 +250,23 @@ AnchoredJob job_of(const Layout& layout) {
   return {layout.ranks, layout.ranks_per_node, is_moot ? Placement::block : layout.placement};
 }
 
+Bytes deciding_bytes(const Problem& problem) {
+  using enum Collective;
+  const Collective collective = problem.collective;
+  const bool is_by_total = collective == allgather || collective == reduce_scatter ||
+                           collective == gather || collective == scatter;
+  const Bytes ranks = is_by_total ? problem.ranks() : 1;
+  return std::min(problem.bytes(), max_bytes / ranks) * ranks;
+}
+
+const std::string& stand_in_for(const Problem& problem, const AnchoredChoice& choice) {
+  return segment_for(choice.stand_ins, deciding_bytes(problem)).algorithm;
+}
+
 Schedule stand_in_schedule(Problem problem, const AnchoredChoice& choice) {
   // It lends only its shape, so the order of its operands does not matter.
   if (!problem.commutes()) problem.op = Op::user;
-  return build_inferred(problem, segment_for(choice.stand_ins, problem.bytes()).algorithm);
+  return build_inferred(problem, stand_in_for(problem, choice));
 }
 
 std::string schedule_label(const Schedule& schedule, const AnchoredChoice* choice) {
@@ -282,6 +296,7 @@ std::optional<Anchoring> anchor(const Machine& machine, const Problem& problem,
   site.details = details_among(*anchors, problem, statistic);
   site.choice = timed == nullptr ? untimed_identity(choice)
                                  : static_cast<std::size_t>(timed - anchors->choices.data());
+  site.is_stand_in = timed != nullptr && !timed->stand_ins.empty();
   site.choice_scale = timed == nullptr ? 1 : timed->scale;
 
   Neighbourhood nearest(job, runs, result);
@@ -293,7 +308,7 @@ std::optional<Anchoring> anchor(const Machine& machine, const Problem& problem,
     if (above->bytes == site.bytes) {
       result.basis = Basis::measured;
     } else if (above != curve->timings.begin()) {
-      result.log_correction += knee_rounding * bend_between(*(above - 1), *above, site.bytes);
+      result.shape_deviation = doubt_between(*(above - 1), *above, site.bytes);
     }
   }
   return result;

@@ -29,6 +29,7 @@ struct Anchoring {
   std::vector<double> weights;
   double log_correction = 0;
   double variance = 0;
+  double shape_deviation = 0;  ///< Between two sizes of this very job, from the shape between.
   Basis basis = Basis::physics;
   Distance beyond;  ///< The timings of this choice or its schedule, else of the collective.
 };
@@ -44,7 +45,11 @@ const AnchoredChoice* timings_of(const Machine& machine, const Problem& problem,
 /// moot.
 AnchoredJob job_of(const Layout& layout);
 
-/// For a choice that has stand-ins.
+/// The size by which libraries choose an algorithm: one rank's vector, or all ranks' blocks.
+Bytes deciding_bytes(const Problem& problem);
+
+/// For a choice that has stand-ins: the name of the one for this call, and its schedule.
+const std::string& stand_in_for(const Problem& problem, const AnchoredChoice& choice);
 Schedule stand_in_schedule(Problem problem, const AnchoredChoice& choice);
 
 /// The name by which anchors know what runs when the library is asked for `choice`.

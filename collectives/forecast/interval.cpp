@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <numbers>
+
 #include "collectives/forecast/forecast_error.hpp"
 
 namespace collcast {
@@ -22,8 +24,12 @@ struct PerDoubling {
   double ranks_per_node;
 };
 constexpr PerDoubling beyond_messages{0.1, 0.15, 0.15};
-/// The anchors' own variance already grows with the distance from them.
-constexpr PerDoubling beyond_anchors{0.1, 0.1, 0.15};
+/// The anchors' own variance already grows with the distance from them, so they need only this
+/// share of that.
+constexpr double share_beyond_anchors = 0.5;
+/// What a larger job newly meets, a crowded link or a straggler, can only slow it. This much for
+/// each doubling widens the interval's upper half alone.
+constexpr double slowdown_per_doubling = 0.1;
 
 /// With no anchors, a version 1 file's calibrated algorithm is allowed this for another job.
 constexpr double another_job = 0.1;
@@ -100,7 +106,7 @@ class Assessor {
   }
 
  private:
-  enum class Cause : std::uint8_t { machine, schedule, distance, method, parameter };
+  enum class Cause : std::uint8_t { machine, schedule, shape, distance, method, parameter };
 
   void add(double& total, Cause cause, std::size_t owner, double deviation) {
     if (deviation == 0) return;
@@ -108,14 +114,15 @@ class Assessor {
     error_->sources.push_back({key_of(cause, owner), deviation});
   }
 
-  /// What lies beyond the data, such as a crowded network, hits all algorithms in part.
-  void add_distance(const Distance& distance, const PerDoubling& each) {
-    const double deviation = deviation_over(distance, each);
-    constexpr double common = 0.5;
-    add(result_.extrapolation_deviation, Cause::distance, machine_key_,
-        deviation * std::sqrt(common));
-    add(result_.extrapolation_deviation, Cause::distance, key_of(machine_key_, schedule_key_),
-        deviation * std::sqrt(1 - common));
+  /// A crowded network or a cliff hits all algorithms in part.
+  void add_half_shared(double& total, Cause cause, double deviation) {
+    add(total, cause, machine_key_, deviation / std::numbers::sqrt2);
+    add(total, cause, key_of(machine_key_, schedule_key_), deviation / std::numbers::sqrt2);
+  }
+
+  void add_distance(const Distance& distance, double share) {
+    add_half_shared(result_.extrapolation_deviation, Cause::distance,
+                    share * deviation_over(distance, beyond_messages));
     result_.doublings_beyond = distance.size + distance.nodes + distance.ranks_per_node;
   }
 
@@ -127,7 +134,9 @@ class Assessor {
     add(result_.model_deviation, Cause::machine, machine_key_, another_launch);
     if (anchoring.basis == Basis::physics)
       add(result_.model_deviation, Cause::schedule, schedule_key_, untimed_algorithm);
-    add_distance(anchoring.beyond, beyond_anchors);
+    add_half_shared(result_.model_deviation, Cause::shape, anchoring.shape_deviation);
+    add_distance(anchoring.beyond, share_beyond_anchors);
+    result_.slowdown_deviation = slowdown_per_doubling * result_.doublings_beyond;
   }
 
   void add_unanchored() {
@@ -149,7 +158,7 @@ class Assessor {
           is_message ? std::max(fit_error, least_deviation) : fit_error);
       if (!is_message) add(deviation, Cause::schedule, schedule_key_, untimed_algorithm);
     }
-    if (trust.measured) add_distance(distance_from(*trust.measured, problem), beyond_messages);
+    if (trust.measured) add_distance(distance_from(*trust.measured, problem), 1);
   }
 
   void add_parameters() {

@@ -22,11 +22,16 @@ struct Assessment {
   Basis basis = Basis::physics;
   double doublings_beyond = 0;
   std::shared_ptr<const ForecastError> error;
+  double slowdown_deviation = 0;  ///< From causes that can only make the call slower.
 
-  /// The 90% interval is the forecast divided and multiplied by this.
+  /// The 90% interval starts at the forecast divided by this.
   [[nodiscard]] double interval_factor() const {
     return std::exp(z_90 *
                     std::hypot(model_deviation, parameter_deviation, extrapolation_deviation));
+  }
+  /// It ends at the forecast multiplied by this.
+  [[nodiscard]] double upper_factor() const {
+    return std::exp(std::hypot(std::log(interval_factor()), z_90 * slowdown_deviation));
   }
 };
 

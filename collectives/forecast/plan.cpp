@@ -2,7 +2,6 @@
 #include "collectives/algorithms/defaults.hpp"
 #include "collectives/forecast/anchoring.hpp"
 #include "collectives/forecast/predict.hpp"
-#include "models/curve.hpp"
 
 namespace collcast {
 namespace {
@@ -30,7 +29,7 @@ Plan plan_offload(const Machine& machine, const Problem& problem, const Choice& 
 }
 
 Plan plan_stand_in(const Problem& problem, const Choice& choice, const AnchoredChoice& timed) {
-  const std::string& stand_in = segment_for(timed.stand_ins, problem.bytes()).algorithm;
+  const std::string& stand_in = stand_in_for(problem, timed);
   return {stand_in_schedule(problem, timed),
           (choice.entry == nullptr ? "no schedule; scaled like "
                                    : "unlike its schedule; scaled like ") +
@@ -60,6 +59,7 @@ Problem problem_for(const Machine& machine, const Request& request) {
                   .segment_bytes = request.segment_bytes,
                   .fanout = request.fanout,
                   .library = request.library ? *request.library : library_of(machine)};
+  problem.protocol = request.protocol;
   problem.set_bytes(request.bytes, request.datatype);
   problem.check();
   Layout& layout = problem.layout;

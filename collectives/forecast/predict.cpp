@@ -191,7 +191,6 @@ Forecast forecast_from(const Machine& machine, Model model, const Problem& probl
                        Statistic statistic) {
   Assessment trust = assess(machine, model, problem, choice, plan.schedule, timing, statistic);
   const double time_us = timing.time_us(statistic) * std::exp(trust.log_correction);
-  const double factor = trust.interval_factor();
   const bool is_timed = timings_of(machine, problem, choice) != nullptr;
   const bool is_unknown_default =
       is_timed && choice.is_default() &&
@@ -200,8 +199,8 @@ Forecast forecast_from(const Machine& machine, Model model, const Problem& probl
       .algorithm = choice.name(),
       .effective_algorithm = plan.is_stand_in ? choice.algorithm : plan.schedule.algorithm,
       .time_us = time_us,
-      .low_us = time_us / factor,
-      .high_us = time_us * factor,
+      .low_us = time_us / trust.interval_factor(),
+      .high_us = time_us * trust.upper_factor(),
       .breakdown = break_down(machine, model, timing, statistic),
       .method = timing.method,
       .in_library = is_timed || library_can_run(choice, problem.library),

@@ -60,6 +60,7 @@ struct Forecast {
   double doublings_beyond = 0;  ///< Of size, nodes and ranks per node, outside what was timed.
   bool timings_alone = false;   ///< No schedule is known to be what runs.
   std::shared_ptr<const ForecastError> error;  ///< For `ratio_of`.
+  std::optional<Protocol> protocol;            ///< That runs, on GPUs.
 };
 
 struct Prediction {

@@ -48,6 +48,7 @@ Site SiteMap::of_curve(std::size_t choice, const AnchoredCurve& curve) const {
   Site site = of_job(anchors_.jobs[curve.job]);
   site.details = curve.details;
   site.choice = choice;
+  site.is_stand_in = !anchors_.choices[choice].stand_ins.empty();
   site.choice_scale = anchors_.choices[choice].scale;
   return site;
 }
@@ -68,16 +69,18 @@ PartValues part_covariances(const Site& one, const Site& other) {
   const bool same_job = one.ranks == other.ranks && one.ranks_per_node == other.ranks_per_node &&
                         one.placement == other.placement;
   const bool same_choice = one.choice == other.choice;
+  const double crowded = likeness(one.crowding_mark, other.crowding_mark);
   const double smooth = likeness(one.size_mark, other.size_mark);
   // In the order of ResidualPart's enumerations.
-  const std::array by_owner = {details, one.schedule == other.schedule ? details : 0,
-                               same_choice ? details * one.choice_scale * other.choice_scale : 0};
-  const std::array by_reach = {placed * likeness(one.nodes_mark, other.nodes_mark) *
-                                   likeness(one.crowding_mark, other.crowding_mark),
+  const double by_schedule = one.schedule == other.schedule ? details : 0;
+  const std::array by_owner = {details, by_schedule,
+                               same_choice ? details * one.choice_scale * other.choice_scale : 0,
+                               one.is_stand_in ? by_schedule : 0};
+  const std::array by_reach = {placed * crowded * likeness(one.nodes_mark, other.nodes_mark),
                                placed * one.trend * other.trend,
-                               same_job ? one.job_scale * other.job_scale : 0};
+                               same_job ? one.job_scale * other.job_scale : 0, placed * crowded};
   const std::array by_shape = {
-      smooth, smooth * smooth * smooth * smooth,
+      smooth, smooth * smooth, smooth * smooth * smooth * smooth,
       same_job && same_choice && same_details && one.bytes == other.bytes ? 1.0 : 0};
   // Unrolled, because a forecast needs hundreds of these.
   return [&]<std::size_t... part>(std::index_sequence<part...>) {

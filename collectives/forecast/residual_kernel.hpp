@@ -21,6 +21,7 @@ struct Site {
   Bytes bytes = 0;
   std::size_t choice = 0;    ///< Equal only for the same algorithm and options.
   std::size_t schedule = 0;  ///< Equal only where the same schedule runs.
+  bool is_stand_in = false;
   double choice_scale = 1;
   double job_scale = 1;
 };

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "collectives/algorithms/defaults.hpp"
+#include "collectives/forecast/anchoring.hpp"
 #include "collectives/forecast/parallel.hpp"
 #include "collectives/forecast/sweep.hpp"
 #include "fit/refinement/refine.hpp"
@@ -27,7 +28,7 @@ struct Likeness {
   std::vector<std::optional<double>> log_ratios;
 
   [[nodiscard]] double position() const {
-    return std::log2(static_cast<double>(timing->row.bytes) + 1);
+    return std::log2(static_cast<double>(deciding_bytes(timing->problem)) + 1);
   }
 };
 
