@@ -11,6 +11,12 @@ SHORT_AND_LONG = {
     "allreduce": ("recursive_doubling", "rabenseifner"),
     "reduce": ("binomial", "rabenseifner"),
     "bcast": ("binomial", "scatter_allgather"),
+    "allgather": ("recursive_doubling", "ring"),
+    "reduce_scatter": ("recursive_halving", "ring"),
+    "alltoall": ("modified_bruck", "pairwise"),
+    "gather": ("binomial", "linear"),
+    "scatter": ("binomial", "linear"),
+    "barrier": ("bruck", "bruck"),
 }
 
 
@@ -19,6 +25,10 @@ def terms(kind: str, algorithm: str, ranks: int, size: int) -> Terms:
     if kind == "pingpong":
         return (1, size, 0)
     levels = math.ceil(math.log2(ranks))
+    if kind not in ("allreduce", "reduce", "bcast"):
+        is_linear = any(word in algorithm for word in ("linear", "ring", "pairwise", "neighbor"))
+        blocks = ranks * levels / 2 if algorithm == "modified_bruck" else ranks - 1
+        return (ranks - 1 if is_linear else levels, blocks * size, blocks * size * (kind == "reduce_scatter"))
     share = size * (ranks - 1) / ranks
     reduces = kind != "bcast"
     if algorithm in ("rabenseifner", "scatter_allgather"):
