@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "cli/gpu_text.hpp"
 #include "cli/text_table.hpp"
+#include "collectives/algorithms/gpu_catalogue.hpp"
+#include "collectives/forecast/predict.hpp"
 #include "models/cost.hpp"
 
 namespace collcast::cli {
@@ -96,6 +99,8 @@ std::string rate_of(const Curve& curve) {
 }  // namespace
 
 std::string describe_machine(const Machine& machine) {
+  if (machine.node.gpu && gpus_for(machine, {.library = library_of(machine)}))
+    return describe_gpus(machine);
   std::string text;
   for (std::size_t index = 0; index < machine.levels.size(); ++index) {
     const Level& level = machine.levels[index];

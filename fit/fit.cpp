@@ -6,6 +6,8 @@
 
 #include "collectives/forecast/parallel.hpp"
 #include "fit/anchoring/anchors.hpp"
+#include "fit/gpu/gpu_base.hpp"
+#include "fit/gpu/gpu_kernels.hpp"
 #include "fit/messages/compute.hpp"
 #include "fit/messages/first_estimate.hpp"
 #include "fit/next_measurement.hpp"
@@ -98,7 +100,7 @@ void warn_of_poor_fit(FitResult& result) {
 
 void list_assumptions(FitResult& result) {
   for (const auto& [parameter, provenance] : result.machine.trust.parameters) {
-    if (provenance.origin == Origin::assumed)
+    if (provenance.origin == Origin::assumed && matters_to_library(result.machine, parameter))
       result.assumed.push_back(parameter + ": " + provenance.source);
   }
   for (const InferredDefault& each : result.machine.inferred_defaults) {
@@ -127,6 +129,7 @@ FitResult fit_machine(const MeasurementSet& measurements, const FitOptions& give
   for (const Measurement& row : rows) {
     if (machine.library.empty()) machine.library = underlying_library(row);
   }
+  drop_unused_kernels(machine, rows, result.assumed);
   const Observations found = observations_of(machine, rows);
   require_enough(rows, found);
   result.skipped = found.skipped;

@@ -8,6 +8,7 @@
 #include "cli/options.hpp"
 #include "cli/text_table.hpp"
 #include "data/presets.hpp"
+#include "fit/gpu/gpu_base.hpp"
 #include "models/files/machine_file.hpp"
 
 namespace collcast::cli {
@@ -37,10 +38,14 @@ std::function<void(const std::string&)> progress_printer() {
   };
 }
 
-FitOptions read_fit_options(const Field& options, Context& context) {
+FitOptions read_fit_options(const Field& options, Context& context, MeasurementSet& measurements) {
   const std::optional<Field> base = options.find("base");
-  FitOptions choices{.base = base ? *context.machine(*base) : preset_machine(default_base),
-                     .pool = is_set(options, "pool")};
+  FitOptions choices{
+      .base = base ? *context.machine(*base)
+                   : preset_machine(gpu_preset_for(measurements.measurements, measurements.assumed)
+                                        .value_or(default_base)),
+      .pool = is_set(options, "pool")};
+  adopt_logged_node(choices.base, measurements.measurements);
   apply_topology(choices.base, options);
   options.read_count("segments", choices.segments);
   options.read_count("sockets", choices.sockets);
@@ -55,13 +60,13 @@ FitOptions read_fit_options(const Field& options, Context& context) {
 }
 
 Reply run_fit(const Field& options, Context& context) {
-  const MeasurementSet measurements = read_measurements(options, context);
+  MeasurementSet measurements = read_measurements(options, context);
   constexpr std::size_t most_api_timings = 10'000;
   if (context.is_api() && measurements.measurements.size() > most_api_timings) {
     options["files"].fail(
         fmt::format("there are more timings than the API's limit of {}", most_api_timings));
   }
-  FitResult result = fit_machine(measurements, read_fit_options(options, context));
+  FitResult result = fit_machine(measurements, read_fit_options(options, context, measurements));
   result.machine.name =
       measurements.provenance.contains("host") ? measurements.provenance.at("host") : "fitted";
   options.read_text("name", result.machine.name);

@@ -21,6 +21,10 @@ Reply run_select(const Field& options, Context& context) {
   if (!options.find("ranks"))
     selection.ranks = {2,  3,  4,   6,   8,   12,  16,  24,  32,  48,
                        64, 96, 128, 192, 256, 384, 512, 768, 1024};
+  // A GPU library's table spells out its default, which depends on the version.
+  if (const Library own = library_of(machine); machine.node.gpu && !selection.job.library &&
+                                               implementation_of(own).table_format(own) == format)
+    selection.job.library = own;
   std::vector<std::string> notes = restrict_to_format(format, selection);
   double work = 0;
   for (const Rank ranks : selection.ranks)

@@ -272,6 +272,7 @@ Schedule stand_in_schedule(Problem problem, const AnchoredChoice& choice) {
 std::string schedule_label(const Schedule& schedule, const AnchoredChoice* choice) {
   if (choice != nullptr && !choice->stand_ins.empty())
     return choice->algorithm + " as " + schedule.algorithm;
+  if (schedule.channels) return schedule.algorithm + " " + name_of(schedule.channels->protocol);
   const Bytes segment_bytes = schedule.problem.segment_bytes;
   return segment_bytes > 0 && segment_bytes < schedule.problem.bytes()
              ? schedule.algorithm + " in segments"
@@ -293,7 +294,7 @@ std::optional<Anchoring> anchor(const Machine& machine, const Problem& problem,
   const std::string runs = schedule_label(schedule, timed);
   Anchoring result{anchors, at_size(SiteMap(*anchors).of_job(job), problem.bytes(), runs)};
   Site& site = result.site;
-  site.details = details_among(*anchors, problem, statistic);
+  site.details = details_among(*anchors, problem, problem.gpus ? Statistic::max : statistic);
   site.choice = timed == nullptr ? untimed_identity(choice)
                                  : static_cast<std::size_t>(timed - anchors->choices.data());
   site.is_stand_in = timed != nullptr && !timed->stand_ins.empty();

@@ -1,5 +1,6 @@
 // What a request means on one machine: its problem, its choice and the schedule that would run.
 #include "collectives/algorithms/defaults.hpp"
+#include "collectives/algorithms/gpu_catalogue.hpp"
 #include "collectives/forecast/anchoring.hpp"
 #include "collectives/forecast/predict.hpp"
 
@@ -60,6 +61,7 @@ Problem problem_for(const Machine& machine, const Request& request) {
                   .fanout = request.fanout,
                   .library = request.library ? *request.library : library_of(machine)};
   problem.protocol = request.protocol;
+  problem.gpus = gpus_for(machine, problem);
   problem.set_bytes(request.bytes, request.datatype);
   problem.check();
   Layout& layout = problem.layout;
@@ -121,6 +123,7 @@ Plan plan_choice(const Machine& machine, const Problem& problem, const Choice& w
   const AnchoredChoice* const timed = timings_of(machine, problem, choice);
   if (timed != nullptr && !timed->stand_ins.empty()) return plan_stand_in(problem, choice, *timed);
   if (choice.entry == nullptr) throw Error(choice.text() + " has no schedule, and was not timed");
+  if (problem.gpus) return {build_schedule(problem, choice)};
   if (choice.entry->is(Algorithm::in_network)) return plan_offload(machine, problem, choice);
   if (choice.is_default()) return plan_default(machine, problem, choice);
   return {build_schedule(problem, choice)};

@@ -4,6 +4,7 @@
 
 #include "collectives/algorithms/catalogue.hpp"
 #include "collectives/algorithms/defaults.hpp"
+#include "collectives/algorithms/gpu_catalogue.hpp"
 #include "collectives/forecast/anchoring.hpp"
 #include "collectives/forecast/interval.hpp"
 #include "collectives/forecast/parallel.hpp"
@@ -52,9 +53,9 @@ std::vector<Choice> choices_to_price(const Machine& machine, const Request& requ
                   " is known by its timings alone, which need the sendrecv model");
     return choices;
   }
-  for (const Algorithm& entry : catalogue()) {
+  for (const Algorithm& entry : algorithms_for(problem)) {
     if (entry.collective != problem.collective ||
-        (entry.is(Algorithm::in_network) && !machine.in_network))
+        (entry.is(Algorithm::in_network) && !machine.in_network && !problem.gpus))
       continue;
     Choice choice = choice_of(entry, problem.segment_bytes, problem.fanout);
     if (request.library_only && !library_can_run(choice, problem.library) &&
@@ -112,6 +113,7 @@ void note_caveats(const Machine& machine, const Problem& problem, Prediction& pr
   if (!estimated.empty()) {
     prediction.warnings.push_back(estimate_warning(estimated));
   }
+  for (const std::string& caveat : gpu_caveats(problem)) prediction.warnings.push_back(caveat);
   for (const std::string& warning : extrapolation_warnings(machine, problem))
     prediction.warnings.push_back(warning);
 }
@@ -210,6 +212,7 @@ Forecast forecast_from(const Machine& machine, Model model, const Problem& probl
       .doublings_beyond = trust.doublings_beyond,
       .timings_alone = plan.is_stand_in || is_unknown_default,
       .error = std::move(trust.error)};
+  if (plan.schedule.channels) forecast.protocol = plan.schedule.channels->protocol;
   forecast.breakdown.correction_us = time_us - timing.time_us(statistic);
   return forecast;
 }

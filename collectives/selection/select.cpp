@@ -6,6 +6,7 @@
 #include <set>
 
 #include "collectives/algorithms/defaults.hpp"
+#include "collectives/algorithms/gpu_catalogue.hpp"
 #include "collectives/forecast/parallel.hpp"
 #include "collectives/forecast/sweep.hpp"
 #include "collectives/libraries/implementation.hpp"
@@ -28,6 +29,9 @@ bool may_be_named(const Algorithm& entry, const Machine& machine, const Problem&
   if (entry.collective != problem.collective || entry.name == default_algorithm ||
       entry.is(Algorithm::two_ranks) || entry.objection_to(problem))
     return false;
+  // Within one node a GPU's own switch reduces, whatever the network can do.
+  if (problem.gpus)
+    return expressible.offload || !entry.is(Algorithm::in_network) || problem.layout.nodes() == 1;
   if (entry.is(Algorithm::in_network)) return machine.in_network && expressible.offload;
   if (entry.is(Algorithm::composed) && problem.layout.ranks_per_node == 1) return false;
   // A table would change such an algorithm's parts under us.
@@ -204,12 +208,12 @@ std::vector<Choice> candidates_for(const Machine& machine, const Problem& proble
   const auto append = [&](const std::vector<Choice>& more) {
     choices.insert(choices.end(), more.begin(), more.end());
   };
-  for (const Algorithm& entry : catalogue()) {
+  for (const Algorithm& entry : algorithms_for(problem)) {
     if (!may_be_named(entry, machine, problem, expressible)) continue;
     if (!expressible.options || entry.is(Algorithm::in_network)) {
       choices.push_back(choice_of(entry));
     } else {
-      append(expressible.any_algorithm
+      append(expressible.any_algorithm && !problem.gpus
                  ? variants_of(entry)
                  : implementation_of(problem.library).table_choices(problem.library, entry));
     }
@@ -253,6 +257,7 @@ SelectionTable select(const Machine& machine, const SelectOptions& options) {
                 " combinations of collective, ranks and ranks per node");
   }
   SelectionTable table{options.job.library.value_or(library_of(machine))};
+  table.gpus = gpus_for(machine, {.library = table.library});
   for (const Rank per_node : options.ranks_per_node) {
     for (const Collective collective : options.collectives) {
       for (auto count = ranks.begin(); count != ranks.end(); ++count) {

@@ -94,7 +94,8 @@ class Estimator {
     machine_ = {.node = base_.node, .network = base_.network, .in_network = base_.in_network};
     for (const auto& [name, provenance] : base_.trust.parameters) {
       const bool is_structure = name.starts_with("node.") || name.starts_with("network.");
-      if (name.starts_with("in_network") || (is_structure && provenance.origin == Origin::given))
+      if (name.starts_with("in_network") || name.starts_with("gpu.") ||
+          (is_structure && provenance.origin == Origin::given))
         machine_.trust.parameters[name] = provenance;
     }
   }

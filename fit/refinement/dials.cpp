@@ -3,6 +3,8 @@
 #include <Eigen/Cholesky>
 #include <cmath>
 
+#include "fit/gpu/gpu_dials.hpp"
+
 namespace collcast {
 namespace {
 
@@ -75,7 +77,12 @@ Dials::Dials(const Machine& machine, const std::set<Parameter>& in_use, Model mo
                              : add_classic_level(machine, model, level);
   }
   // The models share these, so only the most detailed one sets them.
-  if (model == Model::sendrecv) add_node_and_network(machine, in_use);
+  if (model != Model::sendrecv) return;
+  add_node_and_network(machine, in_use);
+  for (GpuDial& dial : gpu_dials(machine, in_use)) {
+    add_scalar({}, dial.deviation, std::move(dial.apply));
+    groups_.back().parameter = dial.parameter;
+  }
 }
 
 Machine Dials::turned(Machine machine, std::span<const double> settings) const {

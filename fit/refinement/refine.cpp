@@ -11,6 +11,7 @@
 
 #include "collectives/forecast/interval.hpp"
 #include "collectives/forecast/parallel.hpp"
+#include "fit/gpu/gpu_dials.hpp"
 #include "fit/refinement/dials.hpp"
 
 namespace collcast {
@@ -188,6 +189,12 @@ std::set<Parameter> parameters_in_use(const Machine& machine, const std::vector<
   for (const Target& target : targets) {
     if (target.observation.level) continue;
     const Layout& layout = target.schedule.problem.layout;
+    if (target.schedule.channels) {
+      used.insert(gpu_kernels(layout.nodes() > 1));
+      if (layout.nodes() > 2 && machine.network.shape != NetworkShape::flat)
+        used.insert(Parameter{hop});
+      continue;
+    }
     used.insert({Parameter{reduction}, Parameter{copy}, Parameter{first_touch}});
     if (target.schedule.switches > 0) used.insert(Parameter{in_network});
     if (layout.nodes() > 1 || target.schedule.switches > 0) {

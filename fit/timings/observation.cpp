@@ -15,7 +15,8 @@ std::optional<std::string> objection_to(const Machine& machine, const Problem& p
                                         const Algorithm* entry) {
   if (problem.ranks() == 1) return "one rank sends nothing";
   if (entry == nullptr) return std::nullopt;
-  if (entry->is(Algorithm::in_network) && !machine.in_network) return "it needs --in-network";
+  if (entry->is(Algorithm::in_network) && !machine.in_network && !problem.gpus)
+    return "it needs --in-network";
   return entry->objection_to(problem);
 }
 
@@ -34,6 +35,8 @@ Observation observe_collective(const Machine& machine, const Measurement& row,
   } catch (const Error& error) {
     throw InputError(row.source, error.what());
   }
+  // GPU calls are timed back to back, so the mean over the ranks is the slowest's time.
+  if (observation.problem.gpus) observation.row.statistic = Statistic::max;
   observation.is_opaque =
       observation.row.algorithm == default_algorithm &&
       (underlying_library(row).empty() ||
