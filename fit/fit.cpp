@@ -6,13 +6,16 @@
 
 #include "collectives/forecast/parallel.hpp"
 #include "fit/anchoring/anchors.hpp"
+#include "fit/diagnosis/diagnosis.hpp"
 #include "fit/gpu/gpu_base.hpp"
 #include "fit/gpu/gpu_kernels.hpp"
 #include "fit/messages/compute.hpp"
 #include "fit/messages/first_estimate.hpp"
+#include "fit/messages/rates.hpp"
 #include "fit/next_measurement.hpp"
 #include "fit/refinement/calibration.hpp"
 #include "fit/timings/runs.hpp"
+#include "models/notes.hpp"
 #include "models/statistics.hpp"
 
 namespace collcast {
@@ -124,6 +127,8 @@ FitResult fit_machine(const MeasurementSet& measurements, const FitOptions& give
   rows = like_runs(rows, options, result.warnings);
   const std::vector<Measurement> credible = credible_anomalies(rows);
   set_aside_anomalies(rows, result);
+  add_new(result.warnings, fault_warnings(rows));
+  add_implied_rows(rows, options.base, result.assumed);
 
   Machine& machine = result.machine = first_estimate(rows, options, result.warnings);
   for (const Measurement& row : rows) {

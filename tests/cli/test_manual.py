@@ -24,7 +24,8 @@ class Manual(CommandTest):
     def test_the_commands_that_stand_alone(self):
         self.assertGreater(len(commands("console")), 10)
         for command in commands("console"):
-            self.run_collcast(*command)
+            # The manual diagnoses only logs that are slow.
+            self.run_collcast(*command, status=int(command[0] == "diagnose"))
 
     def test_the_commands_that_need_a_readers_own_files(self):
         inputs = ROOT / "tests" / "fuzz" / "inputs"
@@ -33,7 +34,7 @@ class Manual(CommandTest):
                                "calls.json": "two-cores.json", "offload.json": "two-cores.json"}.items():
             shutil.copy(self.work / stand_in, self.work / name)
         for command in commands("sh"):
-            if command[0] not in ("probe", "tune") and "--measure" not in command:
+            if command[0] not in ("probe", "tune", "diagnose") and "--measure" not in command:
                 self.run_collcast(*command)
 
     def test_the_commands_that_need_a_cluster_have_real_flags(self):
