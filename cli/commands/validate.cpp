@@ -93,7 +93,8 @@ Command validate_command() {
                 {"max_error", Flag::Type::number,
                  "Exit with 1 if the median error is above this fraction"}} +
               import_flags() + topology_flags(),
-          run_validate};
+          run_validate,
+          true};
 }
 
 }  // namespace collcast::cli
