@@ -26,6 +26,8 @@ endif()
 
 collcast_program(collcast-time-forecast bench/time_forecast.cpp)
 target_link_libraries(collcast-time-forecast PRIVATE collcast_data collcast_collectives)
+collcast_program(collcast-estimates bench/estimates.cpp support/machines.hpp)
+target_link_libraries(collcast-estimates PRIVATE collcast_data collcast_collectives fmt::fmt)
 
 if(TARGET collcast_probing)
   collcast_program(collcast-traffic mpi/traffic.cpp)
