@@ -1,5 +1,3 @@
-#include "cli/commands/diagnose.hpp"
-
 #include <fmt/core.h>
 
 #include <set>
@@ -8,6 +6,7 @@
 #include "cli/text_table.hpp"
 #include "collectives/selection/audit.hpp"
 #include "data/presets.hpp"
+#include "fit/diagnosis/diagnosis.hpp"
 #include "models/files/text_file.hpp"
 
 namespace collcast::cli {
@@ -41,6 +40,23 @@ Json verdict_to_json(const Measurement& row, const Verdict& verdict, const Fault
           {"remedy", is_slow ? Json(fault->remedy) : Json()},
           {"file", row.source.file},
           {"line", row.source.number == 0 ? Json() : Json(row.source.number)}};
+}
+
+Json diagnosis_to_json(const Diagnosis& diagnosis, const std::vector<Measurement>& rows) {
+  Json json = {{"summary", diagnosis.summary},
+               {"slow", std::ranges::count(diagnosis.verdicts, Speed::slow, &Verdict::speed)},
+               {"faults", json_list(diagnosis.faults, fault_to_json)},
+               {"verdicts", Json::array()},
+               // Adding a key later would copy the lists.
+               {"warnings", Json::array()},
+               {"assumed", Json::array()}};
+  Json& verdicts = json["verdicts"];
+  for (std::size_t index = 0; index < rows.size(); ++index) {
+    const Verdict& verdict = diagnosis.verdicts[index];
+    verdicts.push_back(verdict_to_json(
+        rows[index], verdict, verdict.fault ? &diagnosis.faults[*verdict.fault] : nullptr));
+  }
+  return json;
 }
 
 std::string describe_diagnosis(const Diagnosis& diagnosis, const std::vector<Measurement>& rows) {
@@ -149,23 +165,6 @@ Reply run_diagnose(const Field& options, Context& context) {
 }
 
 }  // namespace
-
-Json diagnosis_to_json(const Diagnosis& diagnosis, const std::vector<Measurement>& rows) {
-  Json json = {{"summary", diagnosis.summary},
-               {"slow", std::ranges::count(diagnosis.verdicts, Speed::slow, &Verdict::speed)},
-               {"faults", json_list(diagnosis.faults, fault_to_json)},
-               {"verdicts", Json::array()},
-               // Adding a key later would copy the lists.
-               {"warnings", Json::array()},
-               {"assumed", Json::array()}};
-  Json& verdicts = json["verdicts"];
-  for (std::size_t index = 0; index < rows.size(); ++index) {
-    const Verdict& verdict = diagnosis.verdicts[index];
-    verdicts.push_back(verdict_to_json(
-        rows[index], verdict, verdict.fault ? &diagnosis.faults[*verdict.fault] : nullptr));
-  }
-  return json;
-}
 
 Command diagnose_command() {
   return {

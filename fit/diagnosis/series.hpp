@@ -43,6 +43,9 @@ struct Sample {
   std::optional<Objection> objection;
 
   [[nodiscard]] const Measurement& row() const { return *rows.front(); }
+  /// Its own time, unless there is an objection to that.
+  [[nodiscard]] double usual_us() const { return objection ? objection->expected_us : time_us; }
+  [[nodiscard]] double excess_us() const { return time_us - usual_us(); }
   /// Whether it takes over `factor` times as long, and by more than its own noise.
   [[nodiscard]] bool exceeds(double other_us, double factor) const;
   /// Keeps the first objection, and none once it is settled.
