@@ -1,35 +1,54 @@
-#include <fmt/core.h>
+#include <utility>
 
 #include "cli/launch.hpp"
 #include "cli/options.hpp"
 #include "cli/text_table.hpp"
 #include "models/files/measurement_file.hpp"
+#include "models/files/text_file.hpp"
 
 namespace collcast::cli {
 namespace {
 
 /// One line for each series of timings.
-std::string summarise(const MeasurementSet& set) {
-  std::map<std::tuple<Kind, std::string, std::string, std::optional<Rank>>,
-           std::vector<const Measurement*>>
-      series;
-  for (const Measurement& row : set.measurements)
-    series[{row.kind, row.level, row.algorithm, row.ranks}].push_back(&row);
-  TextTable table(
-      {"<kind", "<level or algorithm", "ranks", "timings", "smallest", "time", "largest", "time"});
-  for (const auto& [key, rows] : series) {
-    const auto [first, last] = std::ranges::minmax(rows, {}, &Measurement::bytes);
-    table.add({kind_name(first->kind), first->collective() ? first->algorithm : first->level,
-               first->ranks ? std::to_string(*first->ranks) : "-", std::to_string(rows.size()),
-               format_bytes(first->bytes), format_time(first->time_us), format_bytes(last->bytes),
-               format_time(last->time_us)});
+class SeriesTable {
+ public:
+  void add(const Measurement& row) {
+    const Timed timed(row.bytes, row.time_us);
+    const std::string& name = row.collective() ? row.algorithm : row.level;
+    Line& line = lines_.try_emplace({row.kind, name, row.ranks}, Line{timed, timed}).first->second;
+    line = {std::min(line.smallest, timed), std::max(line.largest, timed), line.timings + 1};
   }
-  return table.text();
-}
+
+  [[nodiscard]] std::string text() const {
+    TextTable table({"<kind", "<level or algorithm", "ranks", "timings", "smallest", "time",
+                     "largest", "time"});
+    for (const auto& [key, line] : lines_) {
+      const auto& [kind, name, ranks] = key;
+      table.add({kind_name(kind), name, ranks ? std::to_string(*ranks) : "-",
+                 std::to_string(line.timings), format_bytes(line.smallest.first),
+                 format_time(line.smallest.second), format_bytes(line.largest.first),
+                 format_time(line.largest.second)});
+    }
+    return table.text();
+  }
+
+ private:
+  using Timed = std::pair<Bytes, double>;
+  struct Line {
+    Timed smallest;
+    Timed largest;
+    std::size_t timings = 0;
+  };
+
+  std::map<std::tuple<Kind, std::string, std::optional<Rank>>, Line> lines_;
+};
 
 Reply reply_with(const MeasurementSet& set) {
-  Reply reply{.json = measurements_to_json(set), .text = [set] { return summarise(set); }};
-  reply.document = to_text(reply.json);
+  SeriesTable table;
+  for (const Measurement& row : set.measurements) table.add(row);
+  Reply reply{.json = measurements_to_json(set),
+              .text = [table] { return table.text(); },
+              .document = measurements_to_text(set)};
   reply.take_notes(set);
   return reply;
 }
@@ -89,8 +108,37 @@ Reply run_probe(const Field& options, Context& /*context*/) {
   return reply;
 }
 
+/// Keeps no row, since a million of them take several times the memory of their text.
+Reply import_as_text(const Field& options, const Context& context) {
+  const ImportOptions known = read_import_options(options);
+  const bool wants_document = context.prints_json() || options.find("output");
+  SeriesTable table;
+  MeasurementWriter writer;
+  MeasurementSet notes;
+  std::size_t rows = 0;
+  for (const Field& file : options.items_of("files")) {
+    const Context::Input input = context.input(file);
+    merge_into(notes, import_rows(input.text, input.name, known, [&](const Measurement& row) {
+                 if (++rows > max_measurements) throw InputError(row.source, too_many_timings());
+                 table.add(row);
+                 if (wants_document) writer.add(row);
+               }));
+  }
+  Reply reply{.json = nullptr,
+              .text = [table = std::move(table)] { return table.text(); },
+              .document = writer.take_text(notes)};
+  reply.take_notes(notes);
+  if (std::cmp_greater(reply.document.value().size(), max_file_bytes)) {
+    reply.warnings.push_back("the result is above the " + format_bytes(max_file_bytes) +
+                             " that collcast reads; give other commands the logs themselves");
+  }
+  return reply;
+}
+
 Reply run_import(const Field& options, Context& context) {
-  return reply_with(read_measurements(options, context));
+  if (context.is_api() || options.find("format"))
+    return reply_with(read_measurements(options, context));
+  return import_as_text(options, context);
 }
 
 }  // namespace
