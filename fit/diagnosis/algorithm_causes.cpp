@@ -40,7 +40,7 @@ bool name_with_better_algorithm(Inquiry& at, Cause kind, const std::string& caus
   }
   return at.name(
       kind, cause,
-      fmt::format("{}force {} in {}, which `collcast tune` can limit to these sizes",
+      fmt::format("{}force {} in {}, for all sizes (`collcast select` writes a table by size)",
                   first_step.empty() ? "" : first_step + "; or ", better, at.library.title()),
       environment);
 }
@@ -243,6 +243,12 @@ bool name_unseen_choice(Inquiry& at) {
       !at.row.library.empty() && !at.worst.earlier->library.empty()) {
     at.add_evidence("the other run used " + at.worst.earlier->library);
     return name_poor_default(at);
+  }
+  // A preset does not show that the default ever did better here.
+  if (at.worst.earlier == nullptr && !at.scene.options.machine->trust.measured) {
+    return name_with_better_algorithm(at, Cause::poor_default,
+                                      "the library's default algorithm, or one that a setting or "
+                                      "rule forces, is a poor choice here");
   }
   if (at.stretch.after() == nullptr) {
     return name_with_better_algorithm(

@@ -70,7 +70,9 @@ void check_spikes(std::vector<Sample>& samples) {
     const double line_us =
         time_between({{before.bytes, before.time_us}, {after.bytes, after.time_us}}, sample.bytes)
             .value_or(HUGE_VAL);
-    if (sample.time_us > after.time_us && sample.exceeds(line_us, notable_factor))
+    // A step up is about level with the next row.
+    constexpr double above_a_step = 1.2;
+    if (sample.time_us > above_a_step * after.time_us && sample.exceeds(line_us, notable_factor))
       object_by_size(sample, after, line_us);
   }
 }
@@ -126,7 +128,7 @@ Fabric fabric_of(const Measurement& row) {
 /// Up a tree and down again; or twice round a ring, where such an algorithm may be running.
 double most_steps(const Series& series) {
   const std::optional<Collective> collective = series.row().collective();
-  if (!collective) return 1;
+  if (!collective) return series.row().is(Collective::pingpong) ? 1 : 2;
   constexpr Rank large_job = 4096;
   const double ranks = series.row().ranks.value_or(large_job);
   const bool may_be_linear = series.is_forced || is_sized_per_block(*collective);

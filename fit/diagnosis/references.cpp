@@ -194,6 +194,8 @@ void check_against_machine(std::vector<Series>& all, const DiagnosisOptions& opt
       throw InputError(row.source, "the log does not say on how many ranks this " +
                                        kind_name(row.kind) + " ran; give --ranks (and --ppn)");
     }
+    if (row.gpu_buffers && !options.machine->node.gpu)
+      add_once(notes.warnings, "the log's buffers are on GPUs, but the machine has none");
     if (row.collective() && !row.ranks_per_node)
       add_once(notes.assumed, "ranks per node: 1 where a file does not say; give --ppn");
     if (!row.collective() && row.level.empty())

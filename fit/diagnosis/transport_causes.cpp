@@ -97,19 +97,19 @@ bool is_transport(Inquiry& at) {
   // Where longer messages take less, no transport is in the way.
   const bool recovers =
       at.stretch.after() != nullptr && first.exceeds(at.stretch.after()->time_us, notable_factor);
-  const bool has_outside_ground =
-      at.objection.ground == Ground::reference || at.objection.ground == Ground::physics;
+  const bool is_impossible = at.objection.ground == Ground::physics;
   const bool is_stated_tcp = at.row.transport == "tcp" && at.row.gpu_buffers &&
                              at.lacks_bandwidth() && at.worst.earlier == nullptr;
-  if (!is_new_tcp && !is_stated_tcp &&
-      (!has_outside_ground || !is_all_latency || recovers || at.company.has_sound_messages))
+  if (!is_impossible && !is_new_tcp && !is_stated_tcp &&
+      (at.objection.ground != Ground::reference || !is_all_latency || recovers ||
+       at.company.has_sound_messages))
     return false;
   const std::string bind = "give each rank a core of its own, and bind it there";
   // A rank that waits for a core waits for a time slice, which is a millisecond or more.
   constexpr double time_slice_us = 1000;
   if (at.row.transport == "tcp")
     at.add_evidence("the log shows TCP");
-  else if (is_all_latency)
+  else if (is_all_latency && at.row.collective() && at.row.ranks)
     at.add_evidence(fmt::format("a short message costs about {}", in_us(step_us)));
   if (step_us >= time_slice_us || is_within_node(at.row) == true ||
       !setting_about(at.row, {"oversubscribe"}).empty()) {
