@@ -27,12 +27,21 @@ std::string to_text(const Json& json, int indent) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
+std::string_view without_fence(std::string_view text) {
+  constexpr std::string_view fence = "```";
+  const std::size_t begin = text.find('\n');
+  const std::size_t end = text.rfind(fence);
+  const bool is_fenced = text.starts_with(fence) && trim(text).ends_with(fence) && begin < end;
+  return is_fenced ? text.substr(begin, end - begin) : text;
+}
+
 nlohmann::json parse_json(std::string_view text, const std::string& source) {
   return parse_json_keeping(text, source, nullptr);
 }
 
 nlohmann::json parse_json_keeping(std::string_view text, const std::string& source,
                                   const nlohmann::json::parser_callback_t& keeps) {
+  text = without_fence(text);
   if (std::ranges::count(text, '[') + std::ranges::count(text, '{') > max_json_depth) {
     DepthGuard guard;
     nlohmann::json::sax_parse(text, &guard, nlohmann::json::input_format_t::json, true, true);

@@ -75,6 +75,7 @@ class FieldFinder : public nlohmann::json::json_sax_t {
 }  // namespace
 
 FieldError with_line(const FieldError& error, std::string_view text, const std::string& source) {
+  text = without_fence(text);
   // The parser has read one letter past a number, and that may be the line's end.
   const std::string_view before = text.substr(0, FieldFinder(text, error.field).find_offset() - 1);
   const SourceLine where{source, static_cast<std::size_t>(std::ranges::count(before, '\n')) + 1};

@@ -4,6 +4,9 @@
 
 namespace collcast {
 
+/// What lies inside a Markdown fence around all of `text`, on the same lines; else `text`.
+std::string_view without_fence(std::string_view text);
+
 /// As `parse_json`, but drops each value that `keeps` turns down, as soon as it has been parsed.
 nlohmann::json parse_json_keeping(std::string_view text, const std::string& source,
                                   const nlohmann::json::parser_callback_t& keeps);

@@ -19,7 +19,22 @@ void supply(std::string& fact, const std::string& fallback) {
   if (fact.empty()) fact = fallback;
 }
 
-void complete(Measurement& row, const ImportOptions& options) {
+/// Recognising a library takes longer than reading a row, and rows seldom differ in it.
+class LastLibrary {
+ public:
+  const Library& named(const std::string& description) {
+    if (description != description_)
+      library_ = description.empty() ? Library{} : recognise_library(description);
+    description_ = description;
+    return library_;
+  }
+
+ private:
+  std::string description_;
+  Library library_;
+};
+
+void complete(Measurement& row, const ImportOptions& options, LastLibrary& library) {
   supply(row.library, options.library);
   const std::optional<Collective> collective = row.collective();
   if (!collective) {
@@ -38,8 +53,8 @@ void complete(Measurement& row, const ImportOptions& options) {
   if (row.root == 0) row.root = options.root.value_or(0);
   if (row.ranks && row.ranks_per_node)
     row.ranks_per_node = std::min(*row.ranks, *row.ranks_per_node);
-  const Algorithm* const entry = find_algorithm(
-      *collective, row.algorithm, row.library.empty() ? Library{} : recognise_library(row.library));
+  const Algorithm* const entry =
+      find_algorithm(*collective, row.algorithm, library.named(row.library));
   if (entry != nullptr && row.algorithm.find(':') == std::string::npos) row.algorithm = entry->name;
   // A name typed as a flag must be right; one in a file may be a vendor's own.
   if (entry == nullptr && row.algorithm == options.algorithm)
@@ -96,10 +111,11 @@ MeasurementSet import_rows(std::string_view text, const std::string& source,
                                   text.find('#') == std::string_view::npos);
   if (is_json) require_few_enough(text, source);
   Caveats caveats(options);
+  LastLibrary library;
   bool has_rows = false;
   const RowVisitor take = [&](Measurement row) {
     has_rows = true;
-    complete(row, options);
+    complete(row, options, library);
     caveats.check(row);
     visit(std::move(row));
   };

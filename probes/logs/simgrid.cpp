@@ -27,10 +27,15 @@ std::vector<std::string> cells_in(std::string_view line) {
 /// call, bytes, start in seconds, duration in seconds
 std::vector<TimedCall> read_calls(Log& log) {
   std::vector<TimedCall> calls;
+  std::vector<std::size_t> unknown_lines;
   for (std::size_t line = 0; line < log.lines.size(); ++line) {
     const std::vector<std::string> words = cells_in(log.lines[line]);
     const std::string name = words.empty() ? "" : name_key(words[0]);
-    if (name != "mpisend" && name != "mpirecv" && name != "mpiisend") continue;
+    if (name != "mpisend" && name != "mpirecv" && name != "mpiisend") {
+      if (words.size() == 4 && to_number(words[1]) && to_number(words[3]))
+        unknown_lines.push_back(line);
+      continue;
+    }
     // A number cut before its exponent would be read a million times too large.
     const bool lost_exponent = line + 1 == log.lines.size() && !log.text.ends_with('\n') &&
                                line > 0 &&
@@ -45,6 +50,9 @@ std::vector<TimedCall> read_calls(Log& log) {
       throw InputError(log.place(line), "the duration is negative or not a number");
     calls.push_back({name, log.size(words[1], line), duration_us, line});
   }
+  if (calls.empty()) return calls;
+  for (const std::size_t line : unknown_lines)
+    log.leave_out(line, "the call is not MPI_Send, MPI_Isend or MPI_Recv");
   return calls;
 }
 

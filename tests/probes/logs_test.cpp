@@ -62,6 +62,15 @@ TEST_CASE("colour codes, no-break spaces, comments and odd cells change nothing"
         "pingpong 8 300, send_overhead 8 100");
 }
 
+TEST_CASE("JSON is read inside a Markdown fence, and a bad row is named by its line") {
+  const std::string start = R"(```json
+{"format": "collcast-measurements", "version": 1, "measurements": [
+{"kind": "pingpong", "bytes": 8, "time_us": 3})";
+  CHECK(digest(start + "]}\n```\n") == "pingpong 8 300");
+  CHECK_THROWS_WITH_AS(digest(start + ",\n7]}\n```\n"), doctest::Contains("log:4: measurements[1]"),
+                       Error);
+}
+
 TEST_CASE("each tool keeps its meaning") {
   CHECK(digest("# OSU MPI Bandwidth Test v5.6\n# Size Bandwidth (MB/s)\n1000 500.00\n") ==
         "gap 1000 200");
