@@ -1,5 +1,7 @@
 #include "cli/against.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 
@@ -83,7 +85,7 @@ std::optional<nlohmann::json> read_against(const Field& options, const Flags& fl
   };
   if (std::ranges::any_of(std::array{"fat_tree", "torus", "dragonfly"}, is_new)) {
     for (const char* key :
-         {"fat_tree", "oversubscription", "torus", "dragonfly", "routing", "allocation", "groups"})
+         {"fat_tree", "oversubscription", "torus", "dragonfly", "routing", "allocation"})
       other.erase(key);
   }
   other.update(changes);
@@ -102,9 +104,10 @@ std::string side_name(const Field& side) {
   std::vector<std::string> words;
   if (const auto machine = side.find("machine")) words.push_back(name_of_machine(*machine));
   for (const auto& [key, value] : side.json().items()) {
-    if (key != "machine")
-      words.push_back(flag_for(key) + " " +
-                      (value.is_string() ? value.get<std::string>() : value.dump()));
+    if (key == "machine") continue;
+    words.push_back(flag_for(key));
+    if (value.is_string()) words.push_back(value.get<std::string>());
+    if (value.is_number()) words.push_back(fmt::format("{}", value.get<double>()));
   }
   return join(words, " ");
 }

@@ -90,7 +90,7 @@ std::string describe_best_ratio(const Prediction& ours, const Rival& rival) {
              "Fastest against fastest: {} takes {} the time of {} with {} (90% from {} to {}){}.",
              ours.forecasts[0].algorithm, cells[0], theirs.forecasts[0].algorithm, rival.name,
              cells[1], cells[2],
-             ratio->low() < 1 && ratio->high() > 1 ? "; either could be the faster" : "")) +
+             ratio->low() < 0.999 && ratio->high() > 1.001 ? "; either could be the faster" : "")) +
          "\n";
 }
 

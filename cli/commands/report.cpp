@@ -77,6 +77,15 @@ void add_timings(Json& data, const Request& request, const MeasurementSet& timin
   });
 }
 
+/// What tells this side from another of the same machine.
+std::string name_with_structure(const Machine& machine, const Field& options) {
+  nlohmann::json side = {{"machine", machine.name}};
+  for (const Flag& flag : topology_flags()) {
+    if (const auto value = options.find(flag.name)) side[flag.name] = value->json();
+  }
+  return side_name(Field(side, ""));
+}
+
 /// The page colours algorithms by these lists, which no option changes.
 Json names_by_collective() {
   Json names = Json::object();
@@ -119,6 +128,21 @@ void add_rules(Json& data, const Side& side, const Field& options, Context& cont
   data["rules"] =
       reply_of(select_command(), question, options,
                Flags{machine_argument(), model_flag()} + job_flags() + topology_flags(), context);
+}
+
+/// What `diagnose` says of the files. Switches that an option adds are a plan, and not what they
+/// ran on.
+void add_diagnosis(Reply& reply, const Field& options, Context& context) {
+  if (options.items_of("files").empty()) return;
+  Flags passed = Flags{machine_argument(), files_argument()} + import_flags() + topology_flags();
+  std::erase_if(passed, [](const Flag& flag) { return flag.name == "in_network"; });
+  Json diagnosis = reply_of(diagnose_command(), nlohmann::json::object(), options, passed, context);
+  if (diagnosis.contains("error")) {
+    reply.warnings.push_back("the timings are not judged: " +
+                             diagnosis["error"]["message"].get<std::string>());
+  } else {
+    reply.json["diagnosis"] = std::move(diagnosis);
+  }
 }
 
 /// A view that cannot be drawn leaves the others standing.
@@ -175,6 +199,7 @@ Reply run_report(const Field& options, Context& context) {
       {{"collective", name_of(request.collective)}, {"ppn", request.ppn}, {"algorithm", nullptr}});
   if (const auto rival = sweep_rival(Field(shared, ""), report_flags(), context, side,
                                      {request.ranks}, sizes, reply)) {
+    data["side"] = name_with_structure(machine, options);
     data["against"] = rival->name;
     data["comparisons"] = comparisons_to_json(curves, *rival);
   }
@@ -196,6 +221,7 @@ Reply run_report(const Field& options, Context& context) {
       drawn ? view_or_null([&] { return timeline_data(machine, request, *drawn); }, reason)
             : Json();
   if (data["timeline"].is_null()) data["no_timeline"] = reason;
+  add_diagnosis(reply, options, context);
   add_rules(data, side, options, context);
   if (!context.is_api()) reply.document = report_page(Reply(reply).take_json());
   return reply;

@@ -32,7 +32,11 @@ async function offerControls() {
     const fetchRules = (options) => ask("select", { ...options, machine: request.machine });
     return question.put("report", request, (report) => showReport(report, fetchRules));
   };
+  let shown = null;
   const followAddress = () => {
+    // A link within the page changes the address too.
+    if (location.search === shown) return;
+    shown = location.search;
     form.reset();
     const saved = new URLSearchParams(location.search);
     for (const input of fieldsOf(form)) {
@@ -44,6 +48,7 @@ async function offerControls() {
   form.collective.addEventListener("change", offerAlgorithms);
   form.addEventListener("change", () => {
     history.pushState(null, "", `?${new URLSearchParams(requestOf(form))}`);
+    shown = location.search;
     refresh();
   });
   form.addEventListener("submit", (event) => event.preventDefault());
@@ -55,7 +60,7 @@ async function offerControls() {
 
 function offerLogForm(controls) {
   const form = byId("log");
-  const question = new Question(form, byId("log-status"), byId("verdicts"));
+  const question = new Question(form, byId("log-status"), byId("verdicts"), "files");
   let name = "the log";
   const judge = () => {
     if (!form.files.value.trim()) return;

@@ -6,7 +6,7 @@ async function ask(route, request, signal) {
     const response = await fetch(`v1/${route}`, { method: "POST", body: JSON.stringify(request), signal });
     return await response.json();
   } catch {
-    return { error: { message: "the server does not answer; is `collcast serve` still running?", field: null } };
+    return { error: { message: "the server does not answer; is `collcast serve` still running?", isLost: true } };
   }
 }
 
@@ -23,8 +23,9 @@ function valueOf(input) {
 const requestOf = (form) => Object.fromEntries(fieldsOf(form).map((input) => [input.name, valueOf(input)]).filter(([, value]) => value !== null));
 
 class Question {
-  constructor(form, status, views) {
-    Object.assign(this, { form, status, views });
+  /** `usualField` takes the blame for a refusal that names no field. */
+  constructor(form, status, views, usualField = null) {
+    Object.assign(this, { form, status, views, usualField });
   }
 
   clearFaults() {
@@ -33,8 +34,9 @@ class Question {
   }
 
   /** False if the fault is of no field here. */
-  blame({ field, message }) {
-    const input = field && fieldsOf(this.form).find(({ name }) => name === field.match(/^\w*/)[0]);
+  blame({ field: named, message, isLost }) {
+    const field = named ?? this.usualField;
+    const input = field && !isLost && fieldsOf(this.form).find(({ name }) => name === field.match(/^\w*/)[0]);
     if (!input) return false;
     input.setAttribute("aria-invalid", "true");
     element("span", message.replace(`${field}: `, ""), input.parentElement, { class: "fault", role: "alert" });
@@ -55,7 +57,7 @@ class Question {
     if (pending.signal.aborted) return;
     if (reply.error) {
       this.markOld(this.blame(reply.error) ? "Mend the marked field." : sentence(reply.error.message));
-      if (!reply.error.field) element("button", "Try again", this.status).addEventListener("click", () => this.put(route, request, show));
+      if (reply.error.isLost) element("button", "Try again", this.status).addEventListener("click", () => this.put(route, request, show));
       return;
     }
     clearViews(this.views);

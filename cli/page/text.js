@@ -29,7 +29,7 @@ function list(items, parent) {
 /** A frame that the keyboard can scroll. */
 const scroller = (label, parent) => element("div", "", parent, { class: "scroll", tabindex: 0, role: "region", "aria-label": label });
 
-/** Each of `columns` is [heading, row => text, class]; the class `name` adds the algorithm's colour. */
+/** Each of `columns` is [heading, row => text, class, row => remark]; the class `name` adds the algorithm's colour. */
 function table(label, columns, rows, parent) {
   const grid = element("table", "", scroller(label, parent));
   const head = grid.createTHead().insertRow();
@@ -37,10 +37,11 @@ function table(label, columns, rows, parent) {
   const body = grid.createTBody();
   for (const row of rows) {
     const line = element("tr", "", body);
-    for (const [, show, kind = ""] of columns) {
+    for (const [, show, kind = "", remark] of columns) {
       const cell = element("td", "", line, { class: kind });
       if (kind === "name") element("span", "", cell, { class: "swatch" }).style.background = styleOf(show(row)).colour;
       cell.append(show(row));
+      if (remark) element("small", remark(row), cell);
     }
   }
 }

@@ -16,6 +16,7 @@ PROFILE = {"text": "collective,bytes,ranks,time_s\nallreduce,8,16,1\n"}
 TIMINGS = [{"name": "pingpong.csv", "text": (EXAMPLES / "pingpong.csv").read_text()}]
 MATRIX = {"text": (ROOT / "tests/fuzz/inputs/matrix/symmetric.mtx").read_text()}
 REQUESTS = {"predict": {**PREDICT, "explain": True, "against": "edr"}, "sweep": {**PREDICT, "ranks": [4, 64], "bytes": [8, "4K", 1 << 22]},
+            "diagnose": {"files": TIMINGS, "machine": "ours"},
             "validate": {"machine": "ours", "files": TIMINGS}, "spmv": {"machine": "hdr", "matrix": MATRIX, "nodes": 2, "cores_per_node": 2},
             "algorithms": {}, "presets": {},
             "select": {"machine": "ours", "format": "openmpi", "ranks": [4, 6]}, "report": {"machine": "ours", "ranks": 4},

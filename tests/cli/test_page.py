@@ -15,6 +15,12 @@ from selenium.webdriver.support.ui import Select, WebDriverWait
 from serving import ServerTest
 from support import EXAMPLES, wait_until
 
+# From 4 KiB to 16 KiB this takes ten times as long as the sizes on either side suggest.
+SLOW_LOG = "# OSU MPI Allreduce Latency Test v7.4\n# Size       Avg Latency(us)\n" + "".join(
+    f"{1 << power} {(10 + 2 ** power / 2000) * (10 if 12 <= power <= 14 else 1):.2f}\n" for power in range(2, 21))
+DROP = """const files = new DataTransfer(); files.items.add(new File([arguments[0]], 'run.txt'));
+          document.body.dispatchEvent(new DragEvent('drop', {dataTransfer: files, bubbles: true}))"""
+
 
 class Page(ServerTest):
     @classmethod
@@ -49,7 +55,7 @@ class Page(ServerTest):
         return Path(shutil.move(next(self.downloads.glob("[!.]*")), self.work))
 
     def colours(self):
-        return self.browser.execute_script("return Object.fromEntries([...document.querySelectorAll('.swatch')].map((s) => [s.parentNode.innerText, s.style.background]))")
+        return self.browser.execute_script("return Object.fromEntries([...document.querySelectorAll('.swatch')].map((s) => [s.nextSibling.data, s.style.background]))")
 
     def is_stale(self):
         return "stale" in self.find("#views").get_attribute("class")
@@ -96,6 +102,28 @@ class Page(ServerTest):
         self.wait_for("scatter of 64 KiB on 8 ranks")
         self.assertIn("ours", self.find("[name=machine]").get_attribute("value"))
         self.collcast("audit", self.save("Save rules"))
+
+    def slow_sizes_drawn(self):
+        return self.browser.execute_script("""return Object.values(Chart.instances).flatMap((chart) => chart.data.datasets)
+                                                .filter((set) => set.label === 'slow').flatMap((set) => set.data.map((dot) => dot.x))""")
+
+    def test_a_log_gets_the_verdicts_of_diagnose(self):
+        def slow_sizes(*flags):
+            return [row["bytes"] for row in self.collcast("diagnose", "run.txt", *flags, status=1)["verdicts"] if row["verdict"] == "slow"]
+
+        self.write("run.txt", SLOW_LOG)
+        self.visit("collective=barrier&ranks=2", "barrier on 2 ranks")
+        self.browser.execute_script(DROP, SLOW_LOG)
+        self.wait_for("timings are slow", "#verdicts")
+        self.assertEqual(self.slow_sizes_drawn(), slow_sizes())
+        self.assertIn(8192, slow_sizes())
+        self.type_in("files", "not a log", "#log")
+        self.find("#log > button").send_keys(Keys.ENTER)
+        self.wait_for("Mend the marked field. The charts below are old", "#log-status")
+
+        self.run_collcast("report", "hdr", "run.txt", "--ranks", 4, "--library-only", "-o", "report.html")
+        self.browser.get((self.work / "report.html").as_uri())
+        self.assertEqual(self.slow_sizes_drawn(), slow_sizes("--machine", "hdr", "--ranks", 4))
 
     def test_old_charts_never_pass_for_new(self):
         self.visit("collective=barrier&ranks=4", "barrier on 4 ranks")

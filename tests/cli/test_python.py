@@ -27,7 +27,8 @@ class Module(CommandTest):
         for name, arguments, options in [("fit", [timings], {}), ("predict", ["hdr"], {**CALL, "against": "edr"}), ("validate", ["shared-memory", timings], {}),
                                          ("select", ["hdr"], {"format": "openmpi", "collective": "allreduce", "ranks": 4}),
                                          ("whatif", ["hdr", EXAMPLES / "profile.csv"], {"total_s": 1000, "bandwidth_scale": 2}),
-                                         ("spmv", ["hdr", MATRIX], {"nodes": 2, "cores_per_node": 2}), ("algorithms", [], {}), ("presets", [], {})]:
+                                         ("spmv", ["hdr", MATRIX], {"nodes": 2, "cores_per_node": 2}), ("diagnose", [timings], {}),
+                                         ("algorithms", [], {}), ("presets", [], {})]:
             flags = [word for key, value in options.items() for word in ("--" + key.replace("_", "-"), value)]
             self.assertEqual(json.dumps(getattr(collcast, name)(*arguments, **options)), json.dumps(self.collcast(name, *arguments, *flags)), name)
 

@@ -8,8 +8,8 @@ function basisOf({ basis, doublings_beyond: doublings }) {
 }
 
 function remarkOn(row) {
-  const runs = row.effective_algorithm === row.algorithm ? "" : `runs ${row.effective_algorithm.replaceAll("_", "_\u200b")}`;
-  return [row.in_library ? "" : "†", runs, row.timings_alone ? "known by its timings alone" : ""].join(" ");
+  const runs = row.effective_algorithm === row.algorithm ? "" : `\n     runs ${row.effective_algorithm}`;
+  return (row.in_library ? "" : " †") + runs + (row.timings_alone ? "\n     known by its timings alone" : "");
 }
 
 function describeWinner({ predictions, library }) {
@@ -47,14 +47,15 @@ function drawAnswer(parent, report, fetchRules) {
   const view = new View(parent, callOf(report), "");
   if (!predictions.length) return element("p", "No algorithm can be priced for this call.", view.section);
   element("p", describeWinner(report), view.section, { class: "lead" });
+  const caveats = report.warnings.length + report.assumed.length;
+  if (caveats) element("a", `Warnings and assumptions: ${caveats}`, element("p", "", view.section), { href: "#trust" });
   const usual = predictions.find((row) => row.algorithm === "default");
   table("Every algorithm's forecast", [
-    ["Algorithm", (row) => row.algorithm, "name"],
+    ["Algorithm", (row) => row.algorithm, "name", remarkOn],
     ["Time", (row) => time(row.time_us), "number"],
     ["90% interval", (row) => `${time(row.low_us)} – ${time(row.high_us)}`, "number"],
     ["Gain", (row) => times(usual && row.time_us > 0 ? usual.time_us / row.time_us : null), "number"],
     ["Rests on", basisOf, "basis"],
-    ["", remarkOn],
   ], predictions, view.section);
   element("p", `Gain is over the default. ${report.library_only ? `Only the algorithms of ${library} are listed.` : `† Not in ${library}.`}`, view.section);
   offerRules(view.offerCsv(predictions), report, fetchRules);

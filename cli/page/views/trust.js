@@ -4,6 +4,7 @@ function drawCaveats(parent, { warnings, assumed, parameters }) {
   const guessed = parameters.filter((each) => each.origin === "assumed").map((each) => each.name);
   const view = new View(parent, "How far to trust it",
                         guessed.length ? `Assumed, and not measured: ${guessed.join(", ")}.` : "No parameter of this machine was assumed.");
+  view.section.id = "trust";
   const notes = [...warnings.map((text) => `Warning: ${text}`), ...assumed.map((text) => `Assumed: ${text}`)];
   const mostShown = 8;
   list(notes.slice(0, mostShown), view.section);
