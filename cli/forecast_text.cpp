@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "cli/gpu_bandwidth.hpp"
 #include "cli/text_table.hpp"
 #include "models/files/text_file.hpp"
 
@@ -49,6 +50,7 @@ std::string describe_point(const Sweep& result, std::size_t index, const Request
   const SweepPoint& point = result.points[index];
   const Prediction& prediction = point.prediction;
   TextCells headings = {"<algorithm", "time", "90% from", "to"};
+  extend(headings, gpu_headings(point));
   if (rival) extend(headings, {"against", "ratio", "90% from", "to"});
   if (explains) extend(headings, {"latency", "transfer", "reduction", "contention", "learned"});
   extend(headings, {"<rests on", "<"});
@@ -56,6 +58,7 @@ std::string describe_point(const Sweep& result, std::size_t index, const Request
   for (const Forecast& forecast : prediction.forecasts) {
     TextCells cells = {forecast.algorithm};
     extend(cells, time_cells(forecast));
+    extend(cells, gpu_cells(request.collective, point, forecast));
     std::string remark = remark_on(forecast, prediction.library);
     if (rival) {
       const Forecast* const theirs =
@@ -77,7 +80,7 @@ std::string describe_point(const Sweep& result, std::size_t index, const Request
   return fmt::format("{} of {} on {} ranks, {} per node, by the {} model\n",
                      name_of(request.collective), format_bytes(point.bytes), point.ranks,
                      std::min(request.ppn, point.ranks), name_of(prediction.model)) +
-         table.text();
+         table.text() + whole_size_line(request.collective, point);
 }
 
 std::string describe_best_ratio(const Prediction& ours, const Rival& rival) {
@@ -97,6 +100,9 @@ std::string describe_best_ratio(const Prediction& ours, const Rival& rival) {
 std::string describe_sweep(const Sweep& result, const Request& request,
                            const std::optional<Rival>& rival) {
   TextCells headings = {"ranks", "size", "<fastest", "time", "90% from", "to"};
+  const SweepPoint& last = result.points.back();
+  const std::size_t gpu_columns = gpu_headings(last).size();
+  extend(headings, gpu_headings(last));
   extend(headings, rival ? TextCells{"<against", "time", "ratio", "90% from", "to"}
                          : TextCells{"<default runs", "time"});
   headings.emplace_back("<rests on");
@@ -108,6 +114,9 @@ std::string describe_sweep(const Sweep& result, const Request& request,
     TextCells cells = {std::to_string(point.ranks), format_bytes(point.bytes),
                        forecasts[0].algorithm};
     extend(cells, time_cells(forecasts[0]));
+    TextCells rates = gpu_cells(request.collective, point, forecasts[0]);
+    rates.resize(gpu_columns);
+    extend(cells, rates);
     const std::vector<Forecast>& others =
         rival ? rival->sweep.points[index].prediction.forecasts : forecasts;
     const auto other =
@@ -125,7 +134,7 @@ std::string describe_sweep(const Sweep& result, const Request& request,
       fmt::format("{} with {} per node, by the {} model{}\n", name_of(request.collective),
                   request.ppn, name_of(result.points[0].prediction.model),
                   rival ? ", against " + printable(rival->name) : "") +
-      table.text();
+      table.text() + whole_size_line(request.collective, last);
   for (const Crossover& each : result.crossovers) {
     text += fmt::format("On {} ranks the winner changes from {} to {} at {}.\n", each.ranks,
                         printable(each.from), printable(each.to), format_bytes(each.bytes));

@@ -4,6 +4,7 @@
 
 #include "cli/against.hpp"
 #include "cli/forecast_text.hpp"
+#include "cli/gpu_bandwidth.hpp"
 #include "cli/options.hpp"
 #include "cli/steps_option.hpp"
 #include "collectives/study/own_forecast.hpp"
@@ -86,12 +87,14 @@ OwnAlgorithm read_proved_steps(const Field& steps, const Context& context, const
   return std::move(checked.algorithm);
 }
 
-Json predictions_to_json(const Sweep& result, const std::optional<Rival>& rival, bool explains) {
+Json predictions_to_json(Collective collective, const Sweep& result,
+                         const std::optional<Rival>& rival, bool explains) {
   Json predictions = Json::array();
   for (std::size_t index = 0; index < result.points.size(); ++index) {
     const SweepPoint& point = result.points[index];
     for (const Forecast& forecast : point.prediction.forecasts) {
       Json json = forecast_to_json(forecast, point);
+      add_gpu_keys(json, collective, point, forecast);
       if (rival)
         add_ratio(json, *rival, forecast,
                   counterpart_of(forecast, rival->sweep.points[index].prediction));
@@ -148,7 +151,7 @@ Reply run_predict(const Field& options, Context& context) {
   append(json, "model", name_of(first.model));
   append(json, "library", first.library.text());
   append(json, "statistic", name_of(request.statistic));
-  append(json, "predictions", predictions_to_json(result, rival, explains));
+  append(json, "predictions", predictions_to_json(request.collective, result, rival, explains));
   append(json, "crossovers", json_list(result.crossovers, [](const Crossover& each) {
            return Json{
                {"ranks", each.ranks}, {"bytes", each.bytes}, {"from", each.from}, {"to", each.to}};

@@ -4,6 +4,7 @@
 #include "cli/steps_option.hpp"
 #include "cli/text_table.hpp"
 #include "collectives/algorithms/catalogue.hpp"
+#include "collectives/algorithms/gpu_catalogue.hpp"
 #include "collectives/forecast/goal.hpp"
 #include "collectives/libraries/implementation.hpp"
 #include "collectives/schedule/checker.hpp"
@@ -75,7 +76,7 @@ void add_textbook_costs(Reply& reply, const std::vector<const Algorithm*>& liste
                  {"reduced_bytes", nullptr}});
     request.collective = algorithm.collective;
     request.bytes = algorithm.collective == Collective::barrier ? 0 : bytes;
-    const Problem problem = problem_for({}, request);
+    const Problem problem = on_any_gpus(problem_for({}, request));
     if (algorithm.is(Algorithm::in_network) || algorithm.objection_to(problem)) continue;
     const Schedule schedule = build_schedule(problem, algorithm.name);
     const std::optional<TextbookCost> cost = textbook_cost(schedule);
@@ -106,7 +107,8 @@ Reply run_algorithms(const Field& options, Context& context) {
     headings.push_back("<" + std::string(implementation_of(each).identity.title));
   headings.emplace_back("<takes");
   TextTable table(headings);
-  for (const Algorithm& algorithm : catalogue()) {
+  for (const Algorithm& algorithm :
+       algorithms_for(on_any_gpus({.library = library.value_or(Library{})}))) {
     if (wanted ? algorithm.collective != *wanted : algorithm.collective == Collective::pingpong)
       continue;
     if (library && algorithm.name != default_algorithm && algorithm.name_in(*library) == nullptr)
@@ -147,7 +149,7 @@ Reply run_schedule(const Field& options, Context& context) {
   options.read_text("format", format);
   if (std::ranges::count(schedule_formats(), format) == 0)
     options["format"].fail(unknown_name("format", format, schedule_formats()).what());
-  const Problem problem = problem_for({}, request);
+  const Problem problem = on_any_gpus(problem_for({}, request));
   std::optional<CheckedAlgorithm> own;
   if (const auto steps = options.find("steps")) {
     if (!request.algorithm.empty()) steps->fail("give this or --algorithm, not both");
