@@ -11,7 +11,7 @@ from collections.abc import Callable
 from common import parser, print_header, print_row, verdict
 
 SIZES = [512 * (1 + index) for index in range(10_000)]
-CALL = {"collective": "allreduce", "ranks": 64, "algorithm": "recursive_doubling"}
+CALL: dict[str, object] = {"collective": "allreduce", "ranks": 64, "algorithm": "recursive_doubling"}
 
 
 def best_seconds(work: Callable[[], object]) -> float:
