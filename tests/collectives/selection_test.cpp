@@ -175,6 +175,17 @@ TEST_CASE("Open MPI 6 gets JSON with radices, and its reading of a classic file 
         "ring");
 }
 
+TEST_CASE("Alltoall's request limit is kept by the formats that have a place for it") {
+  const Choice limited{"linear_sync", 0, 8};
+  for (const TableFormat format : {TableFormat::openmpi_v2, TableFormat::openmpi_json}) {
+    const std::string text =
+        export_table(table_with("openmpi:5.0", Collective::alltoall, 64, 1, {{0, limited}}), format)
+            .text;
+    CHECK(read_rules(text, "rules").table.choice_for(Collective::alltoall, 64, 8).text() ==
+          limited.text());
+  }
+}
+
 TEST_CASE("audit judges the job that it is asked about") {
   const SelectionTable totals =
       read_rules("1 3 1 2 2 0 3 0 0 32768 2 0 0", "rules", {}, {64}).table;

@@ -187,8 +187,9 @@ class ClassicReader {
       const std::int64_t fanout = next("a rule's fan-out");
       const Bytes segment_bytes = next("a rule's segment size");
       // The fifth column is optional, and is recognised by being on the same line.
-      if (has_fifth_column_ && position_ < numbers_.size() && numbers_[position_].line == line_)
-        ++position_;
+      const bool has_limit =
+          has_fifth_column_ && position_ < numbers_.size() && numbers_[position_].line == line_;
+      const std::int64_t requests = has_limit ? numbers_[position_++].value : 0;
       if (!reached && from != 0)
         throw Finding{Finding::Kind::malformed, line,
                       "the first rule of a block must start at size 0"};
@@ -202,7 +203,8 @@ class ClassicReader {
       if (!collective) continue;
       const Choice choice =
           choice_of(file_, *collective, std::to_string(algorithm), fanout, segment_bytes, line);
-      block.append({std::min(*reached, max_bytes * max_ranks), choice, 1, line});
+      block.append({std::min(*reached, max_bytes * max_ranks),
+                    with_request_limit(*collective, choice, requests), 1, line});
     }
     return block;
   }
@@ -249,7 +251,9 @@ std::string classic_text(const SelectionTable& table, bool is_version_2,
         text += fmt::format(
             "{} {} {} {}{} # {}\n", library_bytes(collective, block.from_ranks, rule.from_bytes),
             number_of(table, collective, rule.choice), fanout_column(collective, rule.choice),
-            rule.choice.segment_bytes, is_version_2 ? " 0" : "", rule.choice.algorithm);
+            rule.choice.segment_bytes,
+            is_version_2 ? " " + std::to_string(requests_column(collective, rule.choice)) : "",
+            rule.choice.algorithm);
       }
     }
   }

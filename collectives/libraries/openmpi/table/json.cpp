@@ -53,8 +53,9 @@ void read_json_collective(RulesFile& file, Collective collective, const Field& l
       const Choice choice =
           choice_of(file, collective, algorithm, JsonRange::bound(rule, "faninout", 0),
                     JsonRange::bound(rule, "seg_size", 0), 0);
-      rules.push_back(
-          {ranks, JsonRange(rule, "msg_size"), blocks.size() - 1, choice, spread == "any"});
+      rules.push_back({ranks, JsonRange(rule, "msg_size"), blocks.size() - 1,
+                       with_request_limit(collective, choice, JsonRange::bound(rule, "reqs", 0)),
+                       spread == "any"});
     }
     if (rules.size() + blocks.size() > max_audited_rules)
       throw Error(fmt::format("{} has more rules than the limit of {}", name_of(collective),
@@ -120,6 +121,8 @@ std::string json_text(const SelectionTable& table) {
       if (const int fanout = fanout_column(block.collective, choice); fanout > 0)
         rule["faninout"] = fanout;
       if (choice.segment_bytes > 0) rule["seg_size"] = choice.segment_bytes;
+      if (const int requests = requests_column(block.collective, choice); requests > 0)
+        rule["reqs"] = requests;
       rules.push_back(rule);
     }
     collectives[name_of(block.collective)].push_back(

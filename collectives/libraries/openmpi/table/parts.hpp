@@ -18,6 +18,9 @@ RulesFile read_json(std::string_view text, const RulesQuestion& question);
 // rules.cpp
 /// The fan-out column of a rule.
 int fanout_column(Collective collective, const Choice& choice);
+/// A rule's limit on outstanding requests, which only Alltoall's linear_sync heeds; 0 is none.
+int requests_column(Collective collective, const Choice& choice);
+Choice with_request_limit(Collective collective, Choice choice, std::int64_t requests);
 /// Adds what the library does with the rules that it has loaded.
 void check_loaded_rules(RulesFile& file, const RulesQuestion& question);
 

@@ -36,6 +36,10 @@ void check_loaded_block(const Block& block, std::vector<Finding>& findings) {
   }
 }
 
+bool limits_requests(Collective collective, const Choice& choice) {
+  return collective == Collective::alltoall && choice.algorithm == "linear_sync";
+}
+
 template <TableFormat format>
 Format rules_format(const Library& library) {
   return {.library = library,
@@ -96,6 +100,16 @@ int openmpi::number_of(const SelectionTable& table, Collective collective, const
 int openmpi::fanout_column(Collective collective, const Choice& choice) {
   const Algorithm& entry = *choice.resolved(collective).entry;
   return rule_sets_fanout(newest_open_mpi, entry) ? fanout_in_effect(entry, choice) : 0;
+}
+
+int openmpi::requests_column(Collective collective, const Choice& choice) {
+  return limits_requests(collective, choice) ? choice.fanout.value_or(0) : 0;
+}
+
+Choice openmpi::with_request_limit(Collective collective, Choice choice, std::int64_t requests) {
+  if (limits_requests(collective, choice) && requests > 0)
+    choice.fanout = static_cast<int>(std::min<std::int64_t>(requests, max_fanout));
+  return choice;
 }
 
 void openmpi::check_loaded_rules(RulesFile& file, const RulesQuestion& question) {
