@@ -30,6 +30,26 @@ std::string number_cell(std::optional<double> value, int digits) {
 
 }  // namespace
 
+double ProfileEntry::network_s(double call_us) const {
+  if (span_s) return *span_s;
+  if (time_s && wait_s) return std::max(0.0, *time_s - *wait_s);
+  const double modelled_s = calls ? *calls * call_us / 1e6 : time_s.value_or(0);
+  return std::min(modelled_s, time_s.value_or(modelled_s));
+}
+
+std::set<Collective> Profile::ordered_collectives() const {
+  using enum Collective;
+  // Libraries build the calls that have no model from any of these.
+  if (std::ranges::count(unmodelled, false, &UnmodelledCall::commutes) > 0)
+    return {allreduce, reduce, reduce_scatter};
+  std::set<Collective> ordered;
+  for (const ProfileEntry& entry : entries) {
+    // They build the other two from Reduce.
+    if (entry.op == Op::noncommutative) ordered.insert({entry.collective, reduce});
+  }
+  return ordered;
+}
+
 std::string profile_to_csv(const Profile& profile, Rank job_ranks, Rank ranks_per_node) {
   constexpr int time_digits = 6;
   constexpr int count_digits = 15;

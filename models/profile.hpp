@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,10 @@ struct ProfileEntry {
   std::string datatype;          ///< As the profile spells it; it may be one that has no model.
   std::optional<Op> op;
   Placement placement = Placement::block;
+
+  /// The seconds that these calls take once every rank has come: the slowest rank's, where that is
+  /// known. What was not measured follows from one call taking `call_us`.
+  [[nodiscard]] double network_s(double call_us) const;
 };
 
 /// An MPI function that has no model, or whose sizes are unknown. Amounts are means per rank.
@@ -43,6 +48,10 @@ struct Profile {
   std::vector<UnmodelledCall> unmodelled;
   std::string library;  ///< With `host`, where it was taken; empty if unknown.
   std::string host;
+
+  /// The collectives whose algorithm must keep the order of its operands, because of an operation
+  /// that does not commute.
+  [[nodiscard]] std::set<Collective> ordered_collectives() const;
 };
 
 /// The profile as `read_profile` reads it. Unmodelled calls are given the whole job's layout.

@@ -4,9 +4,13 @@
 
 #include <cmath>
 
+#include "collectives/advice/run_parts.hpp"
+#include "collectives/algorithms/gpu_catalogue.hpp"
 #include "collectives/forecast/interval.hpp"
 #include "collectives/forecast/parallel.hpp"
 #include "collectives/forecast/sweep.hpp"
+#include "collectives/selection/judgement.hpp"
+#include "models/notes.hpp"
 
 namespace collcast {
 namespace {
@@ -36,159 +40,199 @@ Machine with_scaled_links(Machine machine, const Scenario& scenario) {
   return machine;
 }
 
-/// The time of one call under each way of running it.
+/// One way of running a call.
+struct Way {
+  Choice choice;
+  Forecast forecast{.time_us = never_us};
+};
+
+/// The forecast of one call under each way of running it.
 struct CallCosts {
-  double default_us = 0;
-  std::pair<Choice, double> host;
-  std::pair<Choice, double> offload{{}, never_us};
+  Way usual;
+  Way host;  ///< The default, unless another of the library's algorithms is likely to beat it.
+  Way offload;
   std::string obstacle;
 
-  CallCosts(const Machine& machine, Model model, const Problem& problem)
-      : default_us(choice_us(machine, model, problem, {})),
-        host(best_choice(machine, model, problem, {})) {
-    for (const Algorithm& entry : catalogue()) {
+  CallCosts(const Machine& machine, Model model, const Problem& problem, bool keeps_order) {
+    const auto way_of = [&](const Choice& choice) {
+      return Way{choice, forecast_choice(machine, model, problem, choice).value_or(Way{}.forecast)};
+    };
+    usual = host = way_of({});
+    if (const Choice best = likely_winner(machine, model, problem, keeps_order); !best.is_default())
+      host = way_of(best);
+    for (const Algorithm& entry : algorithms_for(problem)) {
       if (!machine.in_network || entry.collective != problem.collective ||
           !entry.is(Algorithm::in_network))
         continue;
-      obstacle = plan_for(machine, problem, entry.name).note;
-      const double time_us =
-          obstacle.empty() ? choice_us(machine, model, problem, {entry.name}) : never_us;
-      if (time_us < offload.second) offload = {{entry.name}, time_us};
+      obstacle = problem.gpus ? entry.objection_to(problem).value_or("")
+                              : plan_for(machine, problem, entry.name).note;
+      if (!obstacle.empty()) continue;
+      if (Way way = way_of(choice_of(entry)); way.forecast.time_us < offload.forecast.time_us)
+        offload = std::move(way);
     }
   }
 
-  [[nodiscard]] std::pair<Choice, double> under(bool is_tuned, bool may_offload) const {
-    const std::pair<Choice, double> on_host = is_tuned ? host : std::pair(Choice{}, default_us);
-    return may_offload && offload.second < on_host.second ? offload : on_host;
+  [[nodiscard]] const Way& under(bool is_tuned, bool may_offload) const {
+    const Way& on_host = is_tuned ? host : usual;
+    return may_offload && offload.forecast.time_us < on_host.forecast.time_us ? offload : on_host;
+  }
+
+ private:
+  /// A rule serves every operation, so one call that does not commute binds all of its collective.
+  static Choice likely_winner(const Machine& machine, Model model, Problem problem,
+                              bool keeps_order) {
+    const Judge judge(machine, model, problem);
+    Choice best = judge.best({}).choice;
+    if (!keeps_order || best.is_default() ||
+        require_algorithm(problem.collective, best.algorithm).is(Algorithm::keeps_order))
+      return best;
+    problem.op = Op::noncommutative;
+    best = Judge(machine, model, problem).best({}).choice;
+    return judge.of(best).is_likely_win() ? best : Choice{};
   }
 };
 
+/// The profile's run on one machine, before and after a scenario.
 class Study {
  public:
-  Study(const Machine& machine, const Profile& profile, const Scenario& scenario)
+  Study(const Machine& machine, const Profile& profile, const Scenario& scenario,
+        const RunParts& parts)
       : machine_(machine),
         changed_(with_scaled_links(machine, scenario)),
         model_(model_for(machine, scenario.job.model)),
         profile_(profile),
         scenario_(scenario),
+        parts_(parts),
+        ordered_(profile.ordered_collectives()),
         widest_(*std::ranges::max_element(profile.entries, {}, &ProfileEntry::ranks)),
-        per_node_(scenario.ranks_per_node.value_or(widest_.ranks_per_node)) {}
-
-  WhatIf run() {
-    WhatIf result{.warnings = profile_.warnings, .assumed = profile_.assumed};
-    const std::int64_t target_ranks =
-        scenario_.nodes ? std::int64_t{*scenario_.nodes} * per_node_ : widest_.ranks;
-    if (target_ranks > max_ranks)
+        per_node_(scenario.ranks_per_node.value_or(widest_.ranks_per_node)),
+        target_ranks_(scenario.nodes ? std::int64_t{*scenario.nodes} * per_node_ : widest_.ranks),
+        now_(profile.entries.size()),
+        after_(profile.entries.size()) {
+    if (target_ranks_ > max_ranks)
       throw Error(fmt::format("nodes × ppn is above the limit of {} ranks", max_ranks));
-    if (target_ranks != widest_.ranks)
+    parallel_for(now_.size(), [&](std::size_t index) {
+      now_[index] = costs_at(machine_, index, target_ranks_);
+      after_[index] = changes_links() ? costs_at(changed_, index, target_ranks_) : now_[index];
+    });
+  }
+
+  [[nodiscard]] WhatIf report() const {
+    WhatIf result{.warnings = profile_.warnings, .assumed = profile_.assumed};
+    add_new(result.warnings, extrapolations());
+    add_new(result.assumed, parts_.assumed);
+    if (target_ranks_ != widest_.ranks)
       result.assumed.emplace_back(
           "at the target size each rank computes and waits as long, and makes the same calls, as "
           "in the profile");
-    const double other_s = weigh_calls(result);
-    std::vector<std::optional<CallCosts>> now(weights_.size());
-    std::vector<std::optional<CallCosts>> changed(weights_.size());
-    const bool changes_links = scenario_.bandwidth_scale != 1 || scenario_.latency_scale != 1;
-    parallel_for(weights_.size(), [&](std::size_t index) {
-      now[index].emplace(machine_, model_, problem_at(index, target_ranks));
-      changed[index] =
-          changes_links ? CallCosts(changed_, model_, problem_at(index, target_ranks)) : now[index];
-    });
-    const auto run_s = [&](const std::vector<std::optional<CallCosts>>& costs, bool is_tuned,
-                           bool may_offload) {
-      double seconds = other_s;
-      for (std::size_t index = 0; index < costs.size(); ++index)
-        seconds += weights_[index] * costs[index].value().under(is_tuned, may_offload).second;
-      if (!std::isfinite(seconds))
-        throw Error("the profile's collectives are too costly to price at this size");
-      return std::max(seconds, 1e-12);
-    };
-    result.total_s = run_s(now, false, false);
-    result.speedup = result.total_s / run_s(changed, scenario_.tuned, scenario_.offload);
+    result.total_s = run_s(now_, false, false);
+    result.speedup = result.total_s / after_s();
     result.speedup_over_tuned_host =
-        run_s(now, true, false) / run_s(changed, true, scenario_.offload);
-    result.from_tuning = result.total_s / run_s(now, true, false);
-    result.from_links = result.total_s / run_s(changed, false, false);
+        run_s(now_, true, false) / run_s(after_, true, scenario_.offload);
+    result.from_tuning = result.total_s / run_s(now_, true, false);
+    result.from_links = result.total_s / run_s(after_, false, false);
     if (scenario_.offload) {
-      result.from_offload = run_s(now, true, false) / run_s(now, true, true);
+      result.from_offload = run_s(now_, true, false) / run_s(now_, true, true);
       result.break_even_nodes = break_even_nodes();
     }
-    for (std::size_t index = 0; index < weights_.size(); ++index) {
-      CallOutcome& call = result.calls[index];
-      const auto [choice, after_us] =
-          changed[index].value().under(scenario_.tuned, scenario_.offload);
-      const Problem problem = problem_at(index, target_ranks);
-      call.entry.ranks = problem.ranks();
-      call.entry.ranks_per_node = problem.layout.ranks_per_node;
-      call.network_s = weights_[index] * now[index].value().default_us;
-      call.share = (call.network_s + call.waiting_s) / result.total_s;
-      call.after_s = weights_[index] * after_us;
-      call.choice = choice;
-      call.note = now[index].value().obstacle;
-      for (const std::string& warning : extrapolation_warnings(machine_, problem))
-        add_once(result.warnings, warning);
+    std::vector<CallChange> changes;
+    for (std::size_t index = 0; index < now_.size(); ++index) {
+      const Forecast& before = now_[index].value().usual.forecast;
+      const Forecast& after = outcome(index).forecast;
+      changes.push_back({before.time_us, changes_links() ? ratio_across_machines(before, after)
+                                                         : ratio_of(before, after)});
+      result.calls.push_back(describe(index, changes.back().gain, result.total_s));
     }
+    std::tie(result.speedup_low, result.speedup_high) = parts_.speedup_interval(changes);
+    result.unmodelled = profile_.unmodelled;
+    std::ranges::stable_sort(result.unmodelled, std::greater<>(), &UnmodelledCall::time_s);
     return result;
   }
 
- private:
-  /// Entry `index` in a job of `job_ranks`; a call on part of the job keeps its share of the ranks.
-  [[nodiscard]] Problem problem_at(std::size_t index, std::int64_t job_ranks,
-                                   bool as_profiled = false) const {
-    const ProfileEntry& entry = profile_.entries[index];
-    Request request = scenario_.job;
-    request.collective = entry.collective;
-    request.bytes = entry.bytes;
-    request.ranks =
-        static_cast<Rank>(std::max<std::int64_t>(1, job_ranks * entry.ranks / widest_.ranks));
-    request.ppn = as_profiled ? entry.ranks_per_node
-                              : scenario_.ranks_per_node.value_or(entry.ranks_per_node);
-    if (request.datatype && entry.bytes % width_of(*request.datatype) != 0)
-      request.datatype.reset();
-    return problem_for(machine_, request);
+  [[nodiscard]] std::vector<std::string> extrapolations() const {
+    std::vector<std::string> warnings;
+    for (std::size_t index = 0; index < now_.size(); ++index)
+      add_new(warnings, extrapolation_warnings(machine_, problem_at(index, target_ranks_)));
+    return warnings;
   }
 
-  /// Splits each entry into network and waiting. Returns the seconds that no network changes.
-  double weigh_calls(WhatIf& result) {
-    double collectives_s = 0;
-    double waiting_s = 0;
-    for (std::size_t index = 0; index < profile_.entries.size(); ++index) {
-      const ProfileEntry& entry = profile_.entries[index];
-      const double cost_us =
-          choice_us(machine_, model_, problem_at(index, widest_.ranks, true), {});
-      const double modelled_s =
-          entry.calls ? *entry.calls * cost_us / 1e6 : entry.time_s.value_or(0);
-      const double time_s = entry.time_s.value_or(modelled_s);
-      if (!entry.calls)
-        add_once(result.assumed,
-                 "without a count of calls, all of a collective's time is taken as network time; "
-                 "any waiting in it makes the gains smaller");
-      const double network_s = cost_us > 0 ? std::min(time_s, modelled_s) : 0;
-      weights_.push_back(cost_us > 0 ? network_s / cost_us : 0);
-      result.calls.push_back({.entry = entry, .waiting_s = time_s - network_s});
-      collectives_s += time_s;
-      waiting_s += time_s - network_s;
+  [[nodiscard]] RunRatio against(const Study& other) const {
+    std::vector<CallChange> changes;
+    for (std::size_t index = 0; index < now_.size(); ++index) {
+      const Forecast& theirs = other.outcome(index).forecast;
+      changes.push_back({theirs.time_us, ratio_across_machines(theirs, outcome(index).forecast)});
     }
-    if (!profile_.total_s)
-      result.assumed.emplace_back(
-          "no run time is known, so the speed-ups are of the collectives alone; give --total-s");
-    const double total_s = profile_.total_s.value_or(collectives_s);
-    // Reports round their times to three figures.
-    if (collectives_s > 1.005 * total_s) {
-      throw InputError({profile_.source},
-                       fmt::format("the collectives take {:.4g} s, which is {:.0f}% of the run's "
-                                   "{:.4g} s; times must be means per rank, not sums",
-                                   collectives_s, 100 * collectives_s / total_s, total_s));
+    const auto [least, most] = parts_.speedup_interval(changes);
+    return {after_s() / other.after_s(), 1 / most, 1 / least, other.after_s()};
+  }
+
+ private:
+  using AllCosts = std::vector<std::optional<CallCosts>>;
+
+  [[nodiscard]] bool changes_links() const {
+    return scenario_.bandwidth_scale != 1 || scenario_.latency_scale != 1;
+  }
+  [[nodiscard]] const Way& outcome(std::size_t index) const {
+    return after_[index].value().under(scenario_.tuned, scenario_.offload);
+  }
+  [[nodiscard]] double after_s() const { return run_s(after_, scenario_.tuned, scenario_.offload); }
+
+  [[nodiscard]] double run_s(const AllCosts& costs, bool is_tuned, bool may_offload) const {
+    double seconds = parts_.fixed_s;
+    for (std::size_t index = 0; index < costs.size(); ++index) {
+      seconds += parts_.calls[index].weight *
+                 costs[index].value().under(is_tuned, may_offload).forecast.time_us;
     }
-    return std::max(0.0, total_s - collectives_s) + waiting_s;
+    if (!std::isfinite(seconds))
+      throw Error("the profile's collectives are too costly to price at this size");
+    return std::max(seconds, 1e-12);
+  }
+
+  [[nodiscard]] CallOutcome describe(std::size_t index, const Ratio& gain, double total_s) const {
+    const Problem problem = problem_at(index, target_ranks_);
+    const CallPart& part = parts_.calls[index];
+    const CallCosts& now = now_[index].value();
+    const Way& after = outcome(index);
+    const Judgement weaker{.basis = std::max(now.usual.forecast.basis, after.forecast.basis)};
+    CallOutcome call{.entry = profile_.entries[index],
+                     .network_s = part.weight * now.usual.forecast.time_us,
+                     .waiting_s = part.waiting_s,
+                     .after_s = part.weight * after.forecast.time_us,
+                     .choice = after.choice,
+                     .note = now.obstacle,
+                     .gain_low = gain.low(),
+                     .gain_high = gain.high(),
+                     .evidence = weaker.evidence()};
+    call.entry.ranks = problem.ranks();
+    call.entry.ranks_per_node = problem.layout.ranks_per_node;
+    call.share = (call.network_s + call.waiting_s) / total_s;
+    return call;
+  }
+
+  /// Entry `index` in a job of `job_ranks`; a call on part of the job keeps its share of the ranks.
+  [[nodiscard]] Problem problem_at(std::size_t index, std::int64_t job_ranks) const {
+    ProfileEntry entry = profile_.entries[index];
+    entry.ranks =
+        static_cast<Rank>(std::max<std::int64_t>(1, job_ranks * entry.ranks / widest_.ranks));
+    entry.ranks_per_node = scenario_.ranks_per_node.value_or(entry.ranks_per_node);
+    return problem_of_entry(machine_, profile_, entry, scenario_.job);
+  }
+
+  [[nodiscard]] CallCosts costs_at(const Machine& machine, std::size_t index,
+                                   std::int64_t job_ranks) const {
+    return {machine, model_, problem_at(index, job_ranks),
+            ordered_.contains(profile_.entries[index].collective)};
   }
 
   [[nodiscard]] std::optional<Rank> break_even_nodes() const {
     const auto pays = [&](std::int64_t nodes) {
-      std::vector<double> saved_s(weights_.size());
-      parallel_for(weights_.size(), [&](std::size_t index) {
-        const CallCosts costs(changed_, model_, problem_at(index, nodes * per_node_));
-        if (std::isfinite(costs.offload.second))
-          saved_s[index] = weights_[index] * (costs.host.second - costs.offload.second);
+      std::vector<double> saved_s(now_.size());
+      parallel_for(now_.size(), [&](std::size_t index) {
+        const CallCosts costs = costs_at(changed_, index, nodes * per_node_);
+        if (std::isfinite(costs.offload.forecast.time_us)) {
+          saved_s[index] = parts_.calls[index].weight *
+                           (costs.host.forecast.time_us - costs.offload.forecast.time_us);
+        }
       });
       return mean_of(saved_s) > 0;
     };
@@ -203,15 +247,18 @@ class Study {
   Model model_;
   const Profile& profile_;
   const Scenario& scenario_;
+  const RunParts& parts_;
+  std::set<Collective> ordered_;
   const ProfileEntry& widest_;
   Rank per_node_;
-  std::vector<double>
-      weights_;  ///< Seconds of the run for each microsecond that an entry's call takes.
+  std::int64_t target_ranks_;
+  AllCosts now_;
+  AllCosts after_;
 };
 
-}  // namespace
-
-WhatIf what_if(const Machine& machine, const Profile& profile, const Scenario& scenario) {
+/// The first of `candidates` is the likeliest place for the profile to have been taken.
+RunParts parts_of(const Profile& profile, const Scenario& scenario,
+                  const std::vector<Venue>& candidates) {
   if (profile.entries.empty())
     throw InputError({profile.source},
                      "the profile has no collective that collcast has a model for");
@@ -219,7 +266,30 @@ WhatIf what_if(const Machine& machine, const Profile& profile, const Scenario& s
     throw InputError(
         {profile.source},
         fmt::format("the profile has more entries than the limit of {}", max_profile_entries));
-  return Study(machine, profile, scenario).run();
+  return scenario.profiled_on ? split_run_on(profile, {*scenario.profiled_on, scenario.job})
+                              : split_run(profile, candidates);
+}
+
+}  // namespace
+
+WhatIf what_if(const Machine& machine, const Profile& profile, const Scenario& scenario) {
+  const RunParts parts = parts_of(profile, scenario, {{machine, scenario.job}});
+  return Study(machine, profile, scenario, parts).report();
+}
+
+WhatIf what_if_against(const Machine& machine, const Profile& profile, const Scenario& scenario,
+                       const Machine& other, const Scenario& other_scenario) {
+  const RunParts parts =
+      parts_of(profile, scenario, {{other, other_scenario.job}, {machine, scenario.job}});
+  const Study study(machine, profile, scenario, parts);
+  WhatIf result = study.report();
+  const Study rival(other, profile, other_scenario, parts);
+  result.against = study.against(rival);
+  for (const std::string& warning : rival.extrapolations()) {
+    if (std::ranges::count(result.warnings, warning) == 0)
+      result.warnings.push_back("on the other machine: " + warning);
+  }
+  return result;
 }
 
 }  // namespace collcast
