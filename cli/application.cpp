@@ -44,21 +44,23 @@ std::string Application::profiler_path() const {
                           profiler::library_file, launcher_.probe()));
 }
 
-Ending Application::launch(const std::vector<std::string>& words,
-                           const std::map<std::string, std::string>& environment, double timeout_s,
-                           const Output& on_output) const {
-  std::vector<std::string> command = launcher_.command();
-  command.insert(command.end(), words.begin(), words.end());
+Ending Application::launch(const std::vector<std::string>& words, const Settings& settings,
+                           std::optional<double> timeout_s, const Output& on_output) const {
   if (input_start_) lseek(STDIN_FILENO, *input_start_, SEEK_SET);
-  return run_program(command, launch_environment(environment), timeout_s, shares_input_, on_output);
+  return run_program(
+      launcher_.command_for(words, settings), launch_environment(settings.environment),
+      timeout_s.value_or(launcher_.timeout_s().value_or(std::numeric_limits<double>::infinity())),
+      shares_input_, on_output);
 }
 
-Ending Application::run(const std::map<std::string, std::string>& environment, double timeout_s,
+Ending Application::run(const Settings& settings, std::optional<double> timeout_s,
                         const Output& on_output) const {
-  return launch(program_, environment, timeout_s, on_output);
+  return launch(program_, settings, timeout_s, on_output);
 }
 
-Application::Profiled Application::profile(bool measures_waits, const Output& on_output) const {
+Application::Profiled Application::profile(bool measures_waits, const Output& on_output,
+                                           const Settings& settings,
+                                           std::optional<double> timeout_s) const {
   const ScratchFile file(scratch_path_);
   // A shell on each node sets the variables, so they need no help from the launcher and do not
   // reach its daemons. Like a launcher, it also looks for the program in the working folder.
@@ -74,9 +76,7 @@ Application::Profiled Application::profile(bool measures_waits, const Output& on
                                     file.path(),
                                     measures_waits ? "1" : "0"};
   words.insert(words.end(), program_.begin(), program_.end());
-  Profiled result{launch(words, {},
-                         launcher_.timeout_s().value_or(std::numeric_limits<double>::infinity()),
-                         on_output)};
+  Profiled result{launch(words, settings, timeout_s, on_output)};
   // Opening, unlike asking after a name, makes a network file system look afresh.
   if (!std::ifstream(file.path())) return result;
   result.csv = read_text_file(file.path());
@@ -90,7 +90,7 @@ std::string Application::explain(const Ending& ending) const {
     return fmt::format("{} did not finish in {:.0f} s and was stopped; raise --timeout", name(),
                        ending.seconds);
   if (ending.status == not_found_status)
-    return fmt::format("cannot run {} under {}; is each of them installed, and on the PATH?",
+    return fmt::format("cannot run {} under {}; see that both are installed, and on the PATH",
                        name(), launcher_.command()[0]);
   if (ending.status != 0)
     return fmt::format("{} failed with status {}; see its messages above", name(), ending.status);

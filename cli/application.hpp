@@ -23,10 +23,12 @@ class Application {
   using Output = std::function<void(std::string_view)>;
 
   /// Runs it under the profiler, whose file passes through the folder of `-o`.
-  [[nodiscard]] Profiled profile(bool measures_waits, const Output& on_output) const;
+  [[nodiscard]] Profiled profile(bool measures_waits, const Output& on_output,
+                                 const Settings& settings = {},
+                                 std::optional<double> timeout_s = std::nullopt) const;
 
-  /// Runs it as it is, for at most `timeout_s`.
-  [[nodiscard]] Ending run(const std::map<std::string, std::string>& environment, double timeout_s,
+  /// Runs it as it is. Here and above, the time is limited by `timeout_s` or else by `--timeout`.
+  [[nodiscard]] Ending run(const Settings& settings, std::optional<double> timeout_s,
                            const Output& on_output) const;
 
   /// Why a run that ended so left no profile.
@@ -34,9 +36,8 @@ class Application {
   [[nodiscard]] const std::string& name() const { return program_[0]; }
 
  private:
-  [[nodiscard]] Ending launch(const std::vector<std::string>& words,
-                              const std::map<std::string, std::string>& environment,
-                              double timeout_s, const Output& on_output) const;
+  [[nodiscard]] Ending launch(const std::vector<std::string>& words, const Settings& settings,
+                              std::optional<double> timeout_s, const Output& on_output) const;
   [[nodiscard]] std::string profiler_path() const;
 
   ProbeLauncher launcher_;

@@ -14,6 +14,7 @@
 #include <thread>
 
 #include "models/error.hpp"
+#include "models/scratch_file.hpp"
 
 // NOLINTBEGIN(concurrency-mt-unsafe): only the main thread starts programs.
 namespace collcast::cli {
@@ -48,12 +49,16 @@ Error start_error() {
 
 /// Ends the process `group` once `lifeline` closes, as it does however collcast dies. That reaches
 /// a launcher behind a script too, and a launcher that is asked takes its ranks with it.
+/// Unless collcast took its leave first, it was killed, and its scratch files are removed for it.
 [[noreturn]] void keep_watch(pid_t group, int lifeline) {
   setpgid(0, 0);
   for (const int signal : {SIGINT, SIGTERM}) (void)std::signal(signal, SIG_IGN);
   for (const int output : {STDOUT_FILENO, STDERR_FILENO}) close(output);
-  for (char nothing = 0; read(lifeline, &nothing, 1) != 0;) {
+  char farewell = 0;
+  while (read(lifeline, &farewell, 1) != 0) {
   }
+  // At once, or a command that is started again could lose its own files of the same names.
+  if (farewell == 0) ScratchFile::remove_all();
   kill(-group, SIGTERM);
   for (int waited_ms = 0; kill(-group, 0) == 0; waited_ms += poll_ms) {
     if (waited_ms >= grace_ms) {
@@ -91,6 +96,7 @@ class Child {
 
   ~Child() {
     close(output_);
+    [[maybe_unused]] const ssize_t written = write(lifeline_, ".", 1);
     close(lifeline_);
     if (!status_) waitpid(id_, nullptr, 0);
     waitpid(watchdog_, nullptr, 0);

@@ -33,6 +33,12 @@ Journal::Journal(std::string path, const std::string& job) : path_(std::move(pat
   if (lines.empty()) append(heading + "\n");
 }
 
+Journal::~Journal() {
+  if (std::ranges::all_of(stages_,
+                          [](const auto& stage) { return stage.second.measurements.empty(); }))
+    remove();
+}
+
 void Journal::append(const std::string& line) {
   if (!(file_ << line << std::flush))
     throw Error("cannot write " + path_ +
@@ -45,9 +51,10 @@ void Journal::save(const std::string& stage, const MeasurementSet& part) {
   merge_into(stages_[stage], part);
 }
 
-void Journal::remove() {
+void Journal::remove() noexcept {
   file_.close();
-  std::filesystem::remove(path_);
+  std::error_code ignored;
+  std::filesystem::remove(path_, ignored);
 }
 
 }  // namespace collcast::cli

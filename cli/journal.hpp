@@ -13,11 +13,16 @@ class Journal {
   /// refused.
   Journal(std::string path, const std::string& job);
 
+  Journal(const Journal&) = delete;
+  Journal& operator=(const Journal&) = delete;
+  /// A journal with no measurement is not left behind.
+  ~Journal();
+
   /// What has been saved under `stage`. It has provenance once a launch of that stage has finished.
   const MeasurementSet& saved(const std::string& stage) { return stages_[stage]; }
   void save(const std::string& stage, const MeasurementSet& part);
   [[nodiscard]] std::size_t resumed() const { return resumed_; }
-  void remove();
+  void remove() noexcept;
 
  private:
   void append(const std::string& line);

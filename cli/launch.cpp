@@ -23,10 +23,11 @@ Flags launch_flags() {
            "Seconds after which a launch is stopped (default: 60 more than twice its budget)"}};
 }
 
-std::map<std::string, std::string> launch_environment(std::map<std::string, std::string> more) {
-  // In a container the user is often root, whom Open MPI otherwise refuses.
-  if (geteuid() == 0)
-    more.insert({{"OMPI_ALLOW_RUN_AS_ROOT", "1"}, {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"}});
+Environment launch_environment(Environment more) {
+  // In a container the user is often root, whom some launchers otherwise refuse.
+  if (geteuid() != 0) return more;
+  for (const Implementation* const library : implementations())
+    more.merge(library->root_environment());
   return more;
 }
 
@@ -44,13 +45,32 @@ ProbeLauncher::ProbeLauncher(const Field& options, const std::string& usual)
   }
 }
 
-MeasurementSet ProbeLauncher::run(const Launch& launch) const {
+Library ProbeLauncher::library() const {
+  constexpr double patience_s = 60;
+  std::string description;
+  const Ending ending = run_program({probe_, "--library"}, {}, patience_s, false,
+                                    [&](std::string_view text) { description += text; });
+  if (ending.status != 0 || ending.is_timed_out)
+    throw Error(probe_ +
+                " cannot say here which MPI library it has; load that library's module, or give "
+                "--library");
+  return recognise_library(description);
+}
+
+std::vector<std::string> ProbeLauncher::command_for(const std::vector<std::string>& words,
+                                                    const Settings& settings) const {
   std::vector<std::string> command = command_;
-  command.insert(command.end(),
-                 {probe_, "--stream", "--budget", fmt::format("{}", launch.budget_s)});
+  command.insert(command.begin() + 1, settings.forwarding.begin(), settings.forwarding.end());
+  command.insert(command.end(), words.begin(), words.end());
+  return command;
+}
+
+MeasurementSet ProbeLauncher::run(const Launch& launch) const {
+  std::vector<std::string> command = command_for(
+      {probe_, "--stream", "--budget", fmt::format("{}", launch.budget_s)}, launch.settings);
   command.insert(command.end(), launch.arguments.begin(), launch.arguments.end());
   MeasurementSet set;
-  run_child(command, launch_environment(launch.environment),
+  run_child(command, launch_environment(launch.settings.environment),
             timeout_s_.value_or(60 + 2 * launch.budget_s), [&](std::string_view line) {
               const std::size_t marker = line.find(stream_marker);
               if (marker == std::string_view::npos) {

@@ -1,14 +1,21 @@
 #pragma once
 
 #include "cli/command.hpp"
+#include "collectives/libraries/implementation.hpp"
 #include "models/measurement.hpp"
 
 namespace collcast::cli {
 
 Flags launch_flags();
 
+/// What one launch has that the user's own has not.
+struct Settings {
+  Environment environment;
+  std::vector<std::string> forwarding;  ///< The launcher's arguments that pass it to all nodes.
+};
+
 /// `more`, and what any launch needs.
-std::map<std::string, std::string> launch_environment(std::map<std::string, std::string> more);
+Environment launch_environment(Environment more);
 
 /// Starts collcast-probe under the user's launcher.
 class ProbeLauncher {
@@ -18,7 +25,7 @@ class ProbeLauncher {
   struct Launch {
     std::vector<std::string> arguments;
     double budget_s = 0;
-    std::map<std::string, std::string> environment;
+    Settings settings;
     /// Gets each part of the results as it comes.
     std::function<void(const MeasurementSet&)> on_results;
   };
@@ -26,6 +33,13 @@ class ProbeLauncher {
   /// Returns all that the probe measured. Throws if it fails, dies or takes far longer than its
   /// budget.
   [[nodiscard]] MeasurementSet run(const Launch& launch) const;
+
+  /// The library that the probe was built with. Asking takes no launch.
+  [[nodiscard]] Library library() const;
+
+  /// The launcher's words, which `words` follow.
+  [[nodiscard]] std::vector<std::string> command_for(const std::vector<std::string>& words,
+                                                     const Settings& settings) const;
 
   [[nodiscard]] std::string launcher() const { return join(command_, " "); }
   [[nodiscard]] const std::vector<std::string>& command() const { return command_; }

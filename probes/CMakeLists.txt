@@ -26,6 +26,9 @@ if(MPI_CXX_FOUND)
   target_link_options(collcast-profiler PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/profiler/exports.map)
   set_target_properties(collcast-profiler PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON
                                                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  # The wrapper also names MPI's old C++ bindings, which a later version of the library lacks.
+  target_link_options(collcast-profiler PRIVATE LINKER:--as-needed)
+  target_link_options(collcast-probe PRIVATE LINKER:--as-needed)
   add_dependencies(collcast-probe collcast-profiler)
   install(TARGETS collcast-profiler LIBRARY DESTINATION lib/collcast)
 else()

@@ -1,15 +1,18 @@
 #!/usr/bin/env python3
-"""`collcast tune` on the testbed, against an exhaustive sweep of the same candidates."""
+"""`collcast tune` on the testbed, against independent timings and an exhaustive sweep of the same candidates."""
 
 import os
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
 from common import Collcast, Json, median, parser, percent, print_header, print_row, testbed, verdict
 
 CALLS = ("--collectives", "allreduce,reduce", "--ranks", "4,6,8")
 SIZES = ("--bytes", "32K,128K,512K")
+# Some that tune checks, and some between and beyond them that it does not.
+OTHER_SIZES = ("--bytes", "24K,48K,128K,200K,768K")
 SEGMENTED = "segmented_ring,chain,pipeline,binary,binomial,in_order_binary"
 
 
@@ -17,21 +20,41 @@ def call_of(row: Json) -> tuple[str, int, int]:
     return row["kind"], row["ranks"], row["bytes"]
 
 
+def check_claims(table: Json, untouched: list[Json], tuned: list[Json]) -> None:
+    print_header("Each rule's gain, as tune gave it and as timed afterwards.", ["Collective", "Nodes", "Bytes", "Choice", "Claimed", "Timed"])
+    gains = []
+    for before, after in zip(untouched, tuned, strict=True):
+        collective, ranks, size = call_of(before)
+        for rule in table["rules"]:
+            if (rule["algorithm"] != "default" and (rule["collective"], rule["from_ranks"]) == (collective, ranks)
+                    and rule["from_bytes"] <= size <= (rule["to_bytes"] or size)):
+                gains.append(before["time_us"] / after["time_us"])
+                print_row(collective, ranks, size, rule["algorithm"], f"{rule['gain']:.2f}×", f"{gains[-1]:.2f}×")
+    print(f"\nTimed gains: {min(gains):.2f}× to {max(gains):.2f}× ({verdict(min(gains) >= 0.95)}).")
+
+
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("--budget", type=float, default=18, help="seconds for tune")
+    arguments.add_argument("--budget", type=float, default=100, help="seconds for tune")
+    arguments.add_argument("--no-sweep", action="store_true", help="only check the gains that tune claims")
     options = arguments.parse_args()
     collcast = Collcast(options.build)
     with tempfile.TemporaryDirectory() as work, testbed(options.shared, 8) as script:
         launcher = ("--launcher", f"{script} run --")
 
-        def timed(*more: object) -> list[Json]:
+        def timed(*more: object, sizes: tuple[str, str] = SIZES) -> list[Json]:
             # With a budget to spare, each call is sampled until it is stable or has had its share.
-            return list(collcast("probe", *launcher, *CALLS, *SIZES, "--no-point-to-point", *more)["measurements"])
+            return list(collcast("probe", *launcher, *CALLS, *sizes, "--no-point-to-point", *more)["measurements"])
 
         start = time.perf_counter()
         table = collcast("tune", *launcher, *CALLS, "--bytes", "32K:512K", "--budget", options.budget, "-o", Path(work) / "rules.conf")
         tune_s = time.perf_counter() - start
+        by_default = ("--budget", 18, "--algorithms", "default")
+        untouched = timed(*by_default, sizes=OTHER_SIZES)
+        with mock.patch.dict(os.environ, table["environment"]):
+            check_claims(table, untouched, timed(*by_default, sizes=OTHER_SIZES))
+        if options.no_sweep:
+            return
         start = time.perf_counter()
         sweep = timed("--budget", 120)
         for segment in ("8K", "32K", "256K"):

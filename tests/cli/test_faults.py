@@ -53,6 +53,38 @@ class Writing(FaultTest):
         self.assert_untouched()
         self.refuses("No space left", *FIT, "-o", "/dev/full")
 
+    def test_every_command_that_writes_leaves_the_old_file_on_a_full_disk(self):
+        call = ("--collective", "allreduce", "--ranks", 4, "--bytes", 8)
+        timings = self.write("timings", "collective,algorithm,ranks,bytes,time_us\n" + "".join(
+            f"allreduce,ring,4,{8 << size},{9 + (1 << size) / 100}\n" for size in range(16)))
+        rules = self.write("rules", "0\n")
+        matrix = self.write("matrix", "%%MatrixMarket matrix coordinate real general\n2 2 2\n1 1 1\n2 2 1\n")
+        for command in [("import", timings), ("machine", "hdr"), ("presets",), ("algorithms",), ("manual",), ("predict", "hdr", *call),
+                        ("schedule", *call, "--algorithm", "ring"), ("validate", "hdr", timings), ("diagnose", timings), ("audit", rules),
+                        ("select", "hdr", "--collective", "barrier", "--ranks", 2), ("advise", "--nodes", 2, "--ppn", 2),
+                        ("whatif", "hdr", self.write("profile", "collective,bytes,ranks,time_s\nbcast,8,2,1\n")),
+                        ("spmv", "hdr", matrix, "--nodes", 1, "--cores-per-node", 2), ("report", "hdr", "--ranks", 2, "--collective", "barrier")]:
+            with self.subTest(command[0]):
+                self.refuses("nothing was changed", *command, "-o", self.output, preexec_fn=file_size_limit(8))
+                self.assert_untouched("timings", "rules", "matrix", "profile")
+
+    def test_a_write_that_is_killed_leaves_no_draft(self):
+        # This library kills its program when the draft is written but not yet in place.
+        self.write("kill.c", "#include <signal.h>\nint fsync(int file) { return raise(SIGKILL + 0 * file); }\n")
+        subprocess.run(["cc", "-shared", "-fPIC", "kill.c", "-o", "kill.so"], cwd=self.work, check=True)
+        self.run_collcast(*FIT, "-o", self.output, status=-signal.SIGKILL, env={**os.environ, "LD_PRELOAD": str(self.work / "kill.so")})
+        self.assert_untouched("kill.c", "kill.so")
+
+    def test_no_input_is_replaced_unasked(self):
+        timings = self.write("timings", FIT[1].read_text())
+        (self.work / "alias").symlink_to(timings)
+        for command in [("fit", timings), ("import", timings), ("diagnose", timings), ("whatif", "hdr", timings), ("machine", timings),
+                        ("profile", "--launcher", "true", "--", "program", timings)]:
+            self.refuses("is an input of this command", command[0], "-o", "alias", *command[1:])
+        self.assertEqual(timings.read_text(), FIT[1].read_text())
+        self.run_collcast("fit", timings, "-o", timings, "--overwrite")
+        self.assertIn("collcast-machine", timings.read_text())
+
     def test_a_missing_or_read_only_folder(self):
         self.refuses("No such file", *FIT, "-o", "absent/m.json")
         # Root may write anywhere, and others may not reach the build.

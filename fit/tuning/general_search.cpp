@@ -1,0 +1,50 @@
+#include <fmt/core.h>
+
+#include "collectives/forecast/parallel.hpp"
+#include "fit/tuning/search.hpp"
+
+namespace collcast {
+namespace {
+
+/// A candidate forecast within this factor of the best could be the best.
+constexpr double close_factor = 1.35;
+constexpr std::size_t most_contenders = 4;
+
+/// One setting of each algorithm that is close: its timing corrects the others' forecasts too. The
+/// leading two of every call come before any third.
+std::vector<Contender> close_calls(const std::vector<Contender>& ranked) {
+  std::set<std::string> seen;
+  std::vector<Contender> close;
+  for (const Contender& each : ranked) {
+    if (each.forecast_us > close_factor * ranked[0].forecast_us || close.size() == most_contenders)
+      break;
+    if (seen.insert(each.call.choice.algorithm).second)
+      close.push_back({each.call, each.forecast_us, std::max<double>(1, close.size())});
+  }
+  return close.size() > 1 ? close : std::vector<Contender>();
+}
+
+}  // namespace
+
+std::vector<Proposal> propose_for_every_size(const std::vector<TrialSite>& sites,
+                                             const TrialForecaster& forecaster, Survey& survey,
+                                             double budget_s) {
+  std::vector<std::vector<Contender>> ranked(sites.size());
+  parallel_for(sites.size(), [&](std::size_t index) {
+    ranked[index] = ranked_choices(sites[index].call, forecaster);
+  });
+  std::vector<Contender> wanted;
+  for (const std::vector<Contender>& choices : ranked) {
+    survey.count_candidates(choices.size());
+    std::ranges::copy(close_calls(choices), std::back_inserter(wanted));
+  }
+  const std::vector<TrialCall> calls = affordable_calls(wanted, forecaster, budget_s);
+  survey.bench().report_progress(
+      fmt::format("timing {} candidates that the model cannot separate", calls.size()));
+  survey.time(calls, budget_s);
+  survey.bench().report_progress("refitting, and selecting");
+  survey.refit();
+  return proposals_in(select(forecaster.machine, forecaster.selection), forecaster);
+}
+
+}  // namespace collcast
