@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "collectives/selection/audit.hpp"
 #include "fit/diagnosis/checks.hpp"
 #include "fit/diagnosis/forecasts.hpp"

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "collectives/algorithms/catalogue.hpp"
 #include "fit/diagnosis/checks.hpp"
 

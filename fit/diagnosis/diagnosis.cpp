@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "fit/diagnosis/causes.hpp"
 #include "fit/diagnosis/checks.hpp"
 #include "fit/diagnosis/forecasts.hpp"

@@ -1,5 +1,7 @@
 #include "fit/diagnosis/forecasts.hpp"
 
+#include <cmath>
+
 #include "collectives/algorithms/catalogue.hpp"
 #include "fit/messages/rates.hpp"
 #include "fit/timings/observation.hpp"

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <cmath>
 #include <functional>
 
 #include "collectives/forecast/parallel.hpp"

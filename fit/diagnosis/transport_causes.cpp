@@ -94,9 +94,10 @@ bool is_transport(Inquiry& at) {
   const bool is_all_latency =
       at.stretch.before() == nullptr && first.bytes <= short_message_bytes &&
       step_us >= least_tcp_latency_us && first.exceeds(first.usual_us(), notable_factor);
-  // Where longer messages take less, no transport is in the way.
+  // No transport is in the way where longer messages take less, or GPUs reach their full rate.
   const bool recovers =
-      at.stretch.after() != nullptr && first.exceeds(at.stretch.after()->time_us, notable_factor);
+      at.stretch.after() != nullptr &&
+      (at.row.gpu_buffers || first.exceeds(at.stretch.after()->time_us, notable_factor));
   const bool is_impossible = at.objection.ground == Ground::physics;
   const bool is_stated_tcp = at.row.transport == "tcp" && at.row.gpu_buffers &&
                              at.lacks_bandwidth() && at.worst.earlier == nullptr;
@@ -186,11 +187,16 @@ bool name_threshold(Inquiry& at) {
   const Bytes limit = lowers ? before->bytes : at.fault.last_bytes;
   const auto path = is_within_node(at.row) == true ? Implementation::Path::within_node
                                                    : Implementation::Path::between_nodes;
+  const Environment environment =
+      at.implementation.eager_limit_environment(at.library, path, limit);
   return at.name(Cause::protocol_threshold,
                  "a protocol threshold: the library sends these sizes by another protocol",
-                 fmt::format("{} the eager limit to {} in {}", lowers ? "lower" : "raise",
-                             format_bytes(limit), at.library.title()),
-                 at.implementation.eager_limit_environment(at.library, path, limit));
+                 environment.empty()
+                     ? fmt::format("time these sizes under each protocol that {} lets you force",
+                                   at.library.title())
+                     : fmt::format("{} the eager limit to {} in {}", lowers ? "lower" : "raise",
+                                   format_bytes(limit), at.library.title()),
+                 environment);
 }
 
 bool could_be_threshold(const Inquiry& at) {
