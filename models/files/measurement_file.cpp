@@ -101,6 +101,12 @@ MeasurementSet read_heading(const Field& root) {
   return set;
 }
 
+/// The object on one line, without its braces.
+std::string members_of(const Json& object) {
+  const std::string text = to_text(object, -1);
+  return text.substr(1, text.rfind('}') - 1);
+}
+
 Json heading_to_json(const MeasurementSet& set, bool is_version_2) {
   return {{"format", measurements_format},
           {"version", is_version_2 ? 2 : 1},
@@ -161,25 +167,38 @@ Json measurements_to_json(const MeasurementSet& set) {
 }
 
 void MeasurementWriter::add(const Measurement& row) {
-  constexpr std::size_t piece_bytes = mebibyte;
-  std::string line =
-      (pieces_.empty() ? "\n    " : ",\n    ") + to_text(measurement_to_json(row), -1);
-  line.pop_back();
-  if (pieces_.empty() || pieces_.back().size() + line.size() > piece_bytes)
-    pieces_.emplace_back().reserve(piece_bytes);
-  pieces_.back() += line;
+  Json rest = measurement_to_json(row);
+  for (const char* key : {"line", "rank_times", "samples", "spread", "time_us", "bytes", "kind"})
+    rest.erase(key);
+  const std::string* const description = &*descriptions_.insert(members_of(rest)).first;
+  rows_.push_back({row.kind, row.bytes, row.time_us, row.spread, row.samples, row.rank_times,
+                   row.source.number, description});
   is_version_2_ = is_version_2_ || needs_version_2(row);
 }
 
 std::string MeasurementWriter::take_text(const MeasurementSet& notes) {
-  constexpr std::string_view ending = "\n  ]\n}\n";
   std::string text = to_text(heading_to_json(notes, is_version_2_));
   text.replace(text.rfind("\n}"), std::string::npos, ",\n  \"measurements\": [");
-  std::size_t size = text.size() + ending.size();
-  for (const std::string& piece : pieces_) size += piece.size();
-  text.reserve(size);
-  for (; !pieces_.empty(); pieces_.pop_front()) text += pieces_.front();
-  text += ending;
+  // A string that outgrew its room would be copied, and room that is never written costs nothing.
+  constexpr std::size_t most_for_numbers = 320;
+  std::size_t room = text.size();
+  for (const Timed& row : rows_) room += row.description->size() + most_for_numbers;
+  text.reserve(room);
+  for (; !rows_.empty(); rows_.pop_front()) {
+    const Timed& row = rows_.front();
+    Json numbers = measurement_to_json({.kind = row.kind,
+                                        .bytes = row.bytes,
+                                        .time_us = row.time_us,
+                                        .spread = row.spread,
+                                        .samples = row.samples,
+                                        .rank_times = row.rank_times});
+    numbers.erase("statistic");
+    text += "\n    {" + members_of(numbers);
+    if (!row.description->empty()) text += "," + *row.description;
+    if (row.line > 0) text += ",\"line\":" + std::to_string(row.line);
+    text += rows_.size() > 1 ? "}," : "}";
+  }
+  text += "\n  ]\n}\n";
   return text;
 }
 

@@ -3,6 +3,7 @@
 #include <deque>
 #include <functional>
 #include <nlohmann/json_fwd.hpp>
+#include <set>
 
 #include "models/measurement.hpp"
 
@@ -25,7 +26,20 @@ class MeasurementWriter {
   std::string take_text(const MeasurementSet& notes);
 
  private:
-  std::deque<std::string> pieces_;  ///< One string would need twice its size as it grew.
+  /// What differs from row to row.
+  struct Timed {
+    Kind kind;
+    Bytes bytes = 0;
+    double time_us = 0;
+    std::optional<double> spread;
+    std::optional<int> samples;
+    std::optional<RankTimes> rank_times;
+    std::size_t line = 0;
+    const std::string* description = nullptr;
+  };
+
+  std::deque<Timed> rows_;
+  std::set<std::string> descriptions_;  ///< The rest, as members of a JSON object. Rows share them.
   bool is_version_2_ = false;
 };
 
