@@ -8,7 +8,9 @@
 #include "collectives/advice/whatif.hpp"
 #include "collectives/selection/audit.hpp"
 #include "collectives/spmv/ranking.hpp"
+#include "collectives/study/own_algorithm.hpp"
 #include "data/presets.hpp"
+#include "fit/diagnosis/diagnosis.hpp"
 #include "fit/fit.hpp"
 #include "models/files/machine_file.hpp"
 #include "models/files/measurement_file.hpp"
@@ -45,6 +47,22 @@ MeasurementSet read_timings(const std::string& text) {
   return set;
 }
 
+void diagnose_timings(const std::string& text) {
+  const MeasurementSet set = read_timings(text);
+  const bool is_small = set.measurements.size() <= few_rows &&
+                        std::ranges::all_of(set.measurements, [](const Measurement& row) {
+                          return row.ranks <= few_ranks;
+                        });
+  for (const Machine* const machine : {static_cast<const Machine*>(nullptr), &any_machine()}) {
+    if (machine != nullptr && !is_small) break;
+    const Diagnosis found = diagnose(set, {.machine = machine});
+    for (const Verdict& verdict : found.verdicts)
+      require(std::isfinite(verdict.expected_us.value_or(0)), "an expected time is a number");
+    for (const Fault& fault : found.faults)
+      require(fault.factor > 1 && !fault.remedy.empty(), "a fault is slow, and has a remedy");
+  }
+}
+
 void fit_timings(const std::string& text) {
   const MeasurementSet set = read_timings(text);
   if (set.measurements.size() > few_rows) return;
@@ -62,7 +80,8 @@ void fit_timings(const std::string& text) {
 void forecast_on_machine(const std::string& text) {
   const Machine machine = parse_machine(text, "input");
   require_readable(parse_machine, machine_to_text(machine));
-  for (const char* algorithm : {"default", "nonoverlapping", "innetwork"}) {
+  for (const char* algorithm : {"default", machine.node.gpu ? "ring" : "nonoverlapping",
+                                machine.node.gpu ? "tree" : "innetwork"}) {
     const Request request{.ranks = 12, .ppn = 3, .bytes = 64 * kibibyte, .algorithm = algorithm};
     for (const Forecast& each : predict(machine, request).forecasts) {
       require(0 <= each.low_us && each.low_us <= each.high_us && std::isfinite(each.high_us),
@@ -89,6 +108,15 @@ void price_profile(const std::string& text) {
   }
   const double speedup = what_if(any_machine(), profile, {.bandwidth_scale = 2}).speedup;
   require(speedup > 0 && std::isfinite(speedup), "a speed-up is a positive number");
+}
+
+void prove_own_algorithm(const std::string& text) {
+  const OwnAlgorithm algorithm = parse_own_algorithm(text, "input", 4);
+  const Problem problem{.layout = {.ranks = 4}, .count = 8};
+  if (prove(problem, algorithm).fault) return;
+  const Timing timing =
+      simulate(any_machine(), Model::sendrecv, build_schedule(problem, algorithm));
+  require(timing.slowest_us >= 0 && std::isfinite(timing.slowest_us), "what is proved has a time");
 }
 
 void rank_matrix(const std::string& text) {
@@ -131,9 +159,11 @@ void answer_request(const std::string& text) {
 
 const std::map<std::string, Reader>& readers() {
   static const std::map<std::string, Reader> by_name = {
-      {"logs", read_timings},  {"csv", fit_timings},       {"measurements", fit_timings},
-      {"rules", audit_rules},  {"profile", price_profile}, {"machine", forecast_on_machine},
-      {"matrix", rank_matrix}, {"sizes", read_option},     {"api", answer_request}};
+      {"logs", diagnose_timings},    {"csv", fit_timings},
+      {"measurements", fit_timings}, {"rules", audit_rules},
+      {"profile", price_profile},    {"machine", forecast_on_machine},
+      {"matrix", rank_matrix},       {"sizes", read_option},
+      {"api", answer_request},       {"algorithm", prove_own_algorithm}};
   return by_name;
 }
 
