@@ -17,6 +17,11 @@ thread_local std::stop_token work_stop;
 void stop_work_when(std::stop_token token) { work_stop = std::move(token); }
 
 void parallel_for(std::size_t count, const std::function<void(std::size_t)>& work) {
+  parallel_for(count, work, count);
+}
+
+void parallel_for(std::size_t count, const std::function<void(std::size_t)>& work,
+                  std::size_t most_threads) {
   static const std::size_t cores = std::max(1U, std::thread::hardware_concurrency());
   thread_local bool is_worker = false;
   const std::stop_token stop = work_stop;
@@ -24,7 +29,7 @@ void parallel_for(std::size_t count, const std::function<void(std::size_t)>& wor
     if (stop.stop_requested()) throw Stopped();
     work(index);
   };
-  if (is_worker || count <= 1) {
+  if (is_worker || std::min(count, most_threads) <= 1) {
     for (std::size_t index = 0; index < count; ++index) work_unless_stopped(index);
     return;
   }
@@ -47,7 +52,8 @@ void parallel_for(std::size_t count, const std::function<void(std::size_t)>& wor
   };
   {
     std::vector<std::jthread> helpers;
-    while (helpers.size() + 1 < std::min(cores, count)) helpers.emplace_back(take_turns);
+    while (helpers.size() + 1 < std::min({cores, count, most_threads}))
+      helpers.emplace_back(take_turns);
     take_turns();
   }
   if (failure.second) std::rethrow_exception(failure.second);

@@ -10,6 +10,9 @@ namespace collcast {
 /// Calls `work(0)` ... `work(count - 1)` on all cores, or on this thread alone if it is already one
 /// of several. If any call throws, so does this, with the error of the lowest index.
 void parallel_for(std::size_t count, const std::function<void(std::size_t)>& work);
+/// The same on at most so many cores, where each call takes much memory.
+void parallel_for(std::size_t count, const std::function<void(std::size_t)>& work,
+                  std::size_t most_threads);
 
 /// No `Error`, so that nothing takes it for a fault of one input and goes on.
 class Stopped : public std::exception {

@@ -69,16 +69,13 @@ class Pricer {
 
   Passage passage(Rank from, Rank to, Elements count, Duplex duplex, Arrival arrival) {
     const Rank ranks = schedule_.problem.ranks();
-    const bool between_ranks = from < ranks && to < ranks;
-    const std::uint32_t level =
-        between_ranks ? topology_.level_between(from, to) : switch_level(from, to);
+    const auto [level, hops] = from < ranks && to < ranks ? topology_.level_and_hops(from, to)
+                                                          : switch_level_and_hops(from, to);
     const PriceKey key{count, level, duplex};
     auto& [recent_key, price] =
         recent_[(static_cast<std::size_t>(count) * 5 + level) % recent_.size()];
     if (key != recent_key) price = &find_price(recent_key = key);
-    return {.price = price,
-            .hops = between_ranks ? topology_.extra_hops(from, to) : 0,
-            .reduces = is_reducing(arrival) && count > 0};
+    return {.price = price, .hops = hops, .reduces = is_reducing(arrival) && count > 0};
   }
 
   /// One message that stands for `times` of them: sent one after another if `in_turn`, and
@@ -162,10 +159,11 @@ class Pricer {
   static constexpr std::uint32_t from_switch = to_switch - 1;
   static constexpr std::uint32_t from_node_switch = to_switch - 2;
 
-  [[nodiscard]] std::uint32_t switch_level(Rank from, Rank to) const {
+  [[nodiscard]] std::pair<std::uint32_t, int> switch_level_and_hops(Rank from, Rank to) const {
     const Rank ranks = schedule_.problem.ranks();
-    if (to >= ranks) return to_switch;
-    return from - ranks < schedule_.node_switches ? from_node_switch : from_switch;
+    if (to >= ranks) return {to_switch, 0};
+    if (from - ranks < schedule_.node_switches) return {from_node_switch, 0};
+    return {from_switch, topology_.reduction_hops()};
   }
 
   struct PriceKey {

@@ -27,6 +27,7 @@ Topology::Topology(const Machine& machine, const Layout& layout, bool shares_nod
   const bool is_dealt = layout.placement == Placement::cyclic && layout.ranks_per_node > 1;
   const auto like_ranks =
       static_cast<Rank>(std::min<std::int64_t>(layout.ranks, like_nodes * layout.ranks_per_node));
+  reduction_hops_ = fabric_->reduction_hops();
   if (!is_uniform_) period_ = is_dealt ? layout.ranks : like_ranks;
   for (std::uint32_t level = 0; level < machine.levels.size(); ++level) {
     if (const auto cores = machine.levels[level].cores) clusters_.push_back({*cores, level});
@@ -34,8 +35,8 @@ Topology::Topology(const Machine& machine, const Layout& layout, bool shares_nod
   std::ranges::sort(clusters_, {}, &Cluster::cores);
 }
 
-std::uint32_t Topology::find_level(Rank from, Rank to) const {
-  if (layout_.node_of(from) != layout_.node_of(to)) return between_nodes_;
+std::uint32_t Topology::level_within_node(Rank from, Rank to) const {
+  if (within_socket_ == between_sockets_ && clusters_.empty()) return within_socket_;
   const Rank one = layout_.core_of(from);
   const Rank other = layout_.core_of(to);
   const Rank socket =
@@ -47,10 +48,12 @@ std::uint32_t Topology::find_level(Rank from, Rank to) const {
   return within_socket_;
 }
 
-int Topology::count_hops(Rank from, Rank to) const {
+std::pair<std::uint32_t, int> Topology::level_and_hops(Rank from, Rank to) const {
+  if (one_level_ && !has_hops_) return {between_nodes_, 0};
   const Rank one = layout_.node_of(from);
   const Rank other = layout_.node_of(to);
-  return one == other ? 0 : fabric_->extra_hops(one, other);
+  if (one != other) return {between_nodes_, has_hops_ ? fabric_->extra_hops(one, other) : 0};
+  return {one_level_ ? between_nodes_ : level_within_node(from, to), 0};
 }
 
 double Topology::route_length() const {

@@ -27,12 +27,15 @@ class Topology {
   Topology(const Machine& machine, const Layout& layout, bool shares_nodes = true);
 
   [[nodiscard]] std::uint32_t level_between(Rank from, Rank to) const {
-    return one_level_ ? between_nodes_ : find_level(from, to);
+    return level_and_hops(from, to).first;
   }
   /// Links beyond those between the nearest nodes.
-  [[nodiscard]] int extra_hops(Rank from, Rank to) const {
-    return has_hops_ ? count_hops(from, to) : 0;
-  }
+  [[nodiscard]] int extra_hops(Rank from, Rank to) const { return level_and_hops(from, to).second; }
+  /// Both of those, for little more than the price of one.
+  [[nodiscard]] std::pair<std::uint32_t, int> level_and_hops(Rank from, Rank to) const;
+
+  /// The same for a reduction in the network, there and back.
+  [[nodiscard]] int reduction_hops() const { return reduction_hops_; }
 
   /// Whether any two ranks' transfers can slow each other.
   [[nodiscard]] bool has_sharing() const {
@@ -65,8 +68,7 @@ class Topology {
     std::uint32_t level;
   };
 
-  [[nodiscard]] std::uint32_t find_level(Rank from, Rank to) const;
-  [[nodiscard]] int count_hops(Rank from, Rank to) const;
+  [[nodiscard]] std::uint32_t level_within_node(Rank from, Rank to) const;
 
   Layout layout_;
   std::shared_ptr<const Fabric> fabric_;
@@ -86,6 +88,7 @@ class Topology {
   bool shares_network_;
   bool is_uniform_ = false;
   Rank period_ = 1;
+  int reduction_hops_ = 0;
 };
 
 /// The load that transfers running at the same time put on each resource.

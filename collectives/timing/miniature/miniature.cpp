@@ -139,8 +139,8 @@ class Miniature {
     if (special_.empty() || !topology.has_sharing()) return miniature_bound;
     const bool has_links = topology.shared_fabric() != nullptr;
     const auto is_hard = [&](const Part& part) {
-      return part.times && part.times->longest_path.size() <= deepest_tree &&
-             (part.times->is_interleaved || has_links);
+      return part.times && part.times->longest_path().size() <= deepest_tree &&
+             (part.times->is_interleaved() || has_links);
     };
     if (tiling_.splits_nodes() || std::ranges::any_of(parts_, is_hard)) return rough_bound;
     const auto has_steps = [&](const Phase& phase) {
@@ -215,8 +215,7 @@ class Miniature {
       return;
     }
     std::vector<Rank> path;
-    for (const Rank member : part.times.emplace(rough_pricer_, phase, rule).longest_path) {
-      const Rank rank = phase.map(0, member);
+    for (const Rank rank : part.times.emplace(rough_pricer_, phase, rule).longest_path()) {
       if (path.empty() || tiling_.tile_of(rank) != tiling_.tile_of(path.back()))
         path.push_back(rank);
     }
@@ -325,17 +324,15 @@ class Miniature {
                           !tiling_.is_spanned_by(phase)))
         continue;
       if (!part.times) break;
-      const std::vector<float>& finish_us = part.times->finish_us;
       double sampled_us = 0;
       double weight = 0;
       for (const Seat& seat : part.seats) {
         if (seat.actor >= sample().ranks()) continue;
-        sampled_us += weights_[seat.actor] * finish_us[seat.member];
+        sampled_us += weights_[seat.actor] * (*part.times)[seat.member].finish_us;
         weight += weights_[seat.actor];
       }
       if (weight == 0) break;
-      const double all_us =
-          std::accumulate(finish_us.begin(), finish_us.end(), 0.0) / phase.members();
+      const double all_us = part.times->mean_finish_us();
       // Leaders that spread their data pass their lateness on to everyone.
       return (all_us - sampled_us / weight) * (std::get<Tree>(phase.rule).upward ? weight : 1);
     }

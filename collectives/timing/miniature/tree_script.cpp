@@ -60,6 +60,10 @@ class TreeScript {
     std::array<std::uint32_t, 3> seen{};  ///< Receives, sends and waits so far.
   };
 
+  [[nodiscard]] const TreeTimes::Place& times_of(Rank member) const {
+    return (*cut_.times)[member];
+  }
+
   void list_edges(std::span<const Seat> seats) {
     edges_.clear();
     children_.clear();
@@ -82,7 +86,7 @@ class TreeScript {
     for (const Seat& seat : seats) {
       if (cut_.times != nullptr && edge_above_[seat.member] == Script::none &&
           seat.member != rule_.shape.top)
-        add(cut_.times->parents[seat.member], seat.member);
+        add(times_of(seat.member).parent, seat.member);
     }
   }
 
@@ -117,15 +121,13 @@ class TreeScript {
     const Rank child = edge.child;
     const Rank offset = rule_.upward ? edge.parent - child : child - edge.parent;
     const bool is_pipelined = rule_.segments_of(rule_.payload(child)) > 2;
-    const double duration_us = cut_.times->finish_us[child] - cut_.times->ready_us[child];
+    const TreeTimes::Place& own = times_of(child);
     writer_.change_targets([=, this](Rank member) {
       const Rank other = member + offset;
       if (other < 0 || other >= rule_.shape.members) return nobody;
-      const TreeTimes& times = *cut_.times;
-      const std::vector<Rank>& parents = times.parents;
-      const Rank below = rule_.upward ? member : other;
-      if (parents[below] != (rule_.upward ? other : member)) return nobody;
-      return is_pipelined || std::abs(times.ready_us[below] - times.ready_us[child]) <= duration_us
+      const TreeTimes::Place& below = times_of(rule_.upward ? member : other);
+      if (below.parent != (rule_.upward ? other : member)) return nobody;
+      return is_pipelined || std::abs(below.ready_us - own.ready_us) <= own.finish_us - own.ready_us
                  ? other
                  : nobody;
     });
@@ -184,7 +186,7 @@ class TreeScript {
       return (senders ? edge.sender : edge.receiver) < sample_.actors();
     };
     const auto order = [&](const Edge* edge) {
-      return std::pair(cut_.times->ready_us[edge->child], sample_.tiling().position_of(edge->from));
+      return std::pair(times_of(edge->child).ready_us, sample_.tiling().position_of(edge->from));
     };
     std::array<std::vector<const Edge*>, 2> models;  // Between nodes, and within one.
     for (const Edge& edge : edges_) {
@@ -213,9 +215,8 @@ class TreeScript {
   /// Not so the long lags of a chain, whose segments spread out until they share nothing.
   [[nodiscard]] Script::Lag lag_behind(std::uint32_t message, const Edge& edge, const Edge& model,
                                        const Edge& earliest) const {
-    const std::vector<double>& ready_us = cut_.times->ready_us;
-    const double lag_us = ready_us[edge.child] - ready_us[model.child];
-    const double known_us = ready_us[model.child] - ready_us[earliest.child];
+    const double lag_us = times_of(edge.child).ready_us - times_of(model.child).ready_us;
+    const double known_us = times_of(model.child).ready_us - times_of(earliest.child).ready_us;
     return {message, lag_us, lag_us <= known_us ? known_us : 0, earliest.first, model.first};
   }
 
@@ -229,7 +230,7 @@ class TreeScript {
         writer_.follow(actor, sends ? Verb::follow_send : Verb::follow_receive,
                        lag_behind(like, edge, *model, *earliest));
         // A parent outside the sample shares its link with its neighbours, as the model's does.
-        if (sends && !rule_.upward && is_far(*model) && cut_.times->is_interleaved)
+        if (sends && !rule_.upward && is_far(*model) && cut_.times->is_interleaved())
           message.as_crowded_as = like;
       }
       writer_.act(actor, sends ? Verb::send : Verb::receive, edge.first + index);

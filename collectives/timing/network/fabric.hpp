@@ -17,6 +17,8 @@ class Fabric {
 
   /// Links beyond those between the nearest nodes.
   [[nodiscard]] virtual int extra_hops(Rank from, Rank to) const = 0;
+  /// The links that a reduction in the network crosses, there and back, beyond its own levels.
+  [[nodiscard]] virtual int reduction_hops() const { return 0; }
   /// Nodes this far apart have the same surroundings.
   [[nodiscard]] virtual Rank period() const = 0;
   /// Whether transfers between different nodes can meet on a link.

@@ -34,6 +34,16 @@ class Torus : public Fabric {
     }
     return std::max(0, hops - 1);
   }
+  /// There is no switch above the nodes, so the tree reaches the farthest one link by link.
+  [[nodiscard]] int reduction_hops() const override {
+    int farthest = 0;
+    std::int64_t stride = 1;
+    for (const Rank length : lengths_) {
+      farthest += static_cast<int>(std::min<std::int64_t>(length, ceil_div(nodes_, stride)) / 2);
+      stride *= length;
+    }
+    return 2 * std::max(0, farthest - 1);
+  }
   [[nodiscard]] Rank period() const override { return nodes_; }
   [[nodiscard]] bool is_shared() const override { return true; }
   [[nodiscard]] double route_length() const override {
