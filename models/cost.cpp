@@ -6,7 +6,7 @@ namespace collcast {
 namespace {
 
 MessageCost loggp_cost(const LogGpSegment& loggp, Bytes bytes, bool receiver_holds_cpu) {
-  const auto further = static_cast<double>(bytes - 1);
+  const auto further = static_cast<double>(std::max<Bytes>(0, bytes - 1));
   const double data_us = further * std::max(loggp.overhead_per_byte_us, loggp.gap_per_byte_us);
   const double transit_us = std::max(0.0, 2 * loggp.overhead_us + loggp.latency_us + data_us);
   const double held_us = std::max(0.0, loggp.overhead_us + further * loggp.overhead_per_byte_us);

@@ -15,17 +15,23 @@ ALGORITHMS = ["recursive_doubling", "rabenseifner", "ring", "nonoverlapping"]
 
 
 def request(algorithm: str, index: int) -> str:
-    return json.dumps({"machine": "hdr", "collective": "allreduce", "ranks": 64, "bytes": 512 * (1 + index), "algorithm": algorithm})
+    return json.dumps({"machine": "hdr", "collective": "allreduce", "ranks": 64 << 2 * (index % 4), "bytes": 32768 * (1 + index % 512), "algorithm": algorithm})
 
 
 def through_pipe(program: Path) -> None:
-    print_header("Single-algorithm forecasts at 64 ranks, on one core.", ["Allreduce", "Forecasts a second", "≥ 20,000"])
+    requests = [request(ALGORITHMS[0], index) for index in range(20000)]
+    start = time.perf_counter()
+    for line in requests:
+        json.dumps(json.loads(line))
+    baseline = len(requests) / (time.perf_counter() - start)
+    print_header(f"Single-algorithm forecasts at 64 to 4,096 ranks, on one core. The baseline, Python reading and writing each request, does {baseline:,.0f} a second.",
+                 ["Allreduce", "Forecasts a second", "Of the baseline", "≥ 50,000"])
     for algorithm in ALGORITHMS:
-        lines = "\n".join(request(algorithm, index) for index in range(40000)).encode()
+        lines = "\n".join(request(algorithm, index) for index in range(1000 if algorithm == "nonoverlapping" else 20000)).encode()
         start = time.perf_counter()
         output = subprocess.run(["taskset", "-c", str(min(os.sched_getaffinity(0))), str(program), "api"], input=lines, stdout=subprocess.PIPE, check=True).stdout
         rate = output.count(b'"predictions"') / (time.perf_counter() - start)
-        print_row(algorithm, f"{rate:,.0f}", verdict(rate >= 20000))
+        print_row(algorithm, f"{rate:,.0f}", f"{rate / baseline:.3f}", verdict(rate >= 50000))
 
 
 def through_http(program: Path, seconds: float) -> None:

@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """In-network forecasts: against published curves, in the USTC study, and on the testbed."""
 
+import csv
 import re
 import subprocess
 import tempfile
@@ -8,6 +9,9 @@ from pathlib import Path
 
 from common import (Collcast, Json, error_of, median, parser, percent, print_header, print_row,
                     testbed, verdict, write_measurements)
+
+# The allocations of the published runs.
+FUGAKU_SHAPES = "2x2x2,4x4x4,8x8x8,64x64,32x256"
 
 
 def is_offload(row: Json) -> bool:
@@ -29,20 +33,24 @@ class Study:
         """Fits every other point of each algorithm, and judges on the other offloaded ones."""
         series = [sorted((row for row in rows if row["algorithm"] == algorithm), key=lambda row: (row["bytes"], row["ranks"]))
                   for algorithm in sorted({row["algorithm"] for row in rows})]
-        errors = [error_of(each) for each in self.judge([row for each in series for row in each[::2]],
-                                                        [row for each in series for row in each[1::2] if is_offload(row)], *options)]
-        print_row(name, len(errors), percent(median(errors)), percent(max(errors)), verdict(median(errors) <= 0.1))
+        results = self.judge([row for each in series for row in each[::2]],
+                             [row for each in series for row in each[1::2] if is_offload(row)], *options)
+        errors = [error_of(each) for each in results]
+        print_row(name, len(errors), percent(median(errors)), percent(max(errors)), verdict(max(errors) <= 0.15))
 
     def published(self) -> None:
-        print_header("Published curves from real hardware, fitted on every other point.", ["Curve", "Points judged", "Median error", "Worst", "≤ 10%"])
+        print_header("Published curves from real hardware, fitted on every other point.", ["Curve", "Points judged", "Median error", "Worst", "All ≤ 15%"])
         folder = self.shared / "data" / "public" / "in-network"
         fugaku = [{**row, "algorithm": "innetwork_node"} for row in self.collcast("import", folder / "fugaku-4byte.csv")["measurements"]
                   if (row["algorithm"], row["bytes"]) == ("default", 4)]
-        self.curve("Fugaku's barrier hardware, 8 to 8,192 nodes", fugaku, "--in-network", "fca")
-        nvls = self.collcast("import", folder / "h100-nvls.csv")["measurements"]
-        self.curve("NVLink SHARP on 8 H100, each GPU as a node", [{**row, "ranks_per_node": 1} for row in nvls if is_offload(row)], "--in-network", "software")
-        b200 = [row for row in self.collcast("import", folder / "b200-sharp.csv")["measurements"] if is_offload(row)]
-        self.curve("SHARP on B200, 2 to 64 nodes of 8", b200, "--in-network", "software")
+        self.curve("Fugaku's barrier hardware, 8 to 8,192 nodes", fugaku, "--in-network", "fca", "--torus", FUGAKU_SHAPES)
+        for name, file, algorithm in (("NVLink SHARP on 8 H100, each GPU as a node", "h100-nvls.csv", "nvls"),
+                                      ("SHARP on B200, 2 to 64 nodes", "b200-sharp.csv", "collnet_direct")):
+            # As plain MPI ranks, so that the switches' model is judged and not the GPUs'.
+            rows = [{"kind": "allreduce", "algorithm": "innetwork_node", "ranks_per_node": 1, "bytes": int(row["bytes"]), "time_us": float(row["time_us"]),
+                     "ranks": int(row["ranks"]) // (1 if algorithm == "nvls" else int(row["ranks_per_node"]))}
+                    for row in csv.DictReader((folder / file).read_text().splitlines()) if row["algorithm"] == algorithm]
+            self.curve(name, rows, "--in-network", "software")
         notes = (self.shared / "reference" / "in-network.md").read_text()
         sizes, switch, host = ([float(cell) for cell in re.findall(rf"^\| {title} \|(.*)\|$", notes, re.M)[0].split("|")]
                                for title in ("Bytes", "Switch, µs", "Open MPI tuned, µs"))
@@ -56,6 +64,19 @@ class Study:
         host_us = {row["bytes"]: row["time_us"] for row in rows if row["algorithm"] == "default"}
         crossover = min(row["bytes"] for row in rows if row["algorithm"] == "innetwork_node" and row["time_us"] < host_us[row["bytes"]])
         print(f"\nOn Tofino, offload overtakes the default at {crossover} B ({verdict(1024 <= crossover <= 8192)}).")
+
+    def long_vectors(self) -> None:
+        print_header("SHARP's gain over the best host algorithm and segment size, at one rank a node (a model; Graham et al., ISC 2020, measured 2 to 5×).",
+                     ["Machine", "Nodes", "1 MiB", "16 MiB", "256 MiB", "2 to 5×"])
+        for machine, preset in (("hdr", "sharp-v2"), ("ndr", "sharp-v3")):
+            for nodes in (16, 64):
+                gains = []
+                for size in ("1MiB", "16MiB", "256MiB"):
+                    rows = [row for segment in ("0", "64KiB", "128KiB", "256KiB", "512KiB")
+                            for row in self.collcast("predict", machine, "--in-network", preset, "--collective", "allreduce", "--ranks", nodes,
+                                                     "--bytes", size, "--segment-bytes", segment)["predictions"]]
+                    gains.append(min(row["time_us"] for row in rows if not is_offload(row)) / min(row["time_us"] for row in rows if is_offload(row)))
+                print_row(f"{machine}, {preset}", nodes, *(f"{gain:.1f}×" for gain in gains), verdict(all(2 <= gain <= 5 for gain in gains)))
 
     def ustc(self) -> None:
         print_header("What the USTC study's gains imply, on 16 nodes of 2 × 20 ranks with the ethernet-100g preset (a model, not a measurement).",
@@ -97,6 +118,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as work:
         study = Study(Collcast(options.build), options.shared, Path(work))
         study.published()
+        study.long_vectors()
         study.ustc()
         if not options.no_testbed:
             with testbed(options.shared, 8) as script:

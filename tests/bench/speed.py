@@ -3,6 +3,7 @@
 
 import re
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -13,7 +14,9 @@ from common import Collcast, measure, parser, print_header, print_row, verdict
 CASES = [("reduce", "binomial", 1048576, 1024, 100), ("barrier", "bruck", 16384, 0, 100),
          ("allreduce", "ring", 1024, 65536, 1000), ("reduce", "binomial", 100000, 1024, 0),
          ("barrier", "bruck", 10000, 0, 0), ("allreduce", "ring", 300, 19200, 0),
-         ("allreduce", "recursive_doubling", 10000, 1024, 0)]
+         ("allreduce", "recursive_doubling", 10000, 1024, 20)]
+
+NETWORKS = ["--fat-tree 64 --oversubscription 3", "--torus 64x32x32", "--dragonfly 16,32,16", "--dragonfly 16,32,16 --routing minimal --allocation scattered"]
 
 
 class Study:
@@ -52,13 +55,36 @@ class Study:
                       f"{wanted}× {verdict(peer_s / own_s >= wanted)}" if wanted else "",
                       f"{100 * abs(own_us / peer_us - 1):.2f}%", f"{1e3 * nodes_s:.2f} ms")
 
+    def predict(self, *arguments: object, runs: int = 3) -> tuple[float, float]:
+        return measure([self.collcast.path, "predict", "hdr", *arguments], runs)
+
     def whole_commands(self) -> None:
-        print_header("Every Allreduce algorithm at 1 MiB of char, so that the ring runs, in one command on the hdr preset.",
-                     ["Ranks", "Per node", "Seconds", "MiB"])
-        for ranks, per_node in [(131072, 1), (1048576, 1), (100000, 1), (1000000, 1), (1048576, 64)]:
-            seconds, memory = measure([self.collcast.path, "predict", "hdr", "--collective", "allreduce", "--ranks", ranks,
-                                       "--ppn", per_node, "--bytes", "1MiB", "--datatype", "char"])
-            print_row(ranks, per_node, f"{seconds:.2f}", f"{memory:.0f}")
+        baseline_s, _ = measure([sys.executable, "-c", "sum(range(30_000_000))"])
+        print_header(f"Every algorithm of a collective, in one command on the hdr preset. The baseline, a sum in Python, takes {baseline_s:.2f} s.",
+                     ["Call", "Ranks", "Per node", "Seconds", "Baselines", "MiB", "Over a tenth of the ranks", "Target"])
+
+        def row(name: str, ranks: int, per_node: int, most_s: float, *call: object) -> None:
+            seconds, memory = self.predict(*call, "--ranks", ranks, "--ppn", per_node)
+            growth = seconds / self.predict(*call, "--ranks", ranks // per_node // 10 * per_node, "--ppn", per_node, runs=1)[0]
+            print_row(name, f"{ranks:,}", per_node, f"{seconds:.2f}", f"{seconds / baseline_s:.1f}", f"{memory:.0f}", f"{growth:.1f}×",
+                      f"{most_s} s, 256 MiB, 12×: {verdict(seconds <= most_s and memory <= 256 and growth <= 12)}")
+
+        for ranks, per_node in [(1048576, 1), (1048576, 64), (1000000, 50)]:
+            # Of char, so that the ring runs.
+            row("allreduce, 1 MiB", ranks, per_node, 1, "--collective", "allreduce", "--bytes", "1MiB", "--datatype", "char")
+        for collective in ("reduce", "bcast", "barrier", "scatter", "gather", "allgather", "alltoall", "reduce_scatter"):
+            size = "8MiB" if collective in ("reduce", "bcast") else "1KiB"
+            row(collective, 1048576, 16, 2, "--collective", collective, "--bytes", size)
+        for network in NETWORKS:
+            row(f"alltoall {network}", 1048576, 16, 2, "--collective", "alltoall", "--bytes", "1KiB", *network.split())
+
+    def limits(self) -> None:
+        print_header("At the limit of 16,777,216 ranks.", ["Call", "Per node", "Seconds", "MiB"])
+        for collective, per_node in [("allreduce", 1), ("allreduce", 64), ("alltoall", 128)]:
+            seconds, memory = self.predict("--collective", collective, "--bytes", "16KiB", "--ranks", 1 << 24, "--ppn", per_node, runs=1)
+            print_row(collective, per_node, f"{seconds:.1f}", f"{memory:.0f}")
+
+    def table(self) -> None:
         counts = ",".join(str(count) for power in range(1, 13) for count in (2**power, 3 * 2**(power - 1)) if count <= 4096)
         seconds, _ = measure([self.collcast.path, "select", "hdr", "--format", "openmpi", "--ranks", counts])
         print(f"\nA table of nine collectives, 2 to 4,096 ranks and 4 B to 64 MiB: {seconds:.1f} s ({verdict(seconds <= 5)}).")
@@ -72,6 +98,8 @@ def main() -> None:
         study = Study(options.build, options.loggopsim, Path(work))
         study.against_peer()
         study.whole_commands()
+        study.limits()
+        study.table()
 
 
 if __name__ == "__main__":

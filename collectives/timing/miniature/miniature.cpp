@@ -16,6 +16,8 @@ constexpr double rough_bound = 0.5;
 /// Rather than have a wider bound, a miniature takes every node while that needs up to so many
 /// times its budget.
 constexpr double most_overrun = 8;
+/// Whoever asks for the receiver rule wants LogGOPSim's very number.
+constexpr double held_overrun = 16;
 
 /// A deeper one is a chain.
 constexpr std::size_t deepest_tree = 32;
@@ -117,7 +119,8 @@ class Miniature {
     if (can_sample && tiles > affordable + 2) find_special_tiles();
     if (special_.empty() || tiles <= affordable + static_cast<double>(special_.size()) ||
         (bound() > miniature_bound &&
-         per_tile * tiles * pricer_.topology().route_length() / 2 <= most_overrun * budget_)) {
+         per_tile * tiles * pricer_.topology().route_length() / 2 <=
+             (pricer_.holds_receivers() ? held_overrun : most_overrun) * budget_)) {
       sample_.emplace(schedule_);
       special_.clear();
       for (Part& part : parts_) part.times.reset(), part.hub.reset();
@@ -132,11 +135,13 @@ class Miniature {
     return shorten_all(room) * share <= max_listed_messages;
   }
 
-  /// The hard cases are slices of a node, and trees whose edges meet on links at times that differ
-  /// from node to node.
+  /// The hard cases are slices of a node, trees whose edges meet on links at times that differ from
+  /// node to node, and the receiver rule, under which a few ranks' delays pile up.
   [[nodiscard]] double bound() const {
     const Topology& topology = pricer_.topology();
-    if (special_.empty() || !topology.has_sharing()) return miniature_bound;
+    if (special_.empty()) return miniature_bound;
+    if (pricer_.holds_receivers()) return rough_bound;
+    if (!topology.has_sharing()) return miniature_bound;
     const bool has_links = topology.shared_fabric() != nullptr;
     const auto is_hard = [&](const Part& part) {
       return part.times && part.times->longest_path().size() <= deepest_tree &&
