@@ -76,7 +76,8 @@ class Bundle {
     if (!leaves_node()) return nodes_ > 1 ? 0 : load_.links * bytes_ * link_per_byte_us();
     const double stream_us = bytes_ * std::max(gpus_ > 1 ? load_.links * link_per_byte_us() : 0,
                                                load_.nics * network_per_byte_us());
-    return posting_us() + stream_us;
+    // Each chunk but the first is posted while another is on its way.
+    return stream_us + posting_us() * (bytes_ == 0 ? 1 : chunk_bytes() * spread() / bytes_);
   }
 
   /// Each channel passes a chunk on as soon as it is whole.

@@ -24,6 +24,8 @@ if(COLLCAST_FUZZ)
   target_link_libraries(collcast-fuzzer PRIVATE collcast_fuzzing -fsanitize=fuzzer)
 endif()
 
+collcast_program(collcast-nccl-model bench/nccl_model.cpp)
+target_link_libraries(collcast-nccl-model PRIVATE collcast_data collcast_collectives)
 collcast_program(collcast-time-forecast bench/time_forecast.cpp)
 target_link_libraries(collcast-time-forecast PRIVATE collcast_data collcast_collectives)
 collcast_program(collcast-estimates bench/estimates.cpp support/machines.hpp)

@@ -1,5 +1,8 @@
 #include "fit/gpu/gpu_kernels.hpp"
 
+#include <fmt/core.h>
+
+#include "collectives/algorithms/gpu_catalogue.hpp"
 #include "collectives/forecast/predict.hpp"
 #include "fit/refinement/refine.hpp"
 #include "fit/sample.hpp"
@@ -26,6 +29,14 @@ struct KernelTrial {
   double cost = 0;
   std::vector<KernelKind> forced;
   std::vector<KernelKind> chosen;
+
+  /// The cost is minus the logarithm of the odds, so this asks for about 20 to 1. Neighbouring
+  /// sizes err together, so among many timings the gain must also be a fair share.
+  [[nodiscard]] bool clearly_beats(const KernelTrial& other) const {
+    constexpr double least_gain = 3;
+    constexpr double least_share = 0.05;
+    return other.cost - cost >= std::max(least_gain, least_share * other.cost);
+  }
 };
 
 KernelTrial try_kernels(const Machine& machine, const std::vector<Measurement>& rows) {
@@ -62,15 +73,42 @@ void drop_unused_kernels(Machine& machine, const std::vector<Measurement>& rows,
     Machine without = machine;
     without.node.gpu = gpu;
     KernelTrial trial = try_kernels(without, rows);
-    // The cost is minus the logarithm of the odds, so this asks for about 20 to 1. Neighbouring
-    // sizes err together, so among many timings the gain must also be a fair share.
-    constexpr double least_gain = 3;
-    constexpr double least_share = 0.05;
-    if (best.cost - trial.cost < std::max(least_gain, least_share * best.cost)) continue;
+    if (!trial.clearly_beats(best)) continue;
     machine = std::move(without);
     best = std::move(trial);
     assumed.emplace_back(group.assumption);
   }
+}
+
+void infer_nic_rate(Machine& machine, const std::vector<Measurement>& rows) {
+  const Parameter link{Parameter::Kind::node_link};
+  if (!gpus_for(machine, {.library = library_of(machine)}) || machine.trust.is_given(link)) return;
+  KernelTrial best = try_kernels(machine, rows);
+  const double base_gbytes = nic_gbytes_of(machine);
+  // Each generation of NIC doubles the rate of the last.
+  for (const double slowing : {2.0, 0.5}) {
+    constexpr int most_generations = 3;
+    for (int step = 0; step < most_generations; ++step) {
+      Machine other = machine;
+      other.scale_links(1, slowing);
+      other.in_network = machine.in_network;
+      KernelTrial trial = try_kernels(other, rows);
+      // The base's rate is only a guess, so it needs no such odds against it.
+      constexpr double least_gain = 0.5;
+      if (best.cost - trial.cost < least_gain) break;
+      machine = std::move(other);
+      best = std::move(trial);
+    }
+    if (nic_gbytes_of(machine) != base_gbytes) break;
+  }
+  constexpr double one_generation = 0.5;
+  machine.trust.record(
+      link, {Origin::assumed,
+             fmt::format("{} NICs of {:.3g} GB/s, {}; give --nics and --nic-gbytes",
+                         machine.node.nics, nic_gbytes_of(machine),
+                         nic_gbytes_of(machine) == base_gbytes ? "the rate of the base"
+                                                               : "a rate that suits the timings"),
+             one_generation});
 }
 
 }  // namespace collcast

@@ -19,6 +19,8 @@ std::optional<std::string> obstacle_to_nvls(Pattern pattern, const Problem& prob
       !node.design.is_switched())
     return "needs Hopper or a later GPU, and NVSwitch";
   if (layout.ranks_per_node < 2) return "needs several GPUs in a node; give --ppn";
+  if (layout.ranks_per_node == 2 && problem.library.version < 228)
+    return "needs more than 2 GPUs in a node before version 2.28";
   if (layout.nodes() == 1 && pattern == Pattern::nvls_tree) return "needs several nodes";
   if (layout.nodes() > 1 && node.nics < 2) return "needs at least 2 NICs in a node";
   const Datatype type = problem.datatype;
@@ -63,7 +65,7 @@ std::optional<std::string> reason_against(const KernelKind& kernel, const Proble
     if (auto reason = obstacle_to_collnet(pattern, problem)) return reason;
   }
   if (std::ranges::count(node_of(problem).kernels, kernel) == 0)
-    return "under " + name_of(kernel.protocol) + " is not among this GPU's kernels";
+    return "under " + name_of(kernel.protocol) + " is off on this machine";
   return std::nullopt;
 }
 
