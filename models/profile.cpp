@@ -5,6 +5,8 @@
 #include <locale>
 #include <sstream>
 
+#include "models/error.hpp"
+
 namespace collcast {
 namespace {
 
@@ -48,6 +50,12 @@ std::set<Collective> Profile::ordered_collectives() const {
     if (entry.op == Op::noncommutative) ordered.insert({entry.collective, reduce});
   }
   return ordered;
+}
+
+void Profile::require_within_limit() const {
+  if (entries.size() > max_profile_entries)
+    throw InputError({source}, "the profile has more entries than the limit of " +
+                                   std::to_string(max_profile_entries));
 }
 
 std::string profile_to_csv(const Profile& profile, Rank job_ranks, Rank ranks_per_node) {

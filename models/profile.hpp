@@ -52,6 +52,8 @@ struct Profile {
   /// The collectives whose algorithm must keep the order of its operands, because of an operation
   /// that does not commute.
   [[nodiscard]] std::set<Collective> ordered_collectives() const;
+  /// Throws if there are more than `max_profile_entries`, each of which needs forecasts.
+  void require_within_limit() const;
 };
 
 /// The profile as `read_profile` reads it. Unmodelled calls are given the whole job's layout.

@@ -183,6 +183,7 @@ std::optional<Profile> profile_to_tune_for(const Field& options, const Context& 
   if (const auto file = options.find("profile")) {
     const Context::Input input = context.input(*file);
     Profile profile = read_profile(input.text, input.name);
+    profile.require_within_limit();
     if (machine.application()) machine.warm_up_program();
     return profile;
   }

@@ -262,10 +262,7 @@ RunParts parts_of(const Profile& profile, const Scenario& scenario,
   if (profile.entries.empty())
     throw InputError({profile.source},
                      "the profile has no collective that collcast has a model for");
-  if (profile.entries.size() > max_profile_entries)
-    throw InputError(
-        {profile.source},
-        fmt::format("the profile has more entries than the limit of {}", max_profile_entries));
+  profile.require_within_limit();
   return scenario.profiled_on ? split_run_on(profile, {*scenario.profiled_on, scenario.job})
                               : split_run(profile, candidates);
 }

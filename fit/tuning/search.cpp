@@ -14,7 +14,7 @@ MeasurementSet Survey::time(const std::vector<TrialCall>& calls, double budget_s
   MeasurementSet more = bench_.time_forced(calls, budget_s);
   for (const Measurement& row : more.measurements) {
     measurements_.measurements.push_back(row);
-    if (row.collective()) timed_.insert(call_of(row));
+    if (row.collective()) timed_.insert(collcast::call_of(row));
   }
   result_.timed = timed_.size();
   add_new(measurements_.warnings, more.warnings);

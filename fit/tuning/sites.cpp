@@ -56,7 +56,7 @@ const Measurement* row_for(const MeasurementSet& timed, const TrialCall& call) {
   const Measurement* found = nullptr;
   for (const Measurement& row : timed.measurements) {
     if (row.bytes != call.bytes) continue;
-    TrialCall was_timed = call_of(row);
+    TrialCall was_timed = collcast::call_of(row);
     if (call.ranks_per_node > 0) was_timed.ranks_per_node = row.ranks_per_node.value_or(1);
     if (was_timed == call) found = &row;
   }
