@@ -19,7 +19,7 @@ constexpr double worth_another_rule = 1.03;
 /// The candidates of one site, and their times.
 struct Race {
   TrialSite site;
-  std::vector<Contender> runners;
+  std::vector<Entrant> runners;
   std::map<Choice, double> times_us;
 
   [[nodiscard]] double time_us(const Choice& choice) const {
@@ -55,22 +55,21 @@ std::vector<Race> races_for(const std::vector<TrialSite>& sites, const SelectOpt
 }
 
 /// The default, then each algorithm at its best setting, then the other settings.
-std::vector<Contender> heat_of(std::vector<Contender> ranked, const TrialSite& site,
-                               bool keeps_order) {
+std::vector<Entrant> heat_of(std::vector<Entrant> ranked, const TrialSite& site, bool keeps_order) {
   const auto usual =
-      std::ranges::find(ranked, Choice{}, [](const Contender& each) { return each.call.choice; });
+      std::ranges::find(ranked, Choice{}, [](const Entrant& each) { return each.call.choice; });
   const double default_us = usual->forecast_us;
   std::rotate(ranked.begin(), usual, usual + 1);
-  std::erase_if(ranked, [&](const Contender& each) {
+  std::erase_if(ranked, [&](const Entrant& each) {
     const Choice& choice = each.call.choice;
     return each.forecast_us > hopeless_over_default * default_us ||
            (keeps_order && !choice.is_default() &&
             !require_algorithm(site.call.collective, choice.algorithm).is(Algorithm::keeps_order));
   });
   std::set<std::string> seen;
-  std::vector<Contender> heat;
-  std::vector<Contender> repeats;
-  for (const Contender& each : ranked)
+  std::vector<Entrant> heat;
+  std::vector<Entrant> repeats;
+  for (const Entrant& each : ranked)
     (seen.insert(each.call.choice.algorithm).second ? heat : repeats).push_back(each);
   heat.insert(heat.end(), repeats.begin(), repeats.end());
   heat.resize(std::min(heat.size(), most_in_heat));
@@ -84,7 +83,7 @@ std::vector<Contender> heat_of(std::vector<Contender> ranked, const TrialSite& s
 /// Times the runners, and keeps those that were timed, each with the mean of its logarithms.
 void run_round(std::vector<Race>& races, const char* what, const TrialForecaster& forecaster,
                Survey& survey, double budget_s) {
-  std::vector<Contender> all;
+  std::vector<Entrant> all;
   for (const Race& race : races) {
     if (race.runners.size() > 1) all.insert(all.end(), race.runners.begin(), race.runners.end());
   }
@@ -99,7 +98,7 @@ void run_round(std::vector<Race>& races, const char* what, const TrialForecaster
   for (const TrialCall& call : calls) useful_s += most_samples_each * forecaster.sample_s(call);
   const MeasurementSet timed = survey.time(calls, std::min(budget_s, useful_s));
   for (Race& race : races) {
-    for (const Contender& runner : race.runners) {
+    for (const Entrant& runner : race.runners) {
       const Measurement* const row = row_for(timed, runner.call);
       if (row == nullptr) continue;
       const auto [known, is_first] = race.times_us.emplace(runner.call.choice, row->time_us);
@@ -111,8 +110,8 @@ void run_round(std::vector<Race>& races, const char* what, const TrialForecaster
 /// Leaves the default, and the few that beat it by most.
 void keep_finalists(Race& race) {
   const double default_us = race.time_us({});
-  const auto time_of = [&](const Contender& each) { return race.time_us(each.call.choice); };
-  std::erase_if(race.runners, [&](const Contender& each) {
+  const auto time_of = [&](const Entrant& each) { return race.time_us(each.call.choice); };
+  std::erase_if(race.runners, [&](const Entrant& each) {
     return !each.call.choice.is_default() &&
            (time_of(each) >= default_us || default_us == never_us);
   });
@@ -144,7 +143,7 @@ std::vector<Proposal> proposals_from(const std::vector<Race>& races,
   std::vector<Proposal> proposals;
   for (const Race& race : races) {
     const TrialSite& site = race.site;
-    TrialCall best = std::ranges::min(race.runners, {}, [&](const Contender& each) {
+    TrialCall best = std::ranges::min(race.runners, {}, [&](const Entrant& each) {
                        return race.time_us(each.call.choice);
                      }).call;
     const double best_us = race.time_us(best.choice);

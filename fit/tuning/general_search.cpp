@@ -12,16 +12,16 @@ constexpr std::size_t most_contenders = 4;
 
 /// One setting of each algorithm that is close: its timing corrects the others' forecasts too. The
 /// leading two of every call come before any third.
-std::vector<Contender> close_calls(const std::vector<Contender>& ranked) {
+std::vector<Entrant> close_calls(const std::vector<Entrant>& ranked) {
   std::set<std::string> seen;
-  std::vector<Contender> close;
-  for (const Contender& each : ranked) {
+  std::vector<Entrant> close;
+  for (const Entrant& each : ranked) {
     if (each.forecast_us > close_factor * ranked[0].forecast_us || close.size() == most_contenders)
       break;
     if (seen.insert(each.call.choice.algorithm).second)
       close.push_back({each.call, each.forecast_us, std::max<double>(1, close.size())});
   }
-  return close.size() > 1 ? close : std::vector<Contender>();
+  return close.size() > 1 ? close : std::vector<Entrant>();
 }
 
 }  // namespace
@@ -29,12 +29,12 @@ std::vector<Contender> close_calls(const std::vector<Contender>& ranked) {
 std::vector<Proposal> propose_for_every_size(const std::vector<TrialSite>& sites,
                                              const TrialForecaster& forecaster, Survey& survey,
                                              double budget_s) {
-  std::vector<std::vector<Contender>> ranked(sites.size());
+  std::vector<std::vector<Entrant>> ranked(sites.size());
   parallel_for(sites.size(), [&](std::size_t index) {
     ranked[index] = ranked_choices(sites[index].call, forecaster);
   });
-  std::vector<Contender> wanted;
-  for (const std::vector<Contender>& choices : ranked) {
+  std::vector<Entrant> wanted;
+  for (const std::vector<Entrant>& choices : ranked) {
     survey.count_candidates(choices.size());
     std::ranges::copy(close_calls(choices), std::back_inserter(wanted));
   }

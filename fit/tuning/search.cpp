@@ -28,27 +28,27 @@ void Survey::refit() {
   result_.assumed = fitted.assumed;
 }
 
-std::vector<Contender> ranked_choices(TrialCall call, const TrialForecaster& forecaster) {
+std::vector<Entrant> ranked_choices(TrialCall call, const TrialForecaster& forecaster) {
   const Problem problem = forecaster.problem_of(call);
-  std::vector<Contender> ranked;
+  std::vector<Entrant> ranked;
   for (const Choice& choice :
        candidates_for(forecaster.machine, problem, forecaster.selection.expressible)) {
     call.choice = choice;
     if (runs_as_chosen(forecaster.machine, problem, choice))
       ranked.push_back({call, forecaster.forecast_us(call)});
   }
-  std::ranges::stable_sort(ranked, {}, &Contender::forecast_us);
+  std::ranges::stable_sort(ranked, {}, &Entrant::forecast_us);
   return ranked;
 }
 
-std::vector<TrialCall> affordable_calls(std::vector<Contender> wanted,
+std::vector<TrialCall> affordable_calls(std::vector<Entrant> wanted,
                                         const TrialForecaster& forecaster, double budget_s) {
   // The probe wants three, and makes do with fewer for some.
   constexpr double samples = 2.5;
   std::ranges::stable_sort(
-      wanted, {}, [](const Contender& each) { return std::pair(each.priority, each.call.bytes); });
+      wanted, {}, [](const Entrant& each) { return std::pair(each.priority, each.call.bytes); });
   std::vector<TrialCall> calls;
-  for (const Contender& each : wanted) {
+  for (const Entrant& each : wanted) {
     const double cost_s = samples * forecaster.sample_s(each.call);
     if (cost_s > budget_s) continue;
     budget_s -= cost_s;

@@ -29,7 +29,7 @@ class Survey {
   std::set<TrialCall> timed_;
 };
 
-struct Contender {
+struct Entrant {
   TrialCall call;
   double forecast_us = 0;
   double priority = 0;  ///< The lowest is timed first.
@@ -37,10 +37,10 @@ struct Contender {
 
 /// Every choice that a rule could name for the call and that would run as itself, the default among
 /// them, fastest first.
-std::vector<Contender> ranked_choices(TrialCall call, const TrialForecaster& forecaster);
+std::vector<Entrant> ranked_choices(TrialCall call, const TrialForecaster& forecaster);
 
 /// As many as can be sampled in the time.
-std::vector<TrialCall> affordable_calls(std::vector<Contender> wanted,
+std::vector<TrialCall> affordable_calls(std::vector<Entrant> wanted,
                                         const TrialForecaster& forecaster, double budget_s);
 
 /// For all sizes: times what the model cannot separate at `sites`, and selects with the model.
