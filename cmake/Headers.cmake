@@ -42,6 +42,7 @@ set(collcast_public_headers
     collectives/timing/topology.hpp
     data/embedded.hpp
     data/presets.hpp
+    fit/diagnosis/diagnosis.hpp
     fit/fit.hpp
     fit/messages/compute.hpp
     fit/messages/first_estimate.hpp
@@ -56,6 +57,7 @@ set(collcast_public_headers
     fit/tuning/tune.hpp
     fit/validate.hpp
     models/atomic_file.hpp
+    models/channels.hpp
     models/cost.hpp
     models/curve.hpp
     models/error.hpp
@@ -72,6 +74,7 @@ set(collcast_public_headers
     models/notes.hpp
     models/parameter.hpp
     models/profile.hpp
+    models/protocol.hpp
     models/sparse_matrix.hpp
     models/statistics.hpp
     models/trust.hpp

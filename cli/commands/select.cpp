@@ -12,6 +12,17 @@ namespace {
 /// The API does at most this many ranks, summed over a table's blocks, for one request.
 constexpr double most_api_table_work = 1 << 18;
 
+/// Defaults depend on the version, so a table is for the one that was measured, if it reads the
+/// format.
+std::optional<Library> measured_library_for(const Machine& machine, TableFormat format) {
+  const std::optional<Library>& oldest = format_of(format).library;
+  const Library own = library_of(machine);
+  if (machine.library.empty() || !oldest || oldest->name() != own.name()) return std::nullopt;
+  const bool reads_it =
+      implementation_of(own).table_format(own) == format || own.version >= oldest->version;
+  return reads_it ? std::optional(own) : std::nullopt;
+}
+
 Reply run_select(const Field& options, Context& context) {
   Machine machine = *read_machine_option(options, context);
   TableFormat format = TableFormat::markdown;
@@ -21,10 +32,7 @@ Reply run_select(const Field& options, Context& context) {
   if (!options.find("ranks"))
     selection.ranks = {2,  3,  4,   6,   8,   12,  16,  24,  32,  48,
                        64, 96, 128, 192, 256, 384, 512, 768, 1024};
-  // A GPU library's table spells out its default, which depends on the version.
-  if (const Library own = library_of(machine); machine.node.gpu && !selection.job.library &&
-                                               implementation_of(own).table_format(own) == format)
-    selection.job.library = own;
+  if (!selection.job.library) selection.job.library = measured_library_for(machine, format);
   std::vector<std::string> notes = restrict_to_format(format, selection);
   double work = 0;
   for (const Rank ranks : selection.ranks)

@@ -175,9 +175,12 @@ class Neighbourhood {
       const auto [least, most] = std::ranges::minmax(curves_[kin], {}, of_curve);
       return doublings_outside(measure(job_), of_curve(least), of_curve(most));
     };
-    Distance& beyond =
-        result_.beyond = {curves_[kin].front().outside, outside(nodes_of),
-                          outside([](const AnchoredJob& job) { return job.ranks_per_node; })};
+    // Ranks that shared one node say nothing of how they share its link to others.
+    const auto crowding = [&](const AnchoredJob& job) {
+      return nodes_of(job) == 1 && nodes_of(job_) > 1 ? 1 : job.ranks_per_node;
+    };
+    const Distance& beyond =
+        result_.beyond = {curves_[kin].front().outside, outside(nodes_of), outside(crowding)};
     result_.basis = kin == other                                             ? Basis::physics
                     : beyond.size + beyond.nodes + beyond.ranks_per_node > 0 ? Basis::beyond
                                                                              : Basis::between;

@@ -72,6 +72,12 @@ std::size_t key_of(const Parts&... parts) {
   return key;
 }
 
+/// The same for a machine and its variants, and different for two fits that have one name.
+std::size_t identity_of(const Machine& machine) {
+  const std::map<Model, double>& errors = machine.trust.fit_error;
+  return key_of(machine.name, errors.empty() ? 0 : errors.begin()->second);
+}
+
 /// Lists what may put one forecast out.
 class Assessor {
  public:
@@ -82,7 +88,7 @@ class Assessor {
         schedule_(schedule),
         timing_(timing),
         statistic_(statistic),
-        machine_key_(key_of(machine.name)),
+        machine_key_(identity_of(machine)),
         schedule_key_(key_of(schedule.algorithm, schedule.problem.segment_bytes,
                              schedule.problem.fanout.value_or(0))) {
     error_->sources.reserve(16);
@@ -114,10 +120,11 @@ class Assessor {
     error_->sources.push_back({key_of(cause, owner), deviation});
   }
 
-  /// A crowded network or a cliff hits all algorithms in part.
+  /// A crowded network or a cliff hits all algorithms of a machine in part, and in part one
+  /// algorithm on every machine.
   void add_half_shared(double& total, Cause cause, double deviation) {
     add(total, cause, machine_key_, deviation / std::numbers::sqrt2);
-    add(total, cause, key_of(machine_key_, schedule_key_), deviation / std::numbers::sqrt2);
+    add(total, cause, schedule_key_, deviation / std::numbers::sqrt2);
   }
 
   void add_distance(const Distance& distance, double share) {

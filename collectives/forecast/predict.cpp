@@ -43,6 +43,26 @@ bool library_can_run(const Choice& choice, const Library& library) {
          entry->is(Algorithm::in_network) || entry->name_in(library) != nullptr;
 }
 
+/// A choice that was not timed, and only runs another that was, takes that one's timings.
+Choice timed_twin(const Machine& machine, const Problem& problem, const Choice& choice,
+                  const Plan& plan) {
+  const Schedule& schedule = plan.schedule;
+  if (!machine.trust.anchors || choice.entry == nullptr || problem.gpus ||
+      schedule.algorithm == choice.algorithm || timings_of(machine, problem, choice) != nullptr)
+    return choice;
+  const Algorithm* const runs = find_algorithm(problem.collective, schedule.algorithm);
+  std::vector<Choice> twins;
+  if (choice.entry->is(Algorithm::in_network))
+    twins.push_back(Choice{}.resolved(problem.collective));
+  if (runs != nullptr && !runs->is(Algorithm::composed))
+    twins.push_back(choice_of(*runs, schedule.problem.segment_bytes, schedule.problem.fanout));
+  const auto timed = std::ranges::find_if(twins, [&](const Choice& each) {
+    const AnchoredChoice* const timings = timings_of(machine, problem, each);
+    return timings != nullptr && timings->stand_ins.empty();
+  });
+  return timed == twins.end() ? choice : *timed;
+}
+
 std::vector<Choice> choices_to_price(const Machine& machine, const Request& request,
                                      const Problem& problem, Prediction& prediction) {
   std::vector<Choice> choices;
@@ -191,7 +211,8 @@ std::string estimate_warning(const std::vector<std::string>& algorithms) {
 Forecast forecast_from(const Machine& machine, Model model, const Problem& problem,
                        const Choice& choice, const Plan& plan, const Timing& timing,
                        Statistic statistic) {
-  Assessment trust = assess(machine, model, problem, choice, plan.schedule, timing, statistic);
+  Assessment trust = assess(machine, model, problem, timed_twin(machine, problem, choice, plan),
+                            plan.schedule, timing, statistic);
   const double time_us = timing.time_us(statistic) * std::exp(trust.log_correction);
   const bool is_timed = timings_of(machine, problem, choice) != nullptr;
   const bool is_unknown_default =

@@ -5,16 +5,10 @@
 #include "data/presets.hpp"
 #include "fit/validate.hpp"
 #include "models/files/machine_file.hpp"
-#include "tests/support/machines.hpp"
+#include "tests/support/timings.hpp"
 
 namespace collcast::testing {
 namespace {
-
-FitResult fit_rows(const std::vector<Measurement>& rows,
-                   std::optional<int> segments = std::nullopt) {
-  return fit_machine({.measurements = rows},
-                     {.base = preset_machine(default_base), .segments = segments});
-}
 
 std::vector<Measurement> series_of(Kind kind, const std::function<double(double)>& time_us,
                                    const std::string& library = "") {
@@ -31,35 +25,6 @@ std::vector<Measurement> series_of(Kind kind, const std::function<double(double)
 
 const Level& network_of(const FitResult& result) {
   return result.machine.levels[result.machine.level_or_nearest(inter_node)];
-}
-
-bool mentions(const std::vector<std::string>& notes, const std::string& text) {
-  return join(notes, "\n").find(text) != std::string::npos;
-}
-
-/// Allreduce by the closed forms, with 3% noise.
-std::vector<Measurement> textbook_allreduce(Dice& dice, const std::vector<Rank>& counts) {
-  std::vector<Measurement> rows;
-  for (const Rank ranks : counts) {
-    for (Bytes bytes = 16 * kibibyte; bytes <= 64 * mebibyte; bytes *= 2) {
-      const auto n = static_cast<double>(bytes);
-      const double levels = std::log2(ranks);
-      const double moved_us = (2 * 4e-4 + 1.5e-4) * n * (ranks - 1) / ranks;
-      for (const auto& [algorithm, time_us] :
-           {std::pair("recursive_doubling", levels * (6 + n * 5.5e-4)),
-            {"rabenseifner", 2 * levels * 6 + moved_us},
-            {"ring", 2 * (ranks - 1) * 6 + moved_us}}) {
-        rows.push_back({.kind = Collective::allreduce,
-                        .bytes = bytes,
-                        .time_us = time_us * std::exp(dice.normal(0.03)),
-                        .ranks = ranks,
-                        .ranks_per_node = 1,
-                        .algorithm = algorithm,
-                        .library = "Open MPI 4.1.4"});
-      }
-    }
-  }
-  return rows;
 }
 
 TEST_CASE("a curve with jumps both ways is recovered through noise and outliers") {
@@ -129,13 +94,13 @@ TEST_CASE("what a ping-pong cannot identify is assumed, and is not zero") {
 
 TEST_CASE("small jobs calibrate large ones, an anomaly does not bend them, and intervals widen") {
   Dice dice(5);
-  std::vector<Measurement> rows = textbook_allreduce(dice, {4, 8, 16});
+  std::vector<Measurement> rows = Campaign{{4, 8, 16}}.rows(dice);
   rows[16].time_us *= 5;
   const FitResult result = fit_rows(rows);
   REQUIRE(result.outliers.size() == 1);
   CHECK(result.outliers[0].bytes == rows[16].bytes);
   const Validation validation =
-      validate(result.machine, {.measurements = textbook_allreduce(dice, {256, 1024})});
+      validate(result.machine, {.measurements = Campaign{{256, 1024}}.rows(dice)});
   CHECK(validation.overall.median_error < 0.06);
   CHECK(validation.overall.coverage > 0.9);
   CHECK(validation.mean_regret.value_or(1) < 0.03);
@@ -147,7 +112,7 @@ TEST_CASE("an unknown library's default is inferred from its timings") {
   Dice dice(6);
   std::vector<Measurement> rows =
       series_of(Collective::pingpong, [](double n) { return 6 + 4e-4 * n; });
-  for (Measurement row : textbook_allreduce(dice, {8, 32})) {
+  for (Measurement row : Campaign{{8, 32}}.rows(dice)) {
     if (row.algorithm != (row.bytes < 256 * kibibyte ? "recursive_doubling" : "rabenseifner"))
       continue;
     row.algorithm = default_algorithm;
