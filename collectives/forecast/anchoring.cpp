@@ -16,6 +16,9 @@ constexpr std::size_t most_like_curves = 3;
 constexpr std::size_t most_other_curves = 5;
 /// A further job must lie this share of its distance from those already taken, to show a trend.
 constexpr double least_job_spacing = 0.2;
+/// Protocols and pipelines fade into each other, so a real curve lacks about this share of the bend
+/// that α + nβ has.
+constexpr double knee_rounding = 0.25;
 
 double doublings_between(double one, double other) { return std::abs(std::log2(one / other)); }
 
@@ -50,17 +53,20 @@ double size_outside(const AnchoredCurve& curve, Bytes bytes) {
 
 /// Two timings do not show the curve between them. It may bend like α + nβ or run straight on
 /// logarithmic axes, and whatever they differ by beyond such growth is a cliff at an unknown size.
-double doubt_between(const Anchor& below, const Anchor& above, Bytes bytes) {
+void draw_between(const Anchor& below, const Anchor& above, Anchoring& result) {
   const auto low = static_cast<double>(below.bytes) + 1;
   const auto high = static_cast<double>(above.bytes) + 1;
-  const auto size = static_cast<double>(bytes) + 1;
+  const auto size = static_cast<double>(result.site.bytes) + 1;
   const double span = std::log(high / low);
   const double share = std::log(size / low) / span;
   const double growth = std::log(above.time_us / below.time_us);
   const double smooth_growth = std::clamp(growth, 0.0, span);
-  const double bend =
-      share * smooth_growth - std::log1p(std::expm1(smooth_growth) * (size - low) / (high - low));
-  return std::hypot(bend / 2, (growth - smooth_growth) * std::sqrt(share * (1 - share)));
+  const double bent = std::log1p(std::expm1(smooth_growth) * (size - low) / (high - low));
+  const double straight = share * smooth_growth;
+  result.shape_deviation =
+      std::hypot((straight - bent) / 2, (growth - smooth_growth) * std::sqrt(share * (1 - share)));
+  if (growth == smooth_growth && below.runs == above.runs)
+    result.drawn_us = below.time_us * std::exp(std::lerp(bent, straight, knee_rounding));
 }
 
 /// The physics prices datatypes, so one that was not timed borrows the residuals of one that was.
@@ -175,12 +181,17 @@ class Neighbourhood {
       const auto [least, most] = std::ranges::minmax(curves_[kin], {}, of_curve);
       return doublings_outside(measure(job_), of_curve(least), of_curve(most));
     };
-    // Ranks that shared one node say nothing of how they share its link to others.
-    const auto crowding = [&](const AnchoredJob& job) {
-      return nodes_of(job) == 1 && nodes_of(job_) > 1 ? 1 : job.ranks_per_node;
-    };
-    const Distance& beyond =
+    const auto crowding = [](const AnchoredJob& job) { return job.ranks_per_node; };
+    Distance& beyond =
         result_.beyond = {curves_[kin].front().outside, outside(nodes_of), outside(crowding)};
+    // Ranks that had only one node do not show how they share its link, which counts as a doubling.
+    const auto shares_links = [&](const AnchoredJob& job) {
+      return nodes_of(job) > 1 && crowding(job) > 1;
+    };
+    if (shares_links(job_) && std::ranges::none_of(curves_[kin], [&](const Candidate& each) {
+          return shares_links(anchors_.jobs[each.curve->job]);
+        }))
+      beyond.ranks_per_node = std::max(beyond.ranks_per_node, 1.0);
     result_.basis = kin == other                                             ? Basis::physics
                     : beyond.size + beyond.nodes + beyond.ranks_per_node > 0 ? Basis::beyond
                                                                              : Basis::between;
@@ -253,12 +264,14 @@ AnchoredJob job_of(const Layout& layout) {
   return {layout.ranks, layout.ranks_per_node, is_moot ? Placement::block : layout.placement};
 }
 
-Bytes deciding_bytes(const Problem& problem) {
+bool is_chosen_by_total(Collective collective) {
   using enum Collective;
-  const Collective collective = problem.collective;
-  const bool is_by_total = collective == allgather || collective == reduce_scatter ||
-                           collective == gather || collective == scatter;
-  const Bytes ranks = is_by_total ? problem.ranks() : 1;
+  return collective == allgather || collective == reduce_scatter || collective == gather ||
+         collective == scatter;
+}
+
+Bytes deciding_bytes(const Problem& problem) {
+  const Bytes ranks = is_chosen_by_total(problem.collective) ? problem.ranks() : 1;
   return std::min(problem.bytes(), max_bytes / ranks) * ranks;
 }
 
@@ -312,7 +325,7 @@ std::optional<Anchoring> anchor(const Machine& machine, const Problem& problem,
     if (above->bytes == site.bytes) {
       result.basis = Basis::measured;
     } else if (above != curve->timings.begin()) {
-      result.shape_deviation = doubt_between(*(above - 1), *above, site.bytes);
+      draw_between(*(above - 1), *above, result);
     }
   }
   return result;

@@ -29,7 +29,10 @@ struct Anchoring {
   std::vector<double> weights;
   double log_correction = 0;
   double variance = 0;
-  double shape_deviation = 0;  ///< Between two sizes of this very job, from the shape between.
+  // Between two sizes of this very job: the doubt about the curve's shape, and, if nothing happens
+  // between them, the time on a curve drawn through the two.
+  double shape_deviation = 0;
+  std::optional<double> drawn_us;
   Basis basis = Basis::physics;
   Distance beyond;  ///< The timings of this choice or its schedule, else of the collective.
 };
@@ -45,7 +48,8 @@ const AnchoredChoice* timings_of(const Machine& machine, const Problem& problem,
 /// moot.
 AnchoredJob job_of(const Layout& layout);
 
-/// The size by which libraries choose an algorithm: one rank's vector, or all ranks' blocks.
+/// Libraries choose an algorithm by one rank's vector, or by all ranks' blocks together.
+bool is_chosen_by_total(Collective collective);
 Bytes deciding_bytes(const Problem& problem);
 
 /// For a choice that has stand-ins: the name of the one for this call, and its schedule.

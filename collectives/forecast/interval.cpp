@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <numbers>
+#include <numeric>
 
 #include "collectives/forecast/forecast_error.hpp"
 
@@ -17,19 +18,16 @@ constexpr double untimed_algorithm = 0.2;
 /// The same call in another launch, on other nodes.
 constexpr double another_launch = 0.06;
 
-/// Each doubling beyond the data is a further, independent chance of an effect that was not seen.
-struct PerDoubling {
-  double size;
-  double nodes;
-  double ranks_per_node;
-};
-constexpr PerDoubling beyond_messages{0.1, 0.15, 0.15};
-/// The anchors' own variance already grows with the distance from them, so they need only this
-/// share of that.
-constexpr double share_beyond_anchors = 0.5;
-/// What a larger job newly meets, a crowded link or a straggler, can only slow it. This much for
-/// each doubling widens the interval's upper half alone.
-constexpr double slowdown_per_doubling = 0.1;
+/// Each doubling beyond the messages is a further, independent chance of an effect not yet seen.
+constexpr double each_size_doubling = 0.1;
+constexpr double each_rank_doubling = 0.15;
+/// Anchors' own variance grows with the nodes, and knows nothing of a cache or a protocol past the
+/// largest size. A wrong slope puts each doubling of the size out by this much more.
+constexpr double slope_beyond_anchors = 0.12;
+/// What a larger job newly meets, a crowded link or a straggler, can only slow it, and more so
+/// within a node. Each doubling adds this much to the interval's upper half alone.
+constexpr double slowdown_by_nodes = 0.08;
+constexpr double slowdown_by_crowding = 0.2;
 
 /// With no anchors, a version 1 file's calibrated algorithm is allowed this for another job.
 constexpr double another_job = 0.1;
@@ -51,9 +49,9 @@ Distance distance_from(const MeasuredRange& range, const Problem& problem) {
           doublings(problem.layout.ranks_per_node, range.max_ranks_per_node)};
 }
 
-double deviation_over(const Distance& distance, const PerDoubling& each) {
-  return std::hypot(each.size * std::sqrt(distance.size), each.nodes * std::sqrt(distance.nodes),
-                    each.ranks_per_node * std::sqrt(distance.ranks_per_node));
+double deviation_over(const Distance& distance) {
+  return std::hypot(each_size_doubling * std::sqrt(distance.size),
+                    each_rank_doubling * std::sqrt(distance.nodes + distance.ranks_per_node));
 }
 
 const Calibration* calibration_for(const Trust& trust, Model model, const Schedule& schedule,
@@ -127,9 +125,8 @@ class Assessor {
     add(total, cause, schedule_key_, deviation / std::numbers::sqrt2);
   }
 
-  void add_distance(const Distance& distance, double share) {
-    add_half_shared(result_.extrapolation_deviation, Cause::distance,
-                    share * deviation_over(distance, beyond_messages));
+  void add_distance(const Distance& distance, double deviation) {
+    add_half_shared(result_.extrapolation_deviation, Cause::distance, deviation);
     result_.doublings_beyond = distance.size + distance.nodes + distance.ranks_per_node;
   }
 
@@ -137,13 +134,19 @@ class Assessor {
     error_->anchors = machine_.trust.anchors;
     result_.basis = anchoring.basis;
     result_.log_correction = anchoring.log_correction;
+    // The physics' shape between two timings, and a curve drawn through them, err independently.
+    if (const double physics_us = timing_.time_us(statistic_); anchoring.drawn_us && physics_us > 0)
+      result_.log_correction =
+          std::midpoint(result_.log_correction, std::log(*anchoring.drawn_us / physics_us));
     result_.model_deviation = std::sqrt(anchoring.variance);
     add(result_.model_deviation, Cause::machine, machine_key_, another_launch);
     if (anchoring.basis == Basis::physics)
       add(result_.model_deviation, Cause::schedule, schedule_key_, untimed_algorithm);
     add_half_shared(result_.model_deviation, Cause::shape, anchoring.shape_deviation);
-    add_distance(anchoring.beyond, share_beyond_anchors);
-    result_.slowdown_deviation = slowdown_per_doubling * result_.doublings_beyond;
+    const Distance& beyond = anchoring.beyond;
+    add_distance(beyond, slope_beyond_anchors * beyond.size);
+    result_.slowdown_deviation =
+        std::hypot(slowdown_by_nodes * beyond.nodes, slowdown_by_crowding * beyond.ranks_per_node);
   }
 
   void add_unanchored() {
@@ -165,7 +168,9 @@ class Assessor {
           is_message ? std::max(fit_error, least_deviation) : fit_error);
       if (!is_message) add(deviation, Cause::schedule, schedule_key_, untimed_algorithm);
     }
-    if (trust.measured) add_distance(distance_from(*trust.measured, problem), 1);
+    if (!trust.measured) return;
+    const Distance beyond = distance_from(*trust.measured, problem);
+    add_distance(beyond, deviation_over(beyond));
   }
 
   void add_parameters() {

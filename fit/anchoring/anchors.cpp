@@ -111,6 +111,10 @@ class CollectiveAnchorer {
   bool is_stranger(const TimedChoice& timed, const std::vector<std::optional<Anchor>>& points) {
     const Choice& choice = timed.choice;
     if (choice.entry->is(Algorithm::in_network)) return false;
+    // An inferred default switches by one rank's block, which holds only for the jobs timed.
+    if (const Observation& first = *timed.timings[0];
+        first.is_opaque && is_chosen_by_total(first.problem.collective))
+      return true;
     std::vector<double> misses;
     for (const std::optional<Anchor>& point : points) {
       if (point) misses.push_back(std::abs(point->log_ratio));
