@@ -40,6 +40,14 @@ class Forecasts(CommandTest):
         self.assertIn("pairwise is too costly", " ".join(reply["warnings"]))
         self.assertEqual(reply["predictions"][0]["algorithm"], "modified_bruck")
 
+    def test_a_fit_prints_what_a_person_can_use(self):
+        rows = "".join(f"inter_node,{size},{2 + size / 2000 if size < 8192 else 10 + size / 1e4 if size < 1 << 20 else size / 5000 - 95}\n"
+                       for size in (1 << power for power in range(25)))
+        text = self.run_collcast("fit", self.write("p.csv", "level,bytes,time_us\n" + rows)).stdout
+        self.assertRegex(text, r"inter_node: start-up latency 2.00 µs, peak bandwidth 9.1\d GB/s\nProtocol switches: .* to rendezvous")
+        self.assertNotRegex(text, r"\s-\d")
+        self.assertIn("To narrow the intervals most, ", text)
+
     def test_goal_has_each_message_at_both_ends(self):
         goal = self.run_collcast("schedule", *ALLREDUCE, "--algorithm", "ring", "--format", "goal", "--check").stdout
         self.assertTrue(goal.startswith("num_ranks 8\n"))
@@ -59,7 +67,7 @@ class StoredFiles(CommandTest):
         self.assertEqual(self.collcast("import", measurements)["measurements"], json.loads(measurements.read_text())["measurements"])
         machine = ROOT / "tests" / "fixtures" / "machine-v1.json"
         self.collcast("machine", machine, "-o", "copy.json")
-        self.assertEqual(json.loads((self.work / "copy.json").read_text()), json.loads(machine.read_text()))
+        self.assertEqual({**json.loads((self.work / "copy.json").read_text()), "version": 1}, json.loads(machine.read_text()))
 
     def test_an_impossible_time_is_kept_in_its_file_but_not_fitted(self):
         stored = self.collcast("import", EXAMPLES / "pingpong.csv")
@@ -71,8 +79,8 @@ class StoredFiles(CommandTest):
 
     def test_a_newer_version_asks_for_an_upgrade(self):
         for name, command in [("measurements", "fit"), ("machine", "machine")]:
-            newer = {"new_field": 1, **json.loads((ROOT / "tests" / "fixtures" / f"{name}-v1.json").read_text()), "version": 2}
-            self.refuses("from a newer collcast; this one reads up to version 1, so upgrade it", command, self.write("new.json", json.dumps(newer)))
+            newer = {"new_field": 1, **json.loads((ROOT / "tests" / "fixtures" / f"{name}-v1.json").read_text()), "version": 3}
+            self.refuses("from a newer collcast; this one reads up to version 2, so upgrade it", command, self.write("new.json", json.dumps(newer)))
 
     def test_files_follow_their_schemas(self):
         self.collcast("fit", EXAMPLES / "two-cores.json", "--in-network", "sharp-v2", "--torus", "4x4", "-o", "m.json")
@@ -120,7 +128,7 @@ class Applications(CommandTest):
         reply = self.collcast("whatif", "m.json", profile, "--in-network", "tofino")
         self.assertGreater(reply["speedup"], 1.9)
         self.assertTrue(1 < reply["speedup_over_tuned_host"] < 1.1)
-        self.assertEqual(reply["break_even_nodes"], 2)
+        self.assertEqual(reply["break_even_nodes"], 3)
 
     def test_a_profile_may_have_comments_and_remarks(self):
         profile = self.write("p.json", '// Run 3\n[{"collective": "bcast", "bytes": 8, "ranks": 2, "time_s": 5, "call": 9}]')

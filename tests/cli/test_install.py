@@ -5,6 +5,8 @@ import subprocess
 
 from support import BUILD, ROOT, CommandTest, mpirun, needs_mpi
 
+FIXTURES = ROOT / "tests" / "fixtures"
+
 
 def block(page, language):
     return re.search(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)[1]
@@ -16,13 +18,23 @@ class Installed(CommandTest):
         self.assertEqual(done.returncode, 0, done.stdout[-2000:] + done.stderr[-2000:])
         return done.stdout
 
+    def forecasts_are_as_released(self, printed):
+        for now, before in zip(printed.splitlines(), (FIXTURES / "program-0.1.0.txt").read_text().splitlines(), strict=True):
+            self.assertEqual(now.split()[:4], before.split()[:4])
+            for time_us, released_us in zip(now.split()[4:], before.split()[4:]):
+                self.assertAlmostEqual(float(time_us) / float(released_us), 1, delta=0.01, msg=f"{now} was {before}")
+
     def test_an_outside_program_builds_against_a_moved_copy(self):
         self.shell("cmake", "--install", BUILD, "--prefix", "first")
         prefix = (self.work / "first").rename(self.work / "moved")
-        self.write("CMakeLists.txt", block("library.md", "cmake"))
+        released = "add_executable(released released.cpp)\ntarget_link_libraries(released PRIVATE collcast::collcast)\n"
+        self.write("CMakeLists.txt", block("library.md", "cmake") + released)
+        headers = (FIXTURES / "headers-0.1.0.txt").read_text().split()
+        self.write("released.cpp", "".join(f"#include <collcast/{header}>\n" for header in headers) + (FIXTURES / "program-0.1.0.cpp").read_text())
         self.write("main.cpp", block("library.md", "cpp"))
         self.shell("cmake", "-S", ".", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}")
-        self.shell("cmake", "--build", "build")
+        self.shell("cmake", "--build", "build", "--parallel", 2)
+        self.forecasts_are_as_released(self.shell("build/released", FIXTURES / "machine-v1.json"))
         self.assertRegex(self.shell("build/forecast", prefix / "share/collcast/examples/pingpong.csv"), r"(?s)rabenseifner [\d.]+ µs.*# allreduce")
         completion = prefix / "share/bash-completion/completions/collcast"
         script = f'. {completion}; COMP_WORDS=(collcast select); COMP_CWORD=3; _collcast collcast mpi --format; echo "${{COMPREPLY[@]}}"'
@@ -40,7 +52,7 @@ class Installed(CommandTest):
         self.shell("cmake", "-S", "share/collcast/probe-source", "-B", "probe", "-DCOLLCAST_PROBE_ONLY=ON", "-DMPI_CXX_COMPILER=mpicxx.mpich",
                    "-DCMAKE_BUILD_TYPE=None", *hidden)
         self.shell("cmake", "--build", "probe", "--parallel", 2)
-        output = self.shell("bin/collcast", "tune", "--launcher", "mpiexec.mpich -n 2", "--probe", "probe/collcast-probe", "--budget", 8, "-o", "tuned.json")
+        output = self.shell("bin/collcast", "tune", "--launcher", "mpiexec.mpich -n 2", "--probe", "probe/collcast-probe", "--budget", 8, "-o", "tuned.json", "--json")
         self.assertIn("MPIR_CVAR_COLL_SELECTION_TUNING_JSON_FILE", output)
         self.collcast("audit", "tuned.json")
 

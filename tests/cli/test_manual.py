@@ -34,20 +34,31 @@ class Manual(CommandTest):
                                "calls.json": "two-cores.json", "offload.json": "two-cores.json"}.items():
             shutil.copy(self.work / stand_in, self.work / name)
         for command in commands("sh"):
-            if command[0] not in ("probe", "tune", "diagnose") and "--measure" not in command:
+            if command[0] not in ("probe", "profile", "tune", "diagnose") and "--measure" not in command:
                 self.run_collcast(*command)
 
     def test_the_commands_that_need_a_cluster_have_real_flags(self):
         for name, *words in commands("sh"):
+            words = words[:words.index("--")] if "--" in words else words
             known = re.findall(r"-[\w-]+", self.run_collcast(name, "--help").stdout)
             self.assertLessEqual({word for word in words if word.startswith("-")}, set(known))
 
+    def test_every_link_leads_somewhere(self):
+        for page in PAGES:
+            for target, _, heading in (link.partition("#") for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text())):
+                with self.subTest(f"{page.name}: {target}#{heading}"):
+                    path = page.parent / target if target else page
+                    self.assertTrue(path.exists())
+                    if heading:
+                        headings = re.findall(r"^#+ (.*)", path.read_text(), re.M)
+                        self.assertIn(heading, [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings])
+
     @needs_mpi
-    def test_the_tutorial_tunes_open_mpi(self):
-        tune = next(command for command in commands("sh", [ROOT / "docs" / "tutorial.md"]) if command[0] == "tune")
-        for flag, smaller in {"--launcher": mpirun(3), "--ranks": "2,3", "--budget": 6}.items():
+    def test_the_guide_tunes_open_mpi(self):
+        tune = next(command for command in commands("sh", [ROOT / "docs" / "selection.md"]) if command[0] == "tune")
+        for flag, smaller in {"--launcher": mpirun(3), "--ranks": "2,3", "--budget": 6, "-o": "rules.conf"}.items():
             tune[tune.index(flag) + 1] = smaller
-        activation = re.search(r"To use them:\n *(export .*)", self.run_collcast(*tune).stdout)[1]
+        activation = self.collcast(*tune)["activate"]
         subprocess.run(["sh", "-c", f'{activation}; {mpirun(2)} "$0" --quick --budget 0.2 -o run.json', BUILD / "collcast-probe"],
                        cwd=self.work, capture_output=True, check=True)
         self.collcast("audit", "machine.json", "rules.conf")
