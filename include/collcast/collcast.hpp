@@ -5,12 +5,14 @@
 
 #include "collectives/advice/whatif.hpp"     // what_if
 #include "collectives/forecast/predict.hpp"  // predict
+#include "collectives/forecast/ratio.hpp"    // ratio_of, ratio_across_machines
 #include "collectives/forecast/sweep.hpp"    // sweep
 #include "collectives/selection/audit.hpp"   // read_rules, price_rules
 #include "collectives/selection/export.hpp"  // restrict_to_format, export_table
 #include "collectives/selection/select.hpp"  // select
 #include "collectives/spmv/ranking.hpp"      // read_matrix_market, spmv::rank_candidates
 #include "data/presets.hpp"                  // load_machine, preset_machine, add_in_network_preset
+#include "fit/diagnosis/diagnosis.hpp"       // diagnose
 #include "fit/fit.hpp"                       // fit_machine
 #include "fit/tuning/tune.hpp"               // tune
 #include "fit/validate.hpp"                  // validate
