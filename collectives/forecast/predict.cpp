@@ -174,13 +174,10 @@ Prediction predict_on(const Machine& machine, const Request& request) {
                          : evaluate(machine, prediction.model, schedule, request.effort);
   };
   // Threads do not pay for small jobs, and multiply the memory of the largest.
-  constexpr Rank least_parallel_ranks = 1 << 10;
-  constexpr Rank most_parallel_ranks = 1 << 19;
-  if (problem.ranks() >= least_parallel_ranks && problem.ranks() <= most_parallel_ranks) {
-    parallel_for(choices.size(), price);
-  } else {
-    for (std::size_t index = 0; index < choices.size(); ++index) price(index);
-  }
+  constexpr Rank least_parallel_ranks = 1 << 7;
+  constexpr Rank most_ranks_in_memory = 1 << 21;
+  parallel_for(choices.size(), price,
+               problem.ranks() < least_parallel_ranks ? 1 : most_ranks_in_memory / problem.ranks());
 
   for (std::size_t index = 0; index < choices.size(); ++index) {
     const std::optional<Timing>& timing = timings[first_alike(index)];
@@ -205,7 +202,8 @@ Prediction predict_on(const Machine& machine, const Request& request) {
 }  // namespace
 
 std::string estimate_warning(const std::vector<std::string>& algorithms) {
-  return "too large to simulate, so estimated by a coarser method: " + join(algorithms, ", ");
+  return "too large to simulate whole, so estimated from a sample of its nodes and steps: " +
+         join(algorithms, ", ");
 }
 
 Forecast forecast_from(const Machine& machine, Model model, const Problem& problem,

@@ -7,6 +7,7 @@
 #include "collectives/forecast/parallel.hpp"
 #include "fit/messages/first_estimate.hpp"
 #include "fit/refinement/default_inference.hpp"
+#include "fit/refinement/switches.hpp"
 #include "fit/sample.hpp"
 
 namespace collcast {
@@ -124,6 +125,7 @@ std::pair<std::vector<Target>, Refinement> fit_collectives(
   const std::vector<Observation>& used = physics_is_known ? known : observations;
 
   Machine start = result.machine;
+  open_up_switches(start, used);
   if (!opaque.empty() && !physics_is_known) {
     options.progress("inferring what the default runs");
     start.inferred_defaults = search_defaults(start, observations, opaque);
