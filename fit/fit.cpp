@@ -134,6 +134,7 @@ FitResult fit_machine(const MeasurementSet& measurements, const FitOptions& give
   for (const Measurement& row : rows) {
     if (machine.library.empty()) machine.library = underlying_library(row);
   }
+  infer_nic_rate(machine, rows);
   drop_unused_kernels(machine, rows, result.assumed);
   const Observations found = observations_of(machine, rows);
   require_enough(rows, found);

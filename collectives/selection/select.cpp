@@ -226,6 +226,9 @@ std::vector<Choice> candidates_for(const Machine& machine, const Problem& proble
 bool runs_as_chosen(const Machine& machine, const Problem& problem, const Choice& choice) {
   if (choice.is_default()) return true;
   if (choice.segment_bytes > 0 && choice.segment_bytes >= problem.bytes()) return false;
+  if (problem.gpus && choice.entry != nullptr &&
+      choice.entry->objection_to(choice.applied_to(problem)))
+    return false;
   const Plan plan = plan_choice(machine, problem, choice);
   return plan.is_stand_in || plan.schedule.algorithm == choice.algorithm;
 }

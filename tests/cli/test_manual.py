@@ -31,7 +31,8 @@ class Manual(CommandTest):
         inputs = ROOT / "tests" / "fuzz" / "inputs"
         for name, stand_in in {"osu_allreduce.txt": inputs / "logs/osu.txt", "matrix.mtx": inputs / "matrix/symmetric.mtx",
                                "osu_latency.txt": "pingpong.csv", "messages.json": "two-cores.json", "probes.json": "two-cores.json",
-                               "calls.json": "two-cores.json", "offload.json": "two-cores.json"}.items():
+                               "calls.json": "two-cores.json", "offload.json": "two-cores.json",
+                               "all_reduce.log": inputs / "logs/nccl-debug.txt"}.items():
             shutil.copy(self.work / stand_in, self.work / name)
         for command in commands("sh"):
             if command[0] not in ("probe", "profile", "tune", "diagnose") and "--measure" not in command:
