@@ -84,6 +84,9 @@ OwnAlgorithm read_proved_steps(const Field& steps, const Context& context, const
                            most_api_work));
   if (checked.proof.fault) steps.fail(name + " is wrong: " + *checked.proof.fault);
   if (checked.proof.caveat) reply.warnings.push_back(name + ": " + *checked.proof.caveat);
+  if (problem_for(*side.machine, request).gpus)
+    reply.warnings.push_back(
+        name + ": it is priced as MPI messages between the GPUs, and not by NCCL's channels");
   return std::move(checked.algorithm);
 }
 

@@ -4,8 +4,10 @@
 
 #include "cli/against.hpp"
 #include "cli/forecast_reply.hpp"
+#include "cli/gpu_bandwidth.hpp"
 #include "cli/options.hpp"
 #include "cli/report/parts.hpp"
+#include "collectives/algorithms/gpu_catalogue.hpp"
 #include "collectives/libraries/implementation.hpp"
 
 namespace collcast::cli {
@@ -89,7 +91,10 @@ std::string name_with_structure(const Machine& machine, const Field& options) {
 /// The page colours algorithms by these lists, which no option changes.
 Json names_by_collective() {
   Json names = Json::object();
-  for (const Algorithm& entry : catalogue()) names[name_of(entry.collective)].push_back(entry.name);
+  for (const Library& library : {Library{}, parse_library("nccl")}) {
+    for (const Algorithm& entry : algorithms_for(on_any_gpus({.library = library})))
+      names[name_of(entry.collective)].push_back(entry.name);
+  }
   return names;
 }
 
@@ -205,7 +210,9 @@ Reply run_report(const Field& options, Context& context) {
   }
   data["algorithms"] = names_by_collective();
   data["predictions"] = json_list(call.prediction.forecasts, [&](const Forecast& each) {
-    return forecast_to_json(each, call);
+    Json json = forecast_to_json(each, call);
+    add_gpu_keys(json, request.collective, call, each);
+    return json;
   });
   data["curves"] = curves_data(curves);
   data["winners"] = winners_data(machine, request, curves, reply);

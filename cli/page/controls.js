@@ -16,12 +16,12 @@ function setField(input, value) {
 async function offerControls() {
   const form = byId("controls");
   const question = new Question(form, byId("status"), byId("views"));
-  const [presets, catalogue] = await Promise.all([ask("presets", {}), ask("algorithms", {})]);
-  const fault = presets.error ?? catalogue.error;
+  const [presets, forHosts, forGpus] = await Promise.all([ask("presets", {}), ask("algorithms", {}), ask("algorithms", { library: "nccl" })]);
+  const fault = presets.error ?? forHosts.error ?? forGpus.error;
   if (fault) return question.markOld(sentence(fault.message));
-  const { algorithms } = catalogue;
+  const algorithms = [...forHosts.algorithms, ...forGpus.algorithms];
   const machines = [...presets.named, ...presets.presets.map((preset) => preset.name)];
-  const offerAlgorithms = () => offerChoices(form.algorithm, algorithms.filter((each) => each.collective === form.collective.value).map((each) => each.name), "the fastest");
+  const offerAlgorithms = () => offerChoices(form.algorithm, unique(algorithms.filter((each) => each.collective === form.collective.value).map((each) => each.name)), "the fastest");
   offerChoices(form.machine, machines);
   offerChoices(byId("machines"), machines);
   offerChoices(form.collective, unique(["allreduce", ...algorithms.map((each) => each.collective)]));

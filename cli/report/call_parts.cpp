@@ -89,6 +89,7 @@ Json winners_data(const Machine& machine, const Request& request, const Sweep& c
 }
 
 Json timeline_data(const Machine& machine, const Request& request, const Forecast& forecast) {
+  if (!request.level.empty()) throw Error("A timeline is of the whole machine; leave out --level.");
   const Problem problem = problem_for(machine, request);
   Choice choice = choice_for(machine, problem, forecast.algorithm);
   if (request.protocol) choice.protocol = request.protocol;

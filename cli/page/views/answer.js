@@ -55,6 +55,7 @@ function drawAnswer(parent, report, fetchRules) {
     ["Time", (row) => time(row.time_us), "number"],
     ["90% interval", (row) => `${time(row.low_us)} – ${time(row.high_us)}`, "number"],
     ["Gain", (row) => times(usual && row.time_us > 0 ? usual.time_us / row.time_us : null), "number"],
+    ...("busbw_gbytes" in predictions[0] ? [["busbw, GB/s", (row) => row.busbw_gbytes.toPrecision(3), "number"], ["Protocol", (row) => row.protocol ?? ""]] : []),
     ["Rests on", basisOf, "basis"],
   ], predictions, view.section);
   element("p", `Gain is over the default. ${report.library_only ? `Only the algorithms of ${library} are listed.` : `† Not in ${library}.`}`, view.section);

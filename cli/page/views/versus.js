@@ -20,7 +20,7 @@ function drawVersus(parent, report) {
   new View(parent, "Ratio of their times", chosen && describeRatio(report, chosen))
     .chart([line("ratio", points, COLOURS[0]), ...band(defined, "ratio_low", "ratio_high", COLOURS[0]),
             line("equal", points.map(({ x }) => ({ x, y: 1 })), INK, { borderWidth: 1, borderDash: DASHES[2] })],
-           { x: sizeAxis(), y: logAxis("Below 1, the first is faster", (ratio) => `${ratio}×`) })
+           { x: sizeAxis(), y: { ...logAxis("Below 1, the first is faster", (ratio) => `${ratio}×`), suggestedMin: 0.5, suggestedMax: 2, bounds: "data" } })
     .offerCsv(rows)
     .numbers("The ratio at each size", [
       ["Size", (row) => size(row.bytes), "number"],
