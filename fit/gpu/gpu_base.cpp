@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <map>
+
 #include "collectives/algorithms/gpu_catalogue.hpp"
 #include "collectives/forecast/predict.hpp"
 #include "collectives/libraries/implementation.hpp"

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <limits>
+#include <map>
 #include <set>
 
 #include "collectives/libraries/nccl/own_model.hpp"
