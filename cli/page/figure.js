@@ -59,7 +59,7 @@ function logAxis(title, format, base) {
   const isRound = (value) => /^[125]e/.test(value.toExponential());
   const atRoundValues = (axis) => {
     const wide = axis.max / axis.min > 1000;
-    axis.ticks = axis.ticks.filter(({ value }) => (wide ? value.toExponential().startsWith("1e") : isRound(value) || axis.max / axis.min < 5));
+    axis.ticks = axis.ticks.filter(({ value }) => value >= axis.min && value <= axis.max && (wide ? value.toExponential().startsWith("1e") : isRound(value) || axis.max / axis.min < 5));
   };
   return { type: "logarithmic", title: { display: true, text: title }, ticks: { callback: format, maxRotation: 0 }, afterBuildTicks: base ? atPowers : atRoundValues };
 }
