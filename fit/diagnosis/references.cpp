@@ -12,7 +12,7 @@ namespace collcast::diagnosis {
 namespace {
 
 /// What may not differ between two runs of one call. The library and its settings may.
-auto call_of(const Measurement& row) {
+auto unchanging_parts(const Measurement& row) {
   return std::tie(row.kind, row.ranks, row.level, row.statistic, row.op, row.root, row.gpu_buffers,
                   row.nonblocking, row.groups);
 }
@@ -22,13 +22,13 @@ class OtherRun {
  public:
   explicit OtherRun(const std::vector<Measurement>& rows) {
     for (const Measurement& row : rows) {
-      if (row.time_us >= shortest_time_us) rows_[call_of(row)][row.bytes].push_back(&row);
+      if (row.time_us >= shortest_time_us) rows_[unchanging_parts(row)][row.bytes].push_back(&row);
     }
   }
 
   /// The same algorithm where it was timed; else the default, or the only one.
   [[nodiscard]] std::optional<Sample> match(const Measurement& row) const {
-    const auto sizes = rows_.find(call_of(row));
+    const auto sizes = rows_.find(unchanging_parts(row));
     if (sizes == rows_.end() || !sizes->second.contains(row.bytes)) return std::nullopt;
     std::vector<const Measurement*> rows = sizes->second.at(row.bytes);
     std::erase_if(rows, [&](const Measurement* other) {
@@ -52,11 +52,12 @@ class OtherRun {
     });
     const auto differs = [&](Row other) { return other->algorithm != rows[0]->algorithm; };
     if (rows.empty() || std::ranges::any_of(rows, differs)) return std::nullopt;
-    return sample_of(std::move(rows));
+    return merged_sample(std::move(rows));
   }
 
  private:
-  std::map<decltype(call_of(Measurement{})), std::map<Bytes, std::vector<const Measurement*>>>
+  std::map<decltype(unchanging_parts(Measurement{})),
+           std::map<Bytes, std::vector<const Measurement*>>>
       rows_;
 };
 

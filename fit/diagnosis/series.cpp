@@ -52,7 +52,7 @@ std::vector<Rows> tables_of(const Rows& rows) {
 std::vector<Sample> samples_of(const Rows& rows) {
   std::vector<Sample> samples;
   for (Rows& alike : grouped_by(rows, [](const Measurement& row) { return row.bytes; }))
-    samples.push_back(sample_of(std::move(alike)));
+    samples.push_back(merged_sample(std::move(alike)));
   std::ranges::sort(samples, {}, &Sample::bytes);
   return samples;
 }
@@ -99,14 +99,15 @@ void Sample::object(Objection reason) {
   if (!objection && !is_settled) objection = std::move(reason);
 }
 
-Sample sample_of(std::vector<const Measurement*> rows) {
+Sample merged_sample(std::vector<const Measurement*> rows) {
   std::vector<double> times_us;
   std::vector<double> spreads;
   for (const Measurement* const row : rows) {
     times_us.push_back(row->time_us);
     spreads.push_back(row->spread.value_or(0));
   }
-  return {.bytes = rows[0]->bytes,
+  const Bytes bytes = rows[0]->bytes;
+  return {.bytes = bytes,
           .time_us = median(times_us),
           .spread = std::max(median(spreads), relative_spread(times_us)),
           .rows = std::move(rows)};

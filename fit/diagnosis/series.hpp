@@ -64,7 +64,7 @@ struct Series {
 std::vector<Series> series_of(const std::vector<Measurement>& rows);
 
 /// The rows as one size of a series.
-Sample sample_of(std::vector<const Measurement*> rows);
+Sample merged_sample(std::vector<const Measurement*> rows);
 
 /// A collective, or messages between ranks. Other rows time a core's own work.
 bool is_communication(const Measurement& row);

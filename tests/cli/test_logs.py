@@ -2,7 +2,9 @@
 
 import json
 import re
+import shutil
 import subprocess
+import unittest
 
 from support import BUILD, ROOT, CommandTest
 
@@ -191,6 +193,7 @@ class Rates(LogTest):
         self.assertAlmostEqual(machine["node"]["link"][-1]["per_byte_us"] * 32 * 262144, 681.18, delta=15)
 
 
+@unittest.skipUnless(shutil.which("time"), "GNU time is absent")
 class Memory(CommandTest):
     def test_import_keeps_no_rows(self):
         """A row takes over 400 bytes as a record, and 1,500 as JSON in memory."""
