@@ -85,9 +85,8 @@ class LaunchReader {
       name = name.substr(0, end);
     }
     JobLayout& layout = launch_.layout;
-    if (is_among(name, {"mca", "gmca"})) {
-      keep_setting(launch_.settings, value, second_value);
-    } else if (is_among(name, {"genv", "env"}) && value.find('=') == std::string_view::npos) {
+    if (is_among(name, {"mca", "gmca"}) ||
+        (is_among(name, {"genv", "env"}) && value.find('=') == std::string_view::npos)) {
       keep_setting(launch_.settings, value, second_value);
     } else if (is_among(name, {"oversubscribe", "overcommit"}) && dialect_ == Dialect::mpirun) {
       keep_setting(launch_.settings, "oversubscribe", "1");
