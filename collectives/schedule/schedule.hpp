@@ -209,7 +209,9 @@ struct Schedule {
 
   template <typename Rule>
   Schedule& then(Rule rule, RankMap map = {}) {
-    phases.push_back({std::move(rule), std::move(map)});
+    Phase& phase = phases.emplace_back();
+    phase.rule.template emplace<Rule>(std::move(rule));
+    phase.map = std::move(map);
     return *this;
   }
 

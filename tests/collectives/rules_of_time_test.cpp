@@ -1,6 +1,7 @@
 #include <doctest/doctest.h>
 
 #include <map>
+#include <utility>
 
 #include "collectives/schedule/programs.hpp"
 #include "collectives/timing/timing.hpp"

@@ -148,9 +148,9 @@ class Miniature {
              (part.times->is_interleaved() || has_links);
     };
     if (tiling_.splits_nodes() || std::ranges::any_of(parts_, is_hard)) return rough_bound;
-    const auto has_steps = [&](const Phase& phase) {
+    const auto has_steps = [](const Phase& phase) {
       const auto* const steps = std::get_if<Steps>(&phase.rule);
-      return steps != nullptr && steps->steps > 0 && !(steps->symmetry && steps->symmetry->ring);
+      return steps != nullptr && steps->steps > 0;
     };
     return has_links && std::ranges::any_of(schedule_.phases, has_steps) ? linked_bound
                                                                          : miniature_bound;
