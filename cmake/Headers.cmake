@@ -33,6 +33,9 @@ set(collcast_public_headers
     collectives/spmv/exchange.hpp
     collectives/spmv/kernel_cost.hpp
     collectives/spmv/ranking.hpp
+    collectives/study/own_algorithm.hpp
+    collectives/study/own_forecast.hpp
+    collectives/study/textbook.hpp
     collectives/timing/fast_state.hpp
     collectives/timing/pricer.hpp
     collectives/timing/shared_resources.hpp
@@ -66,6 +69,7 @@ set(collcast_public_headers
     models/files/json_document.hpp
     models/files/machine_file.hpp
     models/files/measurement_file.hpp
+    models/files/simulator_files.hpp
     models/files/text_file.hpp
     models/in_network.hpp
     models/machine.hpp

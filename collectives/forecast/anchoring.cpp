@@ -220,6 +220,11 @@ void weigh_neighbours(Anchoring& result, const std::vector<double>& log_ratios) 
   const Eigen::VectorXd weights = Eigen::LLT<Eigen::Ref<Eigen::MatrixXd>>(among).solve(with_call);
   result.weights.assign(weights.begin(), weights.end());
   result.log_correction = weights.dot(Eigen::Map<const Eigen::VectorXd>(log_ratios.data(), count));
+  for (Eigen::Index index = 0; index < count; ++index) {
+    if (!sites[index].is_stand_in)
+      result.largest_miss =
+          std::max(result.largest_miss, std::abs(log_ratios[index] - result.log_correction));
+  }
   result.variance = std::max(
       0.0, residual_covariance(deviations, result.site, result.site) - weights.dot(with_call));
 }

@@ -29,6 +29,7 @@ struct Anchoring {
   std::vector<double> weights;
   double log_correction = 0;
   double variance = 0;
+  double largest_miss = 0;  ///< Of the corrected physics, among neighbours that have a schedule.
   // Between two sizes of this very job: the doubt about the curve's shape, and, if nothing happens
   // between them, the time on a curve drawn through the two.
   double shape_deviation = 0;

@@ -141,7 +141,8 @@ class Assessor {
     result_.model_deviation = std::sqrt(anchoring.variance);
     add(result_.model_deviation, Cause::machine, machine_key_, another_launch);
     if (anchoring.basis == Basis::physics)
-      add(result_.model_deviation, Cause::schedule, schedule_key_, untimed_algorithm);
+      add(result_.model_deviation, Cause::schedule, schedule_key_,
+          std::max(untimed_algorithm, anchoring.largest_miss / z_90));
     add_half_shared(result_.model_deviation, Cause::shape, anchoring.shape_deviation);
     const Distance& beyond = anchoring.beyond;
     add_distance(beyond, slope_beyond_anchors * beyond.size);
