@@ -9,8 +9,8 @@ namespace collcast {
 namespace {
 
 /// A gain counts for its expected value less this many deviations, so that a change must win with
-/// odds of about two to one.
-constexpr double caution = 0.43;
+/// odds of about three to two.
+constexpr double caution = 0.25;
 /// A smaller gain does not show in a run, and is not worth a rule.
 constexpr double least_useful_gain = 0.03;
 
