@@ -71,6 +71,7 @@ set(collcast_public_headers
     models/files/measurement_file.hpp
     models/files/simulator_files.hpp
     models/files/text_file.hpp
+    models/gpu.hpp
     models/in_network.hpp
     models/machine.hpp
     models/measurement.hpp

@@ -44,6 +44,7 @@ def jobs(work: Path) -> dict[str, tuple[int, Callable[[int], Arguments]]]:
         "fit: sizes of a ping-pong": (2000, lambda count: ["fit", pingpong(count)]),
         "fit: calls": (1000, lambda count: ["fit", calls(count)]),
         "validate: calls": (3000, lambda count: ["validate", "hdr", calls(count)]),
+        "diagnose: calls": (1000, lambda count: ["diagnose", calls(count), "--ppn", 1]),
         "predict: ranks": (10_000, lambda count: ["predict", "hdr", *allreduce, "--ranks", count, "--bytes", "1MiB"]),
         "predict: sizes": (200, lambda count: [
             "predict", "hdr", *allreduce, "--ranks", 64, "--bytes", ",".join(str(512 * (size + 1)) for size in range(count))]),
