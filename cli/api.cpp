@@ -1,6 +1,6 @@
 #include "cli/api.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chrono>
 

@@ -1,6 +1,6 @@
 #include "cli/forecast_reply.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/against.hpp"
 #include "cli/options.hpp"

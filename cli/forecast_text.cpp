@@ -1,6 +1,6 @@
 #include "cli/forecast_text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/gpu_bandwidth.hpp"
 #include "cli/text_table.hpp"

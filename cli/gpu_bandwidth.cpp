@@ -1,6 +1,6 @@
 #include "cli/gpu_bandwidth.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace collcast::cli {
 namespace {

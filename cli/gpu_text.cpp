@@ -1,6 +1,6 @@
 #include "cli/gpu_text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/text_table.hpp"
 #include "models/gpu.hpp"

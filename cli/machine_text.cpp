@@ -1,6 +1,6 @@
 #include "cli/machine_text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/gpu_text.hpp"
 #include "cli/text_table.hpp"

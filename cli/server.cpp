@@ -1,6 +1,6 @@
 #include "cli/server.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <httplib.h>
 #include <malloc.h>
 

@@ -1,6 +1,6 @@
 #include "cli/table_options.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <climits>
 #include <cstdio>

@@ -1,6 +1,6 @@
 #include "cli/tuning_bench.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <deque>
 

@@ -1,8 +1,10 @@
 # Settings that every target of the project shares.
 function(collcast_configure target)
   if(COLLCAST_UNITY)
-    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 32)
   endif()
+  # A static library need not wait for those that it links.
+  set_target_properties(${target} PROPERTIES OPTIMIZE_DEPENDENCIES ON)
   set_property(GLOBAL APPEND PROPERTY collcast_targets ${target})
   target_compile_features(${target} PUBLIC cxx_std_20)
   # Designated initialisers leave out fields on purpose.

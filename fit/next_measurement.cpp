@@ -1,6 +1,6 @@
 #include "fit/next_measurement.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "collectives/forecast/anchoring.hpp"
 #include "collectives/forecast/interval.hpp"

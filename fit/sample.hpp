@@ -16,9 +16,10 @@ std::vector<Item> sample_of(const std::vector<Item>& items, std::size_t most) {
   sample.reserve(most);
   for (std::size_t part = 0; part < most; ++part) {
     const std::size_t begin = part * items.size() / most;
-    const auto length = static_cast<double>((part + 1) * items.size() / most - begin);
+    const std::size_t end = (part + 1) * items.size() / most;
     const double offset = std::fmod(static_cast<double>(part) * std::numbers::phi, 1.0);
-    sample.push_back(items[begin + static_cast<std::size_t>(offset * length)]);
+    sample.push_back(
+        items[begin + static_cast<std::size_t>(offset * static_cast<double>(end - begin))]);
   }
   return sample;
 }

@@ -1,6 +1,6 @@
 #include "fit/validate.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "collectives/algorithms/catalogue.hpp"
 #include "collectives/forecast/anchoring.hpp"

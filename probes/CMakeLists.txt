@@ -21,6 +21,8 @@ if(MPI_CXX_FOUND)
   file(GLOB profiler_sources CONFIGURE_DEPENDS profiler/*.?pp)
   add_library(collcast-profiler MODULE ${profiler_sources})
   collcast_configure(collcast-profiler)
+  # Its own MPI calls pass through the wrappers unrecorded. Joined with them, that looks like recursion.
+  set_source_files_properties(profiler/recorder.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   target_link_libraries(collcast-profiler PRIVATE collcast_models MPI::MPI_CXX ${CMAKE_DL_LIBS})
   # It is loaded into others' programs, where only MPI's names may be replaced.
   target_link_options(collcast-profiler PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/profiler/exports.map)

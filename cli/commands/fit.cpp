@@ -1,6 +1,6 @@
 #include "fit/fit.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chrono>
 

@@ -1,6 +1,6 @@
 #include "fit/validate.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/options.hpp"
 #include "cli/text_table.hpp"

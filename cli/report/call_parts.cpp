@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/forecast_reply.hpp"
 #include "cli/report/parts.hpp"

@@ -1,6 +1,6 @@
 #include "collectives/advice/transport.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

@@ -7,7 +7,19 @@
 namespace collcast {
 namespace {
 
+Plan plan_stand_in(const Problem& problem, const Choice& choice, const AnchoredChoice& timed) {
+  const std::string& stand_in = stand_in_for(problem, timed);
+  return {stand_in_schedule(problem, timed),
+          (choice.entry == nullptr ? "no schedule; scaled like "
+                                   : "unlike its schedule; scaled like ") +
+              stand_in,
+          true};
+}
+
 Plan plan_default(const Machine& machine, const Problem& problem, const Choice& choice) {
+  if (const AnchoredChoice* const timed = timings_of(machine, problem, choice);
+      timed != nullptr && !timed->stand_ins.empty())
+    return plan_stand_in(problem, choice, *timed);
   const InferredDefault* inferred = nullptr;
   for (const InferredDefault& each : machine.inferred_defaults) {
     if (each.collective == problem.collective && each.from_bytes <= problem.bytes())
@@ -24,18 +36,9 @@ Plan plan_offload(const Machine& machine, const Problem& problem, const Choice& 
   const auto obstacle = offload_obstacle(*machine.in_network, problem.collective, problem.bytes(),
                                          problem.layout.nodes(), problem.datatype, problem.op);
   if (!obstacle) return {build_schedule(problem, choice)};
-  Plan plan = plan_choice(machine, problem, {});
+  Plan plan = plan_default(machine, problem, Choice{}.resolved(problem.collective));
   plan.note = "not offloaded: " + *obstacle;
   return plan;
-}
-
-Plan plan_stand_in(const Problem& problem, const Choice& choice, const AnchoredChoice& timed) {
-  const std::string& stand_in = stand_in_for(problem, timed);
-  return {stand_in_schedule(problem, timed),
-          (choice.entry == nullptr ? "no schedule; scaled like "
-                                   : "unlike its schedule; scaled like ") +
-              stand_in,
-          true};
 }
 
 }  // namespace
@@ -120,12 +123,12 @@ Choice resolved_on(const Machine& machine, const Problem& problem, const Choice&
 
 Plan plan_choice(const Machine& machine, const Problem& problem, const Choice& wanted) {
   const Choice choice = resolved_on(machine, problem, wanted);
+  if (choice.is_default() && !problem.gpus) return plan_default(machine, problem, choice);
   const AnchoredChoice* const timed = timings_of(machine, problem, choice);
   if (timed != nullptr && !timed->stand_ins.empty()) return plan_stand_in(problem, choice, *timed);
   if (choice.entry == nullptr) throw Error(choice.text() + " has no schedule, and was not timed");
   if (problem.gpus) return {build_schedule(problem, choice)};
   if (choice.entry->is(Algorithm::in_network)) return plan_offload(machine, problem, choice);
-  if (choice.is_default()) return plan_default(machine, problem, choice);
   return {build_schedule(problem, choice)};
 }
 

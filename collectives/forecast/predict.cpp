@@ -1,6 +1,6 @@
 #include "collectives/forecast/predict.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "collectives/algorithms/catalogue.hpp"
 #include "collectives/algorithms/defaults.hpp"

@@ -1,6 +1,6 @@
 #include "collectives/spmv/ranking.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "collectives/forecast/parallel.hpp"
 #include "collectives/forecast/predict.hpp"

@@ -42,7 +42,7 @@ class Tape {
 
   Cost add_term(const Term& term, double us) {
     if (mode_ == Mode::off || us == 0) return {us, 0};
-    terms_.push_back({term, 1});
+    terms_.emplace_back(term, 1);
     return {us, static_cast<std::uint32_t>(terms_.size() - 1)};
   }
   /// A cost that pays the term of `cost` so many times.

@@ -1,6 +1,6 @@
 #include "fit/anchoring/anchors.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 #include <set>

@@ -1,6 +1,6 @@
 #include "fit/diagnosis/diagnosis.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

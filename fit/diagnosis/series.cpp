@@ -1,6 +1,6 @@
 #include "fit/diagnosis/series.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <set>

@@ -1,6 +1,6 @@
 #include "fit/diagnosis/summary.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "fit/diagnosis/checks.hpp"
 #include "fit/diagnosis/forecasts.hpp"

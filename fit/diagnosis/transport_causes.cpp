@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "fit/diagnosis/checks.hpp"
 #include "fit/diagnosis/inquiry.hpp"

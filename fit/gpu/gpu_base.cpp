@@ -1,6 +1,6 @@
 #include "fit/gpu/gpu_base.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 

@@ -1,6 +1,6 @@
 #include "fit/gpu/gpu_kernels.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "collectives/algorithms/gpu_catalogue.hpp"
 #include "collectives/forecast/predict.hpp"

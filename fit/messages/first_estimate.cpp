@@ -1,6 +1,6 @@
 #include "fit/messages/first_estimate.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

@@ -1,6 +1,6 @@
 #include "fit/messages/rates.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <functional>
 #include <set>

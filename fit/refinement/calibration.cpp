@@ -1,6 +1,6 @@
 #include "fit/refinement/calibration.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <numbers>
 

@@ -1,6 +1,6 @@
 #include "fit/timings/anomalies.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "fit/messages/piecewise.hpp"
 

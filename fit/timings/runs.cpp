@@ -1,6 +1,6 @@
 #include "fit/timings/runs.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <functional>
 #include <set>

@@ -1,6 +1,6 @@
 #include "fit/tuning/checks.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <numeric>
 #include <set>

@@ -1,6 +1,6 @@
 #include "fit/tuning/program_trial.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "fit/tuning/samples.hpp"
 #include "models/statistics.hpp"

@@ -1,6 +1,6 @@
 #include "fit/tuning/proposal.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

@@ -1,6 +1,6 @@
 #include "models/files/json.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "models/files/json_document.hpp"
 

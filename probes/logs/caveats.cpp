@@ -1,6 +1,6 @@
 #include "probes/logs/caveats.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "collectives/algorithms/catalogue.hpp"
 

@@ -1,6 +1,6 @@
 #include "probes/logs/job.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cctype>
 #include <utility>

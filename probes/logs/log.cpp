@@ -1,6 +1,6 @@
 #include "probes/logs/log.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <functional>

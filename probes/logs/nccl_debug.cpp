@@ -1,6 +1,6 @@
 #include "probes/logs/nccl_debug.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "models/files/text_file.hpp"
 

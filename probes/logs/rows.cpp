@@ -1,6 +1,6 @@
 #include "probes/logs/rows.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 #include <cctype>

@@ -1,7 +1,7 @@
 // Prints how far the default forecast is from the reference simulator, on seeded random problems
 // that are too large for it to simulate: odd node counts, several ranks a node, and every network.
 // Usage: collcast-estimates [PROBLEMS_PER_ALGORITHM [SEED [MOST_MESSAGES [ONLY]]]]
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <ctime>
 #include <iostream>

@@ -1,6 +1,6 @@
 #include "collectives/libraries/mpich/table/tree.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <fstream>
 

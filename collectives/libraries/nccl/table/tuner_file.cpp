@@ -1,7 +1,7 @@
 // The file of NCCL's example tuner plug-in. The plug-in gives a call that matches no line one
 // channel, and a line cannot say "as usual". So every call gets a line, which names NCCL's own
 // choice unless a rule has another, and asks for 0 channels, which leaves their number to NCCL.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <limits>
 #include <map>

@@ -1,6 +1,6 @@
 #include "collectives/libraries/openmpi/table/rules.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "collectives/libraries/openmpi/table/parts.hpp"
 #include "models/files/text_file.hpp"

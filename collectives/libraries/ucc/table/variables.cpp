@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "collectives/libraries/ucc/defaults.hpp"
 #include "collectives/selection/format.hpp"
