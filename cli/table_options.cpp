@@ -107,8 +107,8 @@ Flags table_flags() {
                {"ranks", list, "Job sizes; each one's rules apply up to the next"},
                {"bytes", list, "SMALLEST:LARGEST to search; the outer rules run on beyond them"},
                {"min_gain", number,
-                "Keep the default unless a choice beats it by this fraction (default: the "
-                "machine's own error)"},
+                "Keep the default unless a choice beats it by this fraction (default: "
+                "unless a gain is likely)"},
                {"mpich_tree", input,
                 "MPICH's libmpi.so or generic.json (default: the one on the library path)"}};
 }

@@ -23,6 +23,25 @@ namespace {
 
 constexpr std::size_t max_fitted_collectives = 200'000;
 
+void refuse_too_many_calls(const std::vector<Measurement>& rows) {
+  if (rows.size() <= max_fitted_collectives) return;
+  const auto call_of = [](const Measurement& row) {
+    return std::tuple(row.kind, std::string_view(row.algorithm), std::string_view(row.protocol),
+                      row.ranks, row.ranks_per_node, row.bytes, row.segment_bytes, row.fanout,
+                      row.datatype, row.op, row.root);
+  };
+  std::set<decltype(call_of(rows[0]))> calls;
+  for (const Measurement& row : rows) {
+    if (row.collective() && !row.is(Collective::pingpong)) calls.insert(call_of(row));
+    if (calls.size() > max_fitted_collectives) {
+      throw InputError(row.source,
+                       fmt::format("there are more different calls of collectives than the limit "
+                                   "of {} for one fit",
+                                   max_fitted_collectives));
+    }
+  }
+}
+
 void assume_levels(std::vector<Measurement>& rows, FitResult& result) {
   for (Measurement& row : rows) {
     if (row.collective() || row.is_local() || !row.level.empty()) continue;
@@ -117,6 +136,7 @@ void list_assumptions(FitResult& result) {
 }  // namespace
 
 FitResult fit_machine(const MeasurementSet& measurements, const FitOptions& given_options) {
+  refuse_too_many_calls(measurements.measurements);
   FitOptions options = given_options;
   if (!options.sockets) options.sockets = measurements.sockets_per_node;
   if (!options.cores_per_socket) options.cores_per_socket = measurements.cores_per_socket;
@@ -145,11 +165,6 @@ FitResult fit_machine(const MeasurementSet& measurements, const FitOptions& give
   const auto collectives = static_cast<std::size_t>(
       std::ranges::count_if(observations, [](const Observation& each) { return !each.level; }));
   std::vector<Observation> anchored = merge_repeats(found.unscheduled);
-  if (collectives + anchored.size() > max_fitted_collectives) {
-    throw Error(
-        fmt::format("{} different calls of collectives are above the limit of {} for one fit",
-                    collectives + anchored.size(), max_fitted_collectives));
-  }
 
   std::vector<Target> targets;
   std::vector<double> held_out;

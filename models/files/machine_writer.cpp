@@ -53,14 +53,14 @@ Json node_to_json(const Node& node) {
   });
   Json json = {{"sockets", node.sockets},
                {"cores_per_socket", or_null(node.cores_per_socket)},
-               {"nics", node.nics},
                {"link", curve_to_json(node.link)},
                {"memory", curve_to_json(node.memory)},
                {"cores_per_memory", or_null(node.cores_per_memory)},
                {"reductions", reductions},
                {"copy", curve_to_json(node.copy)},
-               {"first_touch", curve_to_json(node.first_touch)},
                {"call_us", node.call_us}};
+  if (node.nics > 1) json["nics"] = node.nics;
+  if (!node.first_touch.segments.empty()) json["first_touch"] = curve_to_json(node.first_touch);
   if (node.compute) json["compute"] = compute_to_json(*node.compute);
   if (node.gpu) json["gpu"] = gpu_to_json(*node.gpu);
   return json;

@@ -1,9 +1,14 @@
 #include "models/files/measurement_file.hpp"
 
+#include <fmt/format.h>
+
 #include "models/files/json_document.hpp"
 
 namespace collcast {
 namespace {
+
+/// A real one has two. The parser goes over an object's siblings each time that it ends one.
+constexpr std::size_t max_objects_in_a_part = 64;
 
 Measurement read_measurement(const Field& field) {
   Measurement row{.kind = field["kind"].parsed(parse_kind),
@@ -127,7 +132,16 @@ MeasurementSet visit_measurements(std::string_view text, const std::string& sour
   std::size_t rows = 0;
   // A wrong format or version explains a bad row, so it is reported first.
   std::optional<FieldError> bad_row;
+  std::size_t objects = 0;
   const auto keeps = [&](int depth, Event event, const nlohmann::json& value) {
+    if (event == Event::object_start) {
+      objects = is_in_list && depth == 2 ? 1 : objects + 1;
+      if (objects > max_objects_in_a_part) {
+        throw InputError({source}, fmt::format("a measurement or the heading holds more objects "
+                                               "than the limit of {}",
+                                               max_objects_in_a_part));
+      }
+    }
     if (depth == 1) {
       if (event == Event::key) is_named = value == "measurements";
       is_in_list = is_named && event == Event::array_start;

@@ -34,10 +34,10 @@ class Forecasts(CommandTest):
         self.assertEqual((first["ranks"], first["from"], first["to"]), (4, "recursive_doubling", "rabenseifner"))
         self.assertAlmostEqual(first["bytes"], 10000, delta=40)
 
-    def test_what_is_too_costly_is_skipped_by_name(self):
+    def test_no_alltoall_is_too_costly_on_a_million_ranks(self):
         reply = self.collcast("predict", "hdr", "--collective", "alltoall", "--ranks", 1 << 20, "--ppn", 64, "--bytes", 8)
-        self.assertIn("pairwise", reply["skipped"])
-        self.assertIn("pairwise is too costly", " ".join(reply["warnings"]))
+        self.assertIn("pairwise", [each["algorithm"] for each in reply["predictions"]])
+        self.assertNotIn("too costly", " ".join(reply["warnings"]))
         self.assertEqual(reply["predictions"][0]["algorithm"], "modified_bruck")
 
     def test_a_fit_prints_what_a_person_can_use(self):

@@ -52,10 +52,11 @@ class Limits(CommandTest):
         self.passes(1000000, "import", self.write("many.txt", "# OSU MPI Latency Test\n# Size Latency (us)\n" + "8 1.00\n" * 1_000_001))
         row = '{"kind":"pingpong","bytes":8,"time_us":1}'
         self.passes(1000000, "import", self.write("many.json", f'{{"format":"collcast-measurements","version":1,"measurements":[{",".join([row] * 1_000_001)}]}}'))
+        self.passes(64, "import", self.write("wide.json", '{"format": [' + "{}," * 10**6 + "0]}"))
         self.passes(200000, "fit", self.write("calls.csv", "collective,ranks,bytes,time_us\n" + "".join(f"bcast,4,{size},1\n" for size in range(1, 200_002))))
 
     def test_running_out_of_memory_is_an_error(self):
-        self.refuses("out of memory", "import", self.write("wide.json", '{"format": [' + "{}," * 10**7 + "0]}"), preexec_fn=cap_memory)
+        self.refuses("out of memory", "import", self.write("wide.json", '{"format": [' + "[]," * 10**7 + "0]}"), preexec_fn=cap_memory)
 
     def test_rules(self):
         self.passes(5000, "audit", "hdr", self.write("rules.conf", "1 2 1 1 5001\n" + "".join(f"{8 * size} {3 + size % 2} 0 0\n" for size in range(5001))))

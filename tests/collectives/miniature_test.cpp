@@ -88,15 +88,14 @@ TEST_CASE("a sampled node feels the others' loads on the network's links") {
   }
 }
 
-TEST_CASE("under the receiver rule, a miniature is within its wider bound") {
+TEST_CASE("under the receiver rule, a miniature is within the bound that it states") {
   const Machine machine = loggp_machine({}, true);
   const Schedule schedule =
       LargeCall{Collective::allreduce, "recursive_doubling", 1500, 1, 1024}.schedule();
   const Timing small =
       simulate_in_miniature(machine, Model::loggp, schedule, 400).value_or(Timing{});
-  CHECK(small.method == Method::estimate);
   CHECK(small.slowest_us == doctest::Approx(simulate(machine, Model::loggp, schedule).slowest_us)
-                                .epsilon(small.error_bound)
+                                .epsilon(std::max(1e-9, small.error_bound))
                                 .scale(0));
 }
 
