@@ -76,13 +76,15 @@ class Child {
         const std::map<std::string, std::string>& environment, bool shares_input) {
     std::array<int, 2> output{};
     std::array<int, 2> lifeline{};
-    if (pipe2(output.data(), O_CLOEXEC) != 0 || pipe2(lifeline.data(), O_CLOEXEC) != 0 ||
-        (id_ = fork()) < 0)
+    if (pipe2(output.data(), O_CLOEXEC) != 0 || pipe2(lifeline.data(), O_CLOEXEC) != 0)
       throw start_error();
+    id_ = fork();
+    if (id_ < 0) throw start_error();
     if (id_ == 0) become(command, environment, output[1], shares_input);
     setpgid(id_, id_);
     close(output[1]);
-    if ((watchdog_ = fork()) < 0) {
+    watchdog_ = fork();
+    if (watchdog_ < 0) {
       kill(-id_, SIGKILL);
       throw start_error();
     }

@@ -51,7 +51,7 @@ std::shared_ptr<const Machine> Context::machine(const Field& field) {
                unknown_name("machine", name, names).what());
   }
   constexpr std::size_t most_kept = 256;
-  Loaded loaded{
+  const Loaded loaded{
       std::make_shared<const Machine>(
           !is_api() ? load_machine(name) : field.parsed(may_read ? load_machine : preset_machine)),
       may_read ? modification_time(name) : std::nullopt};

@@ -16,6 +16,7 @@ std::string figure(double value) { return fmt::format("{:.4g}", value); }
 /// A piece's intercept is no latency and may be negative, so each is given by its first time.
 std::string classic_table(const Level& level) {
   std::vector<Bytes> starts;
+  starts.reserve(level.alpha_beta.segments.size() + level.loggp.size());
   for (const Segment& segment : level.alpha_beta.segments) starts.push_back(segment.from_bytes);
   for (const LogGpSegment& segment : level.loggp) starts.push_back(segment.from_bytes);
   std::ranges::sort(starts);

@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 /// The files that the loader would map for `program`; none if it is a script or static.
 std::vector<fs::path> libraries_of(const std::string& program) {
   const std::string command = "ldd -- " + shell_word(program) + " 2>/dev/null";
-  // NOLINTNEXTLINE(cert-env33-c): the one word that comes from the user is quoted.
+  // NOLINTNEXTLINE(bugprone-command-processor): the one word that comes from the user is quoted.
   const std::unique_ptr<FILE, int (*)(FILE*)> listing(popen(command.c_str(), "r"), pclose);
   std::vector<fs::path> libraries;
   std::array<char, PATH_MAX> line{};
@@ -168,6 +168,7 @@ Reply reply_with_table(const SelectionTable& table, TableFormat format,
   const std::vector<std::string> forwarding =
       implementation_of(table.library).forwarding_arguments("mpirun", exported.environment);
   std::vector<std::string> companions;
+  companions.reserve(exported.companions.size());
   for (const auto& companion : exported.companions) companions.push_back(companion.first);
   reply.json.update({{"format", name_of(format)},
                      {"table", exported.text},

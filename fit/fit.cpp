@@ -113,11 +113,14 @@ void warn_of_poor_fit(FitResult& result) {
   // Two allocations of one machine differ by up to a fifth.
   constexpr double poor_median_error = 0.25;
   const auto best = std::ranges::min_element(result.models, {}, &ModelError::median_error);
-  if (best == result.models.end() || best->median_error <= poor_median_error) return;
+  if (best == result.models.end()) return;
+  // Curves bend to noise too, which only the points left out can show.
+  const double error = std::max(best->median_error, best->held_out_median_error.value_or(0));
+  if (error <= poor_median_error) return;
   result.warnings.push_back(fmt::format(
       "the models explain little: the best is {:.0f}% from the timings in the median, so trust no "
       "forecast far from them; check --ranks, --ppn and the topology, and run `collcast diagnose`",
-      100 * best->median_error));
+      100 * error));
 }
 
 void list_assumptions(FitResult& result) {
@@ -188,7 +191,7 @@ FitResult fit_machine(const MeasurementSet& measurements, const FitOptions& give
     report_errors(model, targets,
                   collectives == 0 || model == Model::sendrecv ? held_out : std::vector<double>(),
                   result);
-  Observations anomalies = observations_of(machine, credible);
+  const Observations anomalies = observations_of(machine, credible);
   for (const auto& more :
        {std::cref(observations), std::cref(anomalies.items), std::cref(anomalies.unscheduled)})
     anchored.insert(anchored.end(), more.get().begin(), more.get().end());

@@ -58,6 +58,12 @@ Model Machine::best_model() const {
   throw Error("the machine has no model that covers all its levels");
 }
 
+std::vector<std::string> Machine::level_names() const {
+  std::vector<std::string> names(levels.size());
+  std::ranges::transform(levels, names.begin(), &Level::name);
+  return names;
+}
+
 std::optional<std::size_t> Machine::find_level(std::string_view level) const {
   const auto found = std::ranges::find(levels, level, &Level::name);
   if (found == levels.end()) return std::nullopt;

@@ -185,6 +185,7 @@ struct Machine {
   }
   /// The most detailed model that every level has.
   [[nodiscard]] Model best_model() const;
+  [[nodiscard]] std::vector<std::string> level_names() const;
   [[nodiscard]] std::optional<std::size_t> find_level(std::string_view level) const;
   /// The level of that name, or the nearest of the three standard levels that the machine has.
   [[nodiscard]] std::size_t level_or_nearest(std::string_view level) const;

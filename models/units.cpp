@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <cmath>
+#include <memory>
 
 #include "models/error.hpp"
 #include "models/names.hpp"
@@ -11,8 +12,8 @@ namespace collcast {
 std::optional<double> to_number(std::string_view text) {
   if (text.starts_with('+')) text.remove_prefix(1);
   double value = 0;
-  const char* const end = text.data() + text.size();
-  const auto [stop, fault] = std::from_chars(text.data(), end, value);
+  const char* const end = std::to_address(text.end());
+  const auto [stop, fault] = std::from_chars(std::to_address(text.begin()), end, value);
   if (fault != std::errc{} || stop != end) return std::nullopt;
   return value;
 }

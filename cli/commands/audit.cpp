@@ -75,7 +75,7 @@ Reply run_audit(const Field& options, Context& context) {
   for_logs["ranks"] = ranks.size() == 1 ? nlohmann::json(ranks[0]) : nlohmann::json();
   const MeasurementSet logs = read_measurements(Field(for_logs, ""), context);
 
-  Request job = read_request(options);
+  const Request job = read_request(options);
   const auto reduction = std::ranges::find_if(logs.measurements, [](const Measurement& row) {
     return is_reduction(row.collective().value_or(Collective::bcast));
   });

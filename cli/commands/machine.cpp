@@ -62,9 +62,7 @@ std::size_t level_to_export(const Machine& machine, const Field& options) {
   const std::optional<Field> name = options.find("level");
   if (!name) return farthest_known_level(machine);
   if (const auto level = machine.find_level(name->text())) return *level;
-  std::vector<std::string> known;
-  for (const Level& level : machine.levels) known.push_back(level.name);
-  name->fail(unknown_name("level", name->text(), known).what());
+  name->fail(unknown_name("level", name->text(), machine.level_names()).what());
 }
 
 Reply export_machine(const Machine& machine, const std::string& format, const Field& options) {

@@ -142,6 +142,7 @@ Reply run_predict(const Field& options, Context& context) {
     reply.take_notes(prediction);
   }
   if (result.points.size() > 1) merge_estimate_warnings(result, reply.warnings);
+  if (const auto warning = reversal_warning(result)) reply.warnings.push_back(*warning);
   std::optional<Rival> rival =
       sweep_rival(options, predict_flags(), context, side, ranks, sizes, reply);
   const bool explains = is_set(options, "explain");

@@ -184,6 +184,9 @@ class Neighbourhood {
     const auto crowding = [](const AnchoredJob& job) { return job.ranks_per_node; };
     Distance& beyond =
         result_.beyond = {curves_[kin].front().outside, outside(nodes_of), outside(crowding)};
+    // Many nodes and full nodes may each have been timed, and never both at once.
+    const auto ranks = [](const AnchoredJob& job) { return job.ranks; };
+    beyond.ranks_per_node = std::max(beyond.ranks_per_node, outside(ranks) - beyond.nodes);
     // Ranks that had only one node do not show how they share its link, which counts as a doubling.
     const auto shares_links = [&](const AnchoredJob& job) {
       return nodes_of(job) > 1 && crowding(job) > 1;

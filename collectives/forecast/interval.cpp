@@ -25,9 +25,18 @@ constexpr double each_rank_doubling = 0.15;
 /// largest size. A wrong slope puts each doubling of the size out by this much more.
 constexpr double slope_beyond_anchors = 0.12;
 /// What a larger job newly meets, a crowded link or a straggler, can only slow it, and more so
-/// within a node. Each doubling adds this much to the interval's upper half alone.
-constexpr double slowdown_by_nodes = 0.08;
+/// within a node. Each doubling moves the forecast up a little, and widens the interval's upper
+/// half: for nodes, by as much as another launch would.
+constexpr double usual_slowdown = 0.01;
+constexpr double slowdown_by_nodes = another_launch;
 constexpr double slowdown_by_crowding = 0.2;
+/// The physics does not know why it needs a correction, so away from the timings this share of it
+/// is in doubt. A correction above 1 is a stand-in's level, which says no more of its growth.
+constexpr double doubt_in_a_correction = 0.5;
+
+/// Anchors' residuals hold a parameter's error up to the share of the time that it had in them. One
+/// that had more than this was pinned down by the fit.
+constexpr double anchored_share = 0.25;
 
 /// With no anchors, a version 1 file's calibrated algorithm is allowed this for another job.
 constexpr double another_job = 0.1;
@@ -110,7 +119,15 @@ class Assessor {
   }
 
  private:
-  enum class Cause : std::uint8_t { machine, schedule, shape, distance, method, parameter };
+  enum class Cause : std::uint8_t {
+    machine,
+    schedule,
+    shape,
+    distance,
+    correction,
+    method,
+    parameter
+  };
 
   void add(double& total, Cause cause, std::size_t owner, double deviation) {
     if (deviation == 0) return;
@@ -146,6 +163,13 @@ class Assessor {
     add_half_shared(result_.model_deviation, Cause::shape, anchoring.shape_deviation);
     const Distance& beyond = anchoring.beyond;
     add_distance(beyond, slope_beyond_anchors * beyond.size);
+    if (anchoring.basis <= Basis::between) return;
+    // Signed, so that it cancels between two forecasts that are corrected alike.
+    add(result_.model_deviation, Cause::correction, machine_key_,
+        doubt_in_a_correction * std::clamp(anchoring.log_correction, -1.0, 1.0));
+    // GPUs have rails of their own, and no operating system to hold one of them up.
+    if (!schedule_.problem.gpus)
+      result_.log_correction += usual_slowdown * (beyond.nodes + beyond.ranks_per_node);
     result_.slowdown_deviation =
         std::hypot(slowdown_by_nodes * beyond.nodes, slowdown_by_crowding * beyond.ranks_per_node);
   }
@@ -176,13 +200,16 @@ class Assessor {
 
   void add_parameters() {
     if (machine_.trust.parameters.empty()) return;
+    const bool is_held = error_->anchoring && result_.basis == Basis::beyond;
     for (const auto& [parameter, share] : parameter_shares(machine_, model_, timing_, statistic_)) {
       const Provenance* const provenance = machine_.trust.provenance_of(parameter);
       if (provenance == nullptr) continue;
+      const double open_share =
+          is_held ? std::max(0.0, (share - anchored_share) / (1 - anchored_share)) : share;
       // Two machines that take a value from one source share its error; two fits do not.
       const std::size_t owner = provenance->origin == Origin::fitted ? machine_key_ : 0;
       add(result_.parameter_deviation, Cause::parameter,
-          key_of(parameter, provenance->source, owner), share * provenance->uncertainty);
+          key_of(parameter, provenance->source, owner), open_share * provenance->uncertainty);
       if (provenance->origin == Origin::assumed && share >= notable_share)
         result_.assumed.push_back(parameter + ": " + provenance->source);
     }

@@ -111,9 +111,7 @@ Machine at_one_level(const Machine& machine, std::size_t level) {
 std::size_t require_level(const Machine& machine, const std::string& name) {
   if (const auto level = machine.find_level(name)) return *level;
   if (is_standard_level(name)) return machine.level_or_nearest(name);
-  std::vector<std::string> known;
-  for (const Level& level : machine.levels) known.push_back(level.name);
-  throw unknown_name("level", name, known);
+  throw unknown_name("level", name, machine.level_names());
 }
 
 void note_caveats(const Machine& machine, const Problem& problem, Prediction& prediction) {

@@ -5,6 +5,19 @@
 #include "collectives/forecast/parallel.hpp"
 
 namespace collcast {
+namespace {
+
+std::string reversal_cause(const Forecast& shorter, const Forecast& longer) {
+  if (shorter.effective_algorithm != longer.effective_algorithm)
+    return "it changes from " + shorter.effective_algorithm + " to " + longer.effective_algorithm;
+  const auto physics_us = [](const Forecast& each) {
+    return each.time_us - each.breakdown.correction_us;
+  };
+  return physics_us(longer) >= physics_us(shorter) ? "as the timings show"
+                                                   : "its messages change protocol or algorithm";
+}
+
+}  // namespace
 
 Bytes first_size_where(const std::function<bool(Bytes)>& holds, Bytes low, Bytes high, Bytes unit,
                        double precision) {
@@ -51,6 +64,29 @@ std::vector<RankCrossover> rank_crossovers(const Sweep& result) {
     if (goes_on && !holds) found.push_back(last);
   }
   return found;
+}
+
+std::optional<std::string> reversal_warning(const Sweep& result) {
+  // Less is within the fast paths' tolerance, or a timing's noise.
+  constexpr double least_drop = 0.03;
+  std::map<std::string, std::string> first_reversals;
+  for (std::size_t index = 1; index < result.points.size(); ++index) {
+    const SweepPoint& point = result.points[index];
+    if (point.ranks != result.points[index - 1].ranks) continue;
+    const std::vector<Forecast>& shorter = result.points[index - 1].prediction.forecasts;
+    for (const Forecast& longer : point.prediction.forecasts) {
+      const auto before = std::ranges::find(shorter, longer.algorithm, &Forecast::algorithm);
+      if (before == shorter.end() || longer.time_us >= (1 - least_drop) * before->time_us) continue;
+      first_reversals.try_emplace(longer.algorithm, longer.algorithm + " at " +
+                                                        format_bytes(point.bytes) + " (" +
+                                                        reversal_cause(*before, longer) + ")");
+    }
+  }
+  if (first_reversals.empty()) return std::nullopt;
+  std::vector<std::string> items;
+  items.reserve(first_reversals.size());
+  for (const auto& each : first_reversals) items.push_back(each.second);
+  return "quicker than at the size before: " + join(items, ", ");
 }
 
 Sweep sweep(const Machine& machine, const Request& request, const std::vector<Rank>& ranks,

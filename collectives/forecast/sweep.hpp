@@ -51,6 +51,9 @@ struct RankCrossover {
 /// as powers of two and whole nodes favour some algorithms.
 std::vector<RankCrossover> rank_crossovers(const Sweep& result);
 
+/// Names each algorithm that is quicker for a longer message: where first, and why.
+std::optional<std::string> reversal_warning(const Sweep& result);
+
 /// The cheapest sequence of choices, where each change costs `penalty`. `costs` is by step, then
 /// choice.
 std::vector<std::size_t> cheapest_path(std::vector<std::vector<double>> costs, double penalty);

@@ -18,7 +18,7 @@ std::optional<Choice> built_in_twin(const Machine& machine, Model model, const S
     if (entry.collective != problem.collective || entry.name == default_algorithm ||
         entry.is(Algorithm::in_network) || entry.objection_to(problem))
       continue;
-    const Choice choice = choice_of(entry, problem.segment_bytes, problem.fanout);
+    Choice choice = choice_of(entry, problem.segment_bytes, problem.fanout);
     const Schedule other = plan_choice(machine, problem, choice).schedule;
     if (other.algorithm != entry.name || other.message_count() > max_listed_messages) continue;
     const std::optional<Timing> timing = evaluate(machine, model, other);

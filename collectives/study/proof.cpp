@@ -124,6 +124,7 @@ std::optional<std::string> fault_in_reach(const Problem& problem, const OwnAlgor
   for (Rank rank = 0; rank < ranks; ++rank) heard[rank].set(rank);
   for (const OwnAlgorithm::Step& step : algorithm.steps) {
     std::vector<Heard> sent;
+    sent.reserve(step.messages.size());
     for (const OwnAlgorithm::Message& message : step.messages) sent.push_back(heard[message.from]);
     for (std::size_t index = 0; index < sent.size(); ++index) {
       const OwnAlgorithm::Message& message = step.messages[index];

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <numeric>
 
 #include "collectives/schedule/programs.hpp"
@@ -27,6 +28,7 @@ class StepSweep {
   void run() {
     for (std::int64_t step = 0; step < rule_.steps && (state_.faithful || !state_.is_strict);
          ++step) {
+      const Endpoint before = clocks_.front();
       transfers_.clear();
       const Rank lanes = rule_.lanes_in(step);
       for (Rank lane = 0; lane < lanes; ++lane) collect(step, lane);
@@ -46,6 +48,7 @@ class StepSweep {
         pricer_.arrive(receiver, transfer.passage, transfer.moment);
         pricer_.touch(0, receiver.cpu, transfer.scratch, transfer.scratch);
       }
+      if (step > 0 && finish_steady_ring(before, rule_.steps - 1 - step)) return;
     }
   }
 
@@ -57,6 +60,27 @@ class StepSweep {
     Rank receiver;
     Elements scratch;
   };
+
+  /// Where one member stands for a whole ring, a step that moved all its clocks alike has left it
+  /// as it was, only later. So will the `rest`.
+  bool finish_steady_ring(const Endpoint& before, std::int64_t rest) {
+    if (period_ != 1 || !rule_.symmetry.value_or(Symmetry{}).ring) return false;
+    Endpoint& now = clocks_.front();
+    const Clock end = now.cpu;
+    const double pace_us = end.us - before.cpu.us;
+    const auto keeps_pace = [&](double earlier_us, double later_us) {
+      return std::abs(later_us - earlier_us - pace_us) <= 1e-9 * pace_us;
+    };
+    if (!keeps_pace(before.send_free.us, now.send_free.us) ||
+        !keeps_pace(before.receive_free.us, now.receive_free.us))
+      return false;
+    const auto times = static_cast<double>(rest);
+    for (Clock* const clock : {&now.cpu, &now.send_free, &now.receive_free})
+      *clock = pricer_.tape().extend(*clock, before.cpu, end, times);
+    now.idle_begin_us += times * (now.idle_begin_us - before.idle_begin_us);
+    now.idle_end_us += times * (now.idle_end_us - before.idle_end_us);
+    return true;
+  }
 
   void collect(std::int64_t step, Rank lane) {
     const std::size_t first = transfers_.size();

@@ -2,7 +2,7 @@
 #include <numeric>
 #include <queue>
 
-#include "collectives/timing/simulation.hpp"
+#include "collectives/timing/script_simulation.hpp"
 
 namespace collcast {
 namespace {
@@ -12,11 +12,11 @@ double ticks(const Clock& clock) { return std::round(clock.us * 1e6); }
 
 /// Sends, arrivals and local work all compete for a rank's CPU, oldest first. Data always travels
 /// at once; a rendezvous send only completes later. Nothing is shared between ranks.
-class HeldReceiverSimulation : public Simulation {
+class HeldReceiverSimulation : public ScriptSimulation {
  public:
-  using Simulation::Simulation;
+  using ScriptSimulation::ScriptSimulation;
 
-  Simulation& run() {
+  ScriptSimulation& run() {
     queued_.resize(processes.size());
     ready_age_.resize(processes.size());
     std::iota(ready_age_.begin(), ready_age_.end(), 0);

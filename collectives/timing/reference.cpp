@@ -1,16 +1,16 @@
+#include "collectives/timing/script_simulation.hpp"
 #include "collectives/timing/shared_resources.hpp"
-#include "collectives/timing/simulation.hpp"
 
 namespace collcast {
 namespace {
 
 /// An endpoint's own clocks depend only on its program, so each runs until it has to wait. Only the
 /// shared resources need events in the order of time.
-class ReferenceSimulation : public Simulation {
+class ReferenceSimulation : public ScriptSimulation {
  public:
-  using Simulation::Simulation;
+  using ScriptSimulation::ScriptSimulation;
 
-  Simulation& run() {
+  ScriptSimulation& run() {
     for (std::size_t actor = processes.size(); actor-- > 0;)
       woken.push_back(static_cast<Rank>(actor));
     run_woken();

@@ -1,116 +1,67 @@
 #include "collectives/timing/simulation.hpp"
 
-#include <utility>
-
-#include "collectives/timing/miniature/script_writer.hpp"
-
 namespace collcast {
 
 Simulation::Simulation(const Machine& machine, Model model, const Schedule& schedule,
                        std::vector<Span>* timeline)
-    : own_pricer_(std::in_place, machine, model, schedule,
-                  timeline == nullptr ? Tape::Mode::shared : Tape::Mode::separate),
-      pricer(*own_pricer_),
-      script(whole_script(pricer)),
-      flights(script.messages.size()),
-      processes(script.actions.size(), Process{.clocks = pricer.entering()}),
+    : pricer(machine, model, schedule,
+             timeline == nullptr ? Tape::Mode::shared : Tape::Mode::separate),
+      matched(match_messages(all_programs(schedule))),
+      messages(matched.messages),
+      processes(matched.programs.size(), Process{.clocks = pricer.entering()}),
+      schedule_(schedule),
       timeline_(timeline) {}
 
-Simulation::Simulation(Pricer& prices, Script miniature)
-    : pricer(prices),
-      script(std::move(miniature)),
-      flights(script.messages.size()),
-      processes(script.actions.size(), Process{.clocks = pricer.entering()}) {}
-
-void Simulation::post(Rank actor, std::uint32_t message) {
-  flights[message].posted = processes[actor].clocks.cpu;
-  flights[message].is_posted = true;
-  wake_watchers(message);
+Simulation::Message& Simulation::address(Rank endpoint) {
+  const Operation& send = next_operation(endpoint);
+  Message& message = messages[next_message(endpoint)];
+  message.from = endpoint;
+  message.to = send.peer;
+  message.bytes = send.range.count * width_of(schedule_.problem.datatype);
+  message.passage =
+      pricer.passage(endpoint, send.peer, send.range.count, send.duplex, Arrival::keep);
+  processes[endpoint].open_sends.push_back(next_message(endpoint));
+  return message;
 }
 
-void Simulation::reach(Rank actor, std::uint32_t message) {
-  Flight& flight = flights[message];
-  if (std::exchange(flight.is_ready, true)) return;
-  flight.ready = later(processes[actor].clocks.cpu, processes[actor].clocks.send_free);
-  wake_watchers(message);
-}
-
-bool Simulation::follow(Rank actor, const Script::Action& action) {
-  const Script::Lag& lag = script.lags[action.index];
-  const Flight& model = flights[lag.message];
-  const bool sends = action.verb == Verb::follow_send;
-  if (!(sends ? model.is_ready : model.is_posted)) {
-    watch(actor, lag.message);
-    return false;
+void Simulation::work_locally(Rank endpoint, const Operation& operation) {
+  if (endpoint >= schedule_.problem.ranks()) return;
+  Clock& cpu = processes[endpoint].clocks.cpu;
+  Span span{.activity = Span::Activity::reduce,
+            .rank = endpoint,
+            .bytes = operation.range.count * width_of(schedule_.problem.datatype),
+            .begin_us = cpu.us};
+  if (operation.type == Operation::Type::compute) {
+    span.activity = Span::Activity::compute;
+    cpu = pricer.tape().after(cpu, pricer.local(TermKind::compute, 0), operation.duration_us);
+  } else if (operation.type == Operation::Type::copy) {
+    span.activity = Span::Activity::copy;
+    cpu = pricer.tape().after(cpu, pricer.local(TermKind::copy, operation.range.count));
+  } else {
+    cpu = pricer.tape().after(cpu, pricer.local(TermKind::reduce, operation.range.count));
   }
-  Clock moment = sends ? model.ready : model.posted;
-  if (lag.us > 0) {
-    Tape& tape = pricer.tape();
-    const Flight& from = flights[lag.earlier];
-    const Flight& to = flights[lag.later];
-    const Cost& transit = script.messages[lag.message].passage.price->transit;
-    if (from.is_ready && to.ready.us > from.ready.us) {
-      moment = tape.extend(
-          moment, from.ready, to.ready,
-          lag.us / (lag.expected_us > 0 ? lag.expected_us : to.ready.us - from.ready.us));
-    } else if (transit.us > 0) {
-      moment = tape.after(moment, transit, lag.us / transit.us);
-    }
-  }
-  processes[actor].clocks.cpu = later(processes[actor].clocks.cpu, moment);
-  return true;
-}
-
-void Simulation::watch(Rank actor, std::uint32_t message) {
-  Process& process = processes[actor];
-  if (std::exchange(process.is_watching, true)) return;
-  process.next_watcher = std::exchange(flights[message].first_watcher, actor);
-}
-
-void Simulation::wake_watchers(std::uint32_t message) {
-  for (Rank actor = std::exchange(flights[message].first_watcher, nobody); actor != nobody;
-       actor = processes[actor].next_watcher) {
-    processes[actor].is_watching = false;
-    woken.push_back(actor);
-  }
-}
-
-void Simulation::work_locally(Rank actor, const Script::Chore& chore) {
-  Clock& cpu = processes[actor].clocks.cpu;
-  const double begin_us = cpu.us;
-  pricer.touch(0, cpu, chore.scratch, chore.count);
-  cpu = pricer.tape().after(cpu, chore.cost, chore.times);
-  if (timeline_ == nullptr || cpu.us == begin_us) return;
-  timeline_->push_back({chore.activity, actor, nobody,
-                        chore.count * width_of(pricer.schedule().problem.datatype), begin_us,
-                        cpu.us});
+  span.end_us = cpu.us;
+  if (timeline_ == nullptr || span.end_us == span.begin_us) return;
+  timeline_->push_back(span);
   span_ends_.push_back(std::uint32_t{cpu.entry});
 }
 
-void Simulation::note_transfer(std::uint32_t message, const Clock& arrival) {
+void Simulation::note_transfer(const Message& message, const Clock& arrival) {
   if (timeline_ == nullptr) return;
-  const Script::Message& sent = script.messages[message];
-  timeline_->push_back({Span::Activity::transfer, sent.from, sent.to,
-                        sent.count * width_of(pricer.schedule().problem.datatype),
-                        flights[message].start.us, arrival.us});
+  timeline_->push_back({Span::Activity::transfer, message.from, message.to, message.bytes,
+                        message.start.us, arrival.us});
   span_ends_.push_back(std::uint32_t{arrival.entry});
 }
 
-std::vector<Clock> Simulation::finishes(Rank actors) const {
-  std::vector<Clock> clocks;
-  clocks.reserve(static_cast<std::size_t>(actors));
-  for (Rank actor = 0; actor < actors; ++actor) {
-    if (!is_done(actor))
-      throw Error(pricer.schedule().algorithm + " deadlocks at rank " + std::to_string(actor));
-    clocks.push_back(processes[actor].clocks.cpu);
-  }
-  return clocks;
-}
-
 Timing Simulation::finish() {
-  std::vector<Clock> clocks = finishes(pricer.schedule().problem.ranks());
+  std::vector<Clock> finishes;
   Clock slowest;
-  for (const Clock& clock : clocks) slowest = later(slowest, clock);
+  for (Rank rank = 0; rank < schedule_.problem.ranks(); ++rank) {
+    if (!is_done(rank))
+      throw Error(schedule_.algorithm + " deadlocks at rank " + std::to_string(rank));
+    finishes.push_back(processes[rank].clocks.cpu);
+    slowest = later(slowest, finishes.back());
+  }
   if (timeline_ != nullptr) {
     const std::vector<bool> on_path = pricer.tape().path_to(slowest);
     const std::size_t first = timeline_->size() - span_ends_.size();
@@ -118,8 +69,7 @@ Timing Simulation::finish() {
       (*timeline_)[first + span].critical = on_path[span_ends_[span]];
     }
   }
-  if (pricer.schedule().channels) clocks = {slowest};
-  return pricer.tape().summarise(slowest, clocks);
+  return pricer.tape().summarise(slowest, finishes);
 }
 
 }  // namespace collcast

@@ -1,141 +1,66 @@
 #pragma once
 
-#include <optional>
-#include <vector>
-
 #include "collectives/schedule/programs.hpp"
 #include "collectives/timing/pricer.hpp"
 
 namespace collcast {
 
-/// A schedule, or a miniature of one, with its messages matched, priced and routed.
-struct Script {
-  static constexpr std::uint32_t none = ~0U;
-
-  enum class Verb : std::uint8_t {
-    receive,  ///< These three index `messages`.
-    send,
-    wait,
-    finish_sends,
-    work,            ///< Indexes `chores`.
-    follow_send,     ///< Index `lags`. Idle until a message is ready to leave,
-    follow_receive,  ///< or until its receive is posted.
-  };
-  struct Action {
-    Verb verb;
-    std::uint32_t index;
-  };
-  struct Chore {
-    Span::Activity activity;
-    Cost cost;
-    double times;
-    Elements count;
-    Elements scratch;
-  };
-  struct Share {
-    std::uint32_t server;
-    Resource resource;
-    float share;
-  };
-  struct Message {
-    Passage passage;
-    Rank from = nobody;  ///< Actors.
-    Rank to = nobody;
-    std::uint32_t shares_begin = 0;
-    std::uint32_t shares_end = 0;
-    std::uint32_t as_crowded_as = none;  ///< A message whose delays in a NIC it suffers too.
-    Elements count = 0;
-  };
-  /// So long after a moment of `message`. The time is put down to the costs that lay between the
-  /// sending of `earlier` and of `later`.
-  struct Lag {
-    std::uint32_t message;
-    double us = 0;
-    double expected_us = 0;  ///< Between those two. If given, `us` is scaled as that time is.
-    std::uint32_t earlier = none;
-    std::uint32_t later = none;
-  };
-
-  /// For each actor: the endpoints, then any that stand in for those left out.
-  std::vector<std::vector<Action>> actions;
-  std::vector<Message> messages;
-  std::vector<Share> shares;
-  std::vector<Chore> chores;
-  std::vector<Lag> lags;
-};
-
-/// What the two event-by-event simulators have in common: a script, clocks and the timeline.
+/// A base for a program's own event-by-event simulator: programs, clocks and the timeline.
 class Simulation {
  public:
   Simulation(const Machine& machine, Model model, const Schedule& schedule,
              std::vector<Span>* timeline);
-  Simulation(Pricer& prices, Script miniature);
-
-  /// Once it has run: when each of the first `actors` finished. Throws if one is stuck.
-  [[nodiscard]] std::vector<Clock> finishes(Rank actors) const;
-  /// Once a whole schedule has run.
-  Timing finish();
-
- private:
-  std::optional<Pricer> own_pricer_;
 
  protected:
-  using Verb = Script::Verb;
-
-  struct Flight {
-    Clock ready;  ///< When its sender came to it.
+  struct Message {
+    Rank from = nobody;
+    Rank to = nobody;
+    Bytes bytes = 0;
+    Passage passage;
     Clock start;
-    Clock posted;
-    bool is_ready = false;
-    bool is_started = false;
-    bool is_posted = false;
+    std::optional<Clock> posted;
+    std::optional<Clock> handled;  ///< Only under the receiver rule.
+    bool started = false;
     int resources_left = 0;
-    Rank first_watcher = nobody;
   };
 
   struct Process {
     Endpoint clocks;
-    std::uint32_t next = 0;
-    std::uint32_t released = 0;  ///< The sends before this action are finished.
-    Rank next_watcher = nobody;
-    bool is_watching = false;
+    std::size_t next = 0;
+    std::vector<std::uint32_t> open_sends;
   };
 
-  [[nodiscard]] bool is_done(Rank actor) const {
-    return processes[actor].next == script.actions[actor].size();
+  [[nodiscard]] bool is_done(Rank endpoint) const {
+    return processes[endpoint].next == matched.programs[endpoint].size();
   }
-  [[nodiscard]] Script::Action next_action(Rank actor) const {
-    return script.actions[actor][processes[actor].next];
+  [[nodiscard]] const Operation& next_operation(Rank endpoint) const {
+    return matched.programs[endpoint][processes[endpoint].next];
+  }
+  [[nodiscard]] std::uint32_t next_message(Rank endpoint) const {
+    return matched.message_of[endpoint][processes[endpoint].next];
   }
 
-  void post(Rank actor, std::uint32_t message);
-  /// Notes that the sender has come to a message.
-  void reach(Rank actor, std::uint32_t message);
-  /// False if the moment to follow is not yet known.
-  bool follow(Rank actor, const Script::Action& action);
-  /// Has `actor` woken by the next `wake_watchers` of `message`.
-  void watch(Rank actor, std::uint32_t message);
-  void wake_watchers(std::uint32_t message);
-  void work_locally(Rank actor, const Script::Chore& chore);
-  void note_transfer(std::uint32_t message, const Clock& arrival);
+  /// Prices the send that `endpoint` is at.
+  Message& address(Rank endpoint);
+  /// Spends the time of a copy, a computation or, for any other operation, a reduction.
+  void work_locally(Rank endpoint, const Operation& operation);
+  void note_transfer(const Message& message, const Clock& arrival);
+  /// Throws if some endpoint is stuck.
+  Timing finish();
 
-  Pricer& pricer;
-  Script script;
-  std::vector<Flight> flights;
+  Pricer pricer;
+  MatchedPrograms matched;
+  std::vector<Message> messages;
   std::vector<Process> processes;
-  std::vector<Rank> woken;  ///< Actors that may be able to go on.
 
  private:
-  std::vector<Span>* timeline_ = nullptr;
+  const Schedule& schedule_;
+  std::vector<Span>* timeline_;
   std::vector<std::uint32_t> span_ends_;
 };
 
 /// LogGOPSim's rules, in which a message takes its receiver's CPU as soon as that is free.
 Timing simulate_with_held_receivers(const Machine& machine, Model model, const Schedule& schedule,
                                     std::vector<Span>* timeline);
-
-/// When each of a script's first `actors` finishes, under the rules of the pricer's machine.
-std::vector<Clock> play(Pricer& pricer, Script script, Rank actors);
-std::vector<Clock> play_with_held_receivers(Pricer& pricer, Script script, Rank actors);
 
 }  // namespace collcast

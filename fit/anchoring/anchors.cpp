@@ -19,6 +19,8 @@ namespace {
 /// direction, in more than `stranger_share` of the timings.
 constexpr double stranger_factor = 3;
 constexpr double stranger_share = 0.3;
+/// Two launches of one algorithm differ by up to a fifth, and hardly ever by twice that.
+constexpr double unlike_launch_factor = 1.4;
 /// A stand-in is expected to be this many times as far out as a true schedule.
 constexpr double stand_in_scale = 2;
 
@@ -43,10 +45,42 @@ Choice choice_timed_by(const Observation& observation) {
   return choice;
 }
 
+using TimingsByChoice = std::map<Choice, std::vector<const Observation*>>;
+
+/// For each timing of a default, how far it is from that of the algorithm that it should have run,
+/// if that was forced in the same call.
+std::vector<double> gaps_to_forced(const TimedChoice& timed,
+                                   const std::vector<std::optional<Anchor>>& points,
+                                   const TimingsByChoice& all) {
+  const auto call_of = [](const Observation& each, std::string_view runs) {
+    const AnchoredJob job = job_of(each.problem.layout);
+    return std::tuple(runs, job.ranks, job.ranks_per_node, job.placement, each.problem.bytes(),
+                      each.problem.op, each.problem.datatype, each.row.statistic);
+  };
+  std::map<decltype(call_of(*timed.timings[0], "")), double> forced_us;
+  for (const auto& [choice, timings] : all) {
+    if (choice.segment_bytes > 0 || choice.fanout) continue;
+    for (const Observation* const each : timings)
+      forced_us[call_of(*each, choice.algorithm)] = each->row.time_us;
+  }
+  std::vector<double> gaps;
+  for (std::size_t index = 0; index < points.size(); ++index) {
+    const std::optional<Anchor>& point = points[index];
+    if (!point) continue;
+    if (const auto twin = forced_us.find(call_of(*timed.timings[index], point->runs));
+        twin != forced_us.end())
+      gaps.push_back(std::abs(std::log(point->time_us / twin->second)));
+  }
+  return gaps;
+}
+
 class CollectiveAnchorer {
  public:
-  CollectiveAnchorer(Collective collective, FitResult& result)
-      : machine_(result.machine), warnings_(result.warnings), anchors_{collective} {}
+  CollectiveAnchorer(Collective collective, const TimingsByChoice& timings, FitResult& result)
+      : machine_(result.machine),
+        warnings_(result.warnings),
+        timings_(timings),
+        anchors_{collective} {}
 
   void add(const TimedChoice& timed) {
     const Choice& choice = timed.choice;
@@ -56,7 +90,7 @@ class CollectiveAnchorer {
     const bool has_schedule = std::ranges::none_of(timed.timings, &Observation::is_unscheduled);
     std::vector<std::optional<Anchor>> points;
     if (has_schedule) points = against_physics(timed, anchored);
-    if (!has_schedule || is_stranger(timed, points)) {
+    if (!has_schedule || is_stranger(timed, points) || is_overruled(timed, points)) {
       anchored.stand_ins = find_stand_ins(machine_, timed.timings);
       anchored.scale = stand_in_scale;
       points = against_physics(timed, anchored);
@@ -130,6 +164,20 @@ class CollectiveAnchorer {
     return true;
   }
 
+  /// Another component, such as hcoll, may take the default's calls from the library's own rules.
+  bool is_overruled(const TimedChoice& timed, const std::vector<std::optional<Anchor>>& points) {
+    const Observation& first = *timed.timings[0];
+    if (!timed.choice.is_default() || first.is_opaque || first.problem.gpus) return false;
+    constexpr std::size_t fewest_pairs = 4;
+    const std::vector<double> gaps = gaps_to_forced(timed, points, timings_);
+    if (gaps.size() < fewest_pairs || median(gaps) < std::log(unlike_launch_factor)) return false;
+    warnings_.push_back(fmt::format(
+        "the default {} is {:.2g}× from the timings of the algorithms that this library should "
+        "choose; something else may have run, so it is forecast from its timings alone",
+        name_of(anchors_.collective), std::exp(median(gaps))));
+    return true;
+  }
+
   std::size_t job_number(const Layout& layout) {
     const AnchoredJob job = job_of(layout);
     const auto [place, is_new] = job_numbers_.try_emplace(
@@ -140,6 +188,7 @@ class CollectiveAnchorer {
 
   const Machine& machine_;
   std::vector<std::string>& warnings_;
+  const TimingsByChoice& timings_;
   AnchoredCollective anchors_;
   std::map<std::tuple<Rank, Rank, Placement>, std::size_t> job_numbers_;
 };
@@ -147,13 +196,13 @@ class CollectiveAnchorer {
 }  // namespace
 
 void anchor_on(const std::vector<Observation>& observations, FitResult& result) {
-  std::map<Collective, std::map<Choice, std::vector<const Observation*>>> groups;
+  std::map<Collective, TimingsByChoice> groups;
   for (const Observation& each : observations) {
     if (!each.level) groups[each.problem.collective][choice_timed_by(each)].push_back(&each);
   }
   const auto anchors = std::make_shared<Anchors>();
   for (const auto& [collective, choices] : groups) {
-    CollectiveAnchorer anchorer(collective, result);
+    CollectiveAnchorer anchorer(collective, choices, result);
     for (const auto& [choice, timings] : choices) anchorer.add({choice, timings});
     anchorer.finish(*anchors);
   }

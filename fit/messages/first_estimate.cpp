@@ -194,7 +194,7 @@ class Estimator {
     const CurveOptions cuts = curve_options(machine_, level, options_.segments);
     curves.one_way = fit_curve(one_way, cuts);
     record_timed(prefix + "one_way", Collective::pingpong, level.name);
-    Segment& last = curves.one_way.segments.back();
+    const Segment last = curves.one_way.segments.back();
     if (last.per_byte_us == 0 && one_way.back().bytes < max_bytes) {
       const Bytes largest = one_way.back().bytes;
       curves.one_way.segments.push_back(

@@ -31,6 +31,7 @@ double factor_at(const KnotVector& logs, Bytes bytes) {
 void reshape(Curve& curve, const KnotVector& logs) {
   if (curve.empty() || logs.isZero(0)) return;
   std::vector<Bytes> starts;
+  starts.reserve(curve.segments.size() + knots);
   for (const Segment& segment : curve.segments) starts.push_back(segment.from_bytes);
   for (int knot = 0; knot < knots; ++knot) starts.push_back(knot_bytes(knot));
   std::ranges::sort(starts);
@@ -187,6 +188,7 @@ void Dials::add_node_and_network(const Machine& machine, const std::set<Paramete
   };
   add({reduction}, 0.8, 0.6, [](Machine& turned) {
     std::vector<Curve*> curves;
+    curves.reserve(turned.node.reductions.size());
     for (ReductionCost& cost : turned.node.reductions) curves.push_back(&cost.time);
     return curves;
   });

@@ -202,6 +202,7 @@ class Checks {
                           std::vector<Proposal>& winners) const {
     const std::size_t count = proposal.sizes.size();
     std::vector<MeasuredGain> gains;
+    gains.reserve(count);
     for (std::size_t index = 0; index < count; ++index)
       gains.push_back(turns.of(offset + index).gain().value_or(MeasuredGain{0, 0, 0}));
     const double least_ratio = 1 + forecaster_.selection.least_gain.value_or(0);

@@ -10,10 +10,12 @@ namespace {
 /// Stops at the first value nested too deeply, before any tree is built.
 class DepthGuard : public nlohmann::detail::json_sax_acceptor<nlohmann::json> {
  public:
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): the parser is a template.
   bool start_object(std::size_t /*size*/) { return deeper(); }
   bool start_array(std::size_t /*size*/) { return deeper(); }
   bool end_object() { return --depth_ >= 0; }
   bool end_array() { return --depth_ >= 0; }
+  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
   [[nodiscard]] bool too_deep() const { return depth_ > max_json_depth; }
 
  private:

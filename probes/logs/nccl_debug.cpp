@@ -56,7 +56,7 @@ void NcclDebug::read(std::string_view line) {
                               *code / 100 % 100, *code % 100);
       }
     } else if (at(1) == "set" && at(2) == "by" && at(3) == "environment" && !at(5).empty()) {
-      std::string_view value(at(5).data(), line.data() + line.size());
+      std::string_view value(at(5).begin(), line.end());
       value = value.substr(0, value.find(' '));
       keep_assignment(settings,
                       fmt::format("{}={}", word, value.substr(0, value.find_last_not_of('.') + 1)));
@@ -75,7 +75,7 @@ void NcclDebug::read(std::string_view line) {
       }));
     } else if (word == "via" && at(1).starts_with("NET/")) {
       // `NET/IB/2/GDRDMA`, or `NET/AWS Libfabric/2`; with PXN, `2(5)`.
-      const std::string_view rest(at(1).data(), line.data() + line.size());
+      const std::string_view rest(at(1).begin(), line.end());
       const std::vector<std::string_view> parts = words_of(rest, "/(");
       constexpr std::size_t most_nics = 1024;
       if (parts.size() > 2 && to_number(parts[2]) && nics_used_.size() < most_nics)

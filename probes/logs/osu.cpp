@@ -147,7 +147,7 @@ class OsuReader {
       return pattern_ && is_osu_program(program, *pattern_);
     });
     if (pattern_) return;
-    const std::string_view title(words[0].data(), words.back().data() + words.back().size());
+    const std::string_view title(words[0].begin(), words.back().end());
     log_.leave_out(line, "there is no model for " + std::string(title.substr(0, 100)));
   }
 

@@ -55,7 +55,8 @@ SparseProduct::SparseProduct(const SparseMatrix& whole, std::span<const double> 
     MPI_Info own_pages = MPI_INFO_NULL;
     MPI_Info_create(&own_pages);
     MPI_Info_set(own_pages, "alloc_shared_noncontig", "true");
-    MPI_Win_allocate_shared(bytes, sizeof(double), own_pages, node, &x_, &node_window_);
+    MPI_Win_allocate_shared(bytes, sizeof(double), own_pages, node, static_cast<void*>(&x_),
+                            &node_window_);
     MPI_Info_free(&own_pages);
     MPI_Win_lock_all(MPI_MODE_NOCHECK, node_window_);
     if (candidate.nodes > 1)

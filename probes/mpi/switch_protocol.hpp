@@ -61,9 +61,7 @@ class UdpSocket {
   int descriptor_ = -1;
 };
 
-inline sockaddr* generic(sockaddr_in& address) {
-  return static_cast<sockaddr*>(static_cast<void*>(&address));
-}
+inline sockaddr* generic(sockaddr_in& address) { return reinterpret_cast<sockaddr*>(&address); }
 
 /// Serves until it is killed.
 [[noreturn]] void run_aggregator(const std::string& address);

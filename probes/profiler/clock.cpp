@@ -15,7 +15,7 @@ constexpr double least_drift_span_s = 0.5;
 
 }  // namespace
 
-double local_s() {
+double local_s() noexcept {
   timespec now{};
   clock_gettime(CLOCK_MONOTONIC_RAW, &now);
   return static_cast<double>(now.tv_sec) + 1e-9 * static_cast<double>(now.tv_nsec);

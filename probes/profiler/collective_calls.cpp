@@ -8,7 +8,7 @@ namespace collcast::profiler {
 namespace {
 
 int watch(MPI_Comm ranks, MPI_Op op, const auto& call, const auto& describe) {
-  Recorder* const recorder = Nesting::recorder();
+  auto* const recorder = Nesting::recorder();
   if (recorder == nullptr) return call();
   const double entered_s = local_s();
   const int status = call();

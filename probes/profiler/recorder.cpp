@@ -75,7 +75,7 @@ int Recorder::forget(MPI_Comm /*ranks*/, int /*key*/, void* group, void* recorde
 Recorder::Group* Recorder::find(MPI_Comm ranks) const {
   Group* group = nullptr;
   int is_known = 0;
-  PMPI_Comm_get_attr(ranks, key_, &group, &is_known);
+  PMPI_Comm_get_attr(ranks, key_, static_cast<void*>(&group), &is_known);
   return is_known != 0 ? group : nullptr;
 }
 

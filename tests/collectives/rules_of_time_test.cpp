@@ -30,7 +30,7 @@ struct RandomCall {
 void for_random_calls(unsigned seed, const std::function<void(const RandomCall&)>& check) {
   std::vector<Machine> presets;
   for (const std::string& name : machine_presets()) {
-    if (Machine machine = preset_machine(name); !machine.node.gpu) presets.push_back(machine);
+    if (const Machine machine = preset_machine(name); !machine.node.gpu) presets.push_back(machine);
   }
   std::vector<InNetwork> devices;
   for (const std::string& name : in_network_presets()) {

@@ -97,6 +97,17 @@ TEST_CASE("a forecast says what it rests on, and how far beyond it lies") {
   CHECK(far.high_us / far.time_us > far.time_us / far.low_us);
 }
 
+TEST_CASE("many full nodes are beyond timings of one full node and of many empty ones") {
+  Dice dice(6);
+  std::vector<Measurement> rows = Campaign{.ranks = {8, 16, 32}, .size_step = 8}.rows(dice);
+  for (Measurement& row : rows) row.ranks_per_node = row.ranks == 8 ? 8 : row.ranks.value() / 16;
+  const Forecast both = predict(fit_rows(rows).machine,
+                                {.ranks = 128, .ppn = 8, .bytes = mebibyte, .algorithm = "ring"})
+                            .forecasts.at(0);
+  CHECK(both.basis == Basis::beyond);
+  CHECK(both.doublings_beyond == doctest::Approx(2));
+}
+
 TEST_CASE("a ratio's interval holds the truth, and is narrower than its two parts suggest") {
   const Forecast doubling = allreduce_on(cliff_machine(), "recursive_doubling", 64, 4 * mebibyte);
   const Forecast ring = allreduce_on(cliff_machine(), "ring", 64, 4 * mebibyte);
@@ -157,6 +168,7 @@ TEST_CASE("a default that was measured to be the best stays, whatever its model 
   const Machine machine = machine_with_default([](Rank ranks, Bytes bytes) {
     return 0.6 * textbook_allreduce_us("rabenseifner", ranks, bytes);
   });
+  CHECK(allreduce_on(machine, "default", 64, mebibyte).timings_alone);
   for (const Rank ranks : {16, 64}) {
     const std::vector<Rule> rules = allreduce_rules(machine, ranks);
     CHECK(rules.size() == 1);

@@ -13,7 +13,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* bytes, std::size_t count) {
   try {
     read({bytes, count});
   } catch (const collcast::Error&) {
-    // A refusal is a right answer.
+    return 0;  // A refusal is a right answer.
   }
   return 0;
 }

@@ -7,7 +7,7 @@
 #include "collectives/timing/miniature/sample.hpp"
 #include "collectives/timing/miniature/tree_times.hpp"
 #include "collectives/timing/network/fabric.hpp"
-#include "collectives/timing/simulation.hpp"
+#include "collectives/timing/script_simulation.hpp"
 
 namespace collcast {
 

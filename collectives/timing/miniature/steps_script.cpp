@@ -23,6 +23,7 @@ std::vector<Pick> pick_typical(std::int64_t count, std::int64_t wanted,
   }
   std::ranges::sort(candidates);
   std::vector<Pick> picks;
+  picks.reserve(static_cast<std::size_t>(wanted));
   for (std::int64_t part = 0; part < wanted; ++part) {
     picks.push_back({candidates[(2 * part + 1) * tried / (2 * wanted)].second,
                      static_cast<double>(count) / static_cast<double>(wanted)});

@@ -52,6 +52,7 @@ class TreeReader {
                       name_, most_tree_cells));
     const auto size_starts = [&](Rank ranks) {
       std::vector<Bytes> starts;
+      starts.reserve(size_limits_.size() + 1);
       for (const auto& [by_total, limit] : size_limits_)
         starts.push_back((by_total ? limit / ranks : limit) + 1);
       if (is_asked(ranks)) starts.push_back(power_of_two_floor(ranks) * width_);
