@@ -87,7 +87,13 @@ Request read_request(const Field& options) {
 }
 
 Flags import_flags() {
-  return Flags{collective_flag(), {"ranks", integer, "Ranks that ran, where a log does not say"}} +
+  return Flags{collective_flag(),
+               {"ranks", integer, "Ranks that ran, where a log does not say"},
+               {"keep",
+                text,
+                "Read only the timings of collectives, or only those of messages and local work",
+                {},
+                {"collectives", "messages"}}} +
          call_flags();
 }
 
@@ -110,6 +116,16 @@ ImportOptions read_import_options(const Field& options) {
   return known;
 }
 
+std::function<bool(const Measurement&)> unwanted_rows(const Field& options) {
+  const std::optional<Field> keep = options.find("keep");
+  if (!keep) return [](const Measurement&) { return false; };
+  const std::string kind = name_key(keep->text());
+  if (kind != "collectives" && kind != "messages") keep->fail("expected collectives or messages");
+  return [drops_calls = kind == "messages"](const Measurement& row) {
+    return (row.collective() && !row.is(Collective::pingpong)) == drops_calls;
+  };
+}
+
 MeasurementSet read_measurements(const Field& options, const Context& context) {
   const ImportOptions known = read_import_options(options);
   MeasurementSet set;
@@ -117,6 +133,7 @@ MeasurementSet read_measurements(const Field& options, const Context& context) {
     const Context::Input input = context.input(file);
     merge_into(set, import_text(input.text, input.name, known));
   }
+  std::erase_if(set.measurements, unwanted_rows(options));
   return set;
 }
 

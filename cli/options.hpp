@@ -28,6 +28,8 @@ std::shared_ptr<const Machine> read_machine_option(const Field& options, Context
 /// What a log may leave unsaid.
 Flags import_flags();
 ImportOptions read_import_options(const Field& options);
+/// Those that `--keep` leaves out.
+std::function<bool(const Measurement&)> unwanted_rows(const Field& options);
 MeasurementSet read_measurements(const Field& options, const Context& context);
 
 std::vector<Bytes> read_sizes(const Field& field);

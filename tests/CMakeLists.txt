@@ -50,3 +50,5 @@ foreach(file IN LISTS command_tests)
   set_tests_properties(${name} PROPERTIES TIMEOUT 400 SKIP_REGULAR_EXPRESSION "Ran 0 tests"
                        ENVIRONMENT "COLLCAST_BUILD=${PROJECT_BINARY_DIR};COLLCAST_SHARED=${shared_folder}")
 endforeach()
+# Ranks that poll need the cores to themselves.
+set_tests_properties(profile real_mpi spmv tune PROPERTIES RUN_SERIAL ON)

@@ -112,6 +112,7 @@ Reply run_probe(const Field& options, Context& /*context*/) {
 Reply import_as_text(const Field& options, const Context& context) {
   const ImportOptions known = read_import_options(options);
   const bool wants_document = context.prints_json() || options.find("output");
+  const auto is_unwanted = unwanted_rows(options);
   SeriesTable table;
   MeasurementWriter writer;
   MeasurementSet notes;
@@ -120,6 +121,7 @@ Reply import_as_text(const Field& options, const Context& context) {
     const Context::Input input = context.input(file);
     merge_into(notes, import_rows(input.text, input.name, known, [&](const Measurement& row) {
                  if (++rows > max_measurements) throw InputError(row.source, too_many_timings());
+                 if (is_unwanted(row)) return;
                  table.add(row);
                  if (wants_document) writer.add(row);
                }));

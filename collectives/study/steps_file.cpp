@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "collectives/study/own_algorithm.hpp"
-#include "models/files/json.hpp"
+#include "models/files/json_document.hpp"
 #include "models/files/text_file.hpp"
 
 namespace collcast {
@@ -57,9 +57,10 @@ OwnAlgorithm parse_own_algorithm(std::string_view text, const std::string& sourc
   if (std::ssize(text) > max_own_file_bytes)
     throw InputError({source}, "it is above the limit of " + format_bytes(max_own_file_bytes));
   const char opening = opening_of(text);
-  OwnAlgorithm algorithm = opening == '[' || opening == '{'
-                               ? read_steps(Field(parse_json(text, source), source), ranks)
-                               : parse_goal(text, source);
+  OwnAlgorithm algorithm =
+      opening == '[' || opening == '{'
+          ? read_json(text, source, [&](const Field& root) { return read_steps(root, ranks); })
+          : parse_goal(text, source);
   if (algorithm.name == OwnAlgorithm().name)
     algorithm.name = std::filesystem::path(source).filename().string();
   return algorithm;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <set>
 
 #include "fit/diagnosis/causes.hpp"
 #include "fit/diagnosis/checks.hpp"
@@ -136,7 +137,13 @@ Diagnosis diagnose(const MeasurementSet& set, const DiagnosisOptions& options) {
 
 std::vector<std::string> fault_warnings(const std::vector<Measurement>& rows) {
   constexpr std::size_t most_named = 3;
-  const std::vector<Fault> faults = diagnosis::diagnose_rows(rows, {}).faults;
+  std::vector<Fault> faults = diagnosis::diagnose_rows(rows, {}).faults;
+  // Every probe of a level meets the same protocol switch, so the first speaks for all.
+  std::set<std::pair<std::string, Bytes>> places;
+  std::erase_if(faults, [&](const Fault& fault) {
+    const std::string& level = rows[fault.worst_row].level;
+    return !level.empty() && !places.emplace(level, fault.first_bytes).second;
+  });
   std::vector<std::string> warnings;
   for (const Fault& fault : std::span(faults).first(std::min(most_named, faults.size()))) {
     warnings.push_back(

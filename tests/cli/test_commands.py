@@ -62,6 +62,16 @@ class Forecasts(CommandTest):
 
 
 class StoredFiles(CommandTest):
+    def test_keep_parts_collectives_from_messages(self):
+        def kinds(*options):
+            return sorted(row["kind"] for row in self.collcast("import", EXAMPLES / "two-cores.json", *options)["measurements"])
+        messages, collectives = kinds("--keep", "messages"), kinds("--keep", "collectives")
+        self.assertEqual(sorted(messages + collectives), kinds())
+        self.assertEqual(set(collectives), {"allreduce", "reduce"})
+        machine = self.collcast("fit", EXAMPLES / "two-cores.json", "--keep", "messages")["machine"]
+        self.assertNotIn("anchors", machine["trust"])
+        self.refuses("expected collectives or messages", "import", EXAMPLES / "two-cores.json", "--keep", "all")
+
     def test_version_1_files_open_whole(self):
         measurements = ROOT / "tests" / "fixtures" / "measurements-v1.json"
         self.assertEqual(self.collcast("import", measurements)["measurements"], json.loads(measurements.read_text())["measurements"])

@@ -46,7 +46,7 @@ class Steps(CommandTest):
                              (changed(7, 0, reduce=True), "rank 1 adds .* a second time in step 7"),
                              (changed(3, 1, count=0), "rank 1 receives it in step 2 and never passes it on"),
                              (ring(6)[:-1], r"rank \d ends without .* in step 8"),
-                             (changed(1, 2, to=6), r"\[1\]\[2\].to: there is no rank 6"),
+                             (changed(1, 2, to=6), r"json:1: \[1\]\[2\].to: there is no rank 6"),
                              (changed(1, 2, blok=1), 'did you mean "block"')]:
             self.assertRegex(self.run_collcast("predict", "hdr", *call(6), *self.save(steps), status=2).stderr, cause)
         self.assertIn("step 8", self.collcast("schedule", *call(6), *self.save(ring(6)[:-1]), "--check", status=1)["fault"])

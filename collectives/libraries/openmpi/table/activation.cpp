@@ -66,8 +66,7 @@ void get_past_offload(const SelectionTable& table, const ExportOptions& options,
   if (options.outranked_by.empty()) {
     result.notes.emplace_back(
         "where hcoll or UCC is on, it takes calls before these rules can; `collcast tune` finds "
-        "that "
-        "out, and turns it off only for a measured gain");
+        "that out, and turns it off only for a measured gain");
   }
   if (std::ranges::count(options.outranked_by, "ucc") > 0) {
     result.environment["OMPI_MCA_coll_ucc_cts"] = "^" + join(changed, ",");
