@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <numeric>
 #include <utility>
 
 namespace collcast {
@@ -91,12 +93,12 @@ PartValues part_covariances(const Site& one, const Site& other) {
   (std::make_index_sequence<residual_parts.size()>());
 }
 
-double residual_covariance(const PartValues& deviations, const Site& one, const Site& other) {
+[[gnu::flatten]] double residual_covariance(const PartValues& deviations, const Site& one,
+                                            const Site& other) {
   const PartValues parts = part_covariances(one, other);
-  double sum = 0;
-  for (std::size_t part = 0; part < parts.size(); ++part)
-    sum += deviations[part] * deviations[part] * parts[part];
-  return sum;
+  return std::transform_reduce(
+      parts.begin(), parts.end(), deviations.begin(), 0.0, std::plus(),
+      [](double part, double deviation) { return deviation * deviation * part; });
 }
 
 }  // namespace collcast

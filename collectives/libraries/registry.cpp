@@ -1,5 +1,7 @@
+#include <algorithm>
 #include <cctype>
-#include <regex>
+#include <charconv>
+#include <cstdint>
 
 #include "collectives/libraries/implementation.hpp"
 
@@ -33,11 +35,15 @@ const Implementation& unnamed_library() {
 }
 
 /// Versions mean nothing to us for a library whose rules we lack.
-Library with_version(Library library, const std::string& text) {
-  static const std::regex number(R"((\d{1,4})(?:\.(\d{1,2}))?)");
-  std::smatch found;
-  if (library.version > 0 && std::regex_search(text, found, number))
-    library.version = 100 * std::stoi(found[1]) + (found[2].matched ? std::stoi(found[2]) : 0);
+Library with_version(Library library, std::string_view text) {
+  const char* const end = std::to_address(text.end());
+  const char* const start = text.data() + std::min(text.find_first_of("0123456789"), text.size());
+  std::uint16_t major = 0;
+  std::uint8_t minor = 0;
+  const auto [stop, fault] = std::from_chars(start, end, major);
+  if (library.version == 0 || fault != std::errc()) return library;
+  if (stop != end && *stop == '.') std::from_chars(stop + 1, end, minor);
+  library.version = 100 * major + std::min<int>(minor, 99);
   return library;
 }
 
@@ -106,10 +112,9 @@ Library parse_library(std::string_view text) {
 
 Library recognise_library(std::string_view description) {
   const std::string key = name_key(description);
-  if (const auto derived = marked_in(key)) return with_version(*derived, std::string(description));
+  if (const auto derived = marked_in(key)) return with_version(*derived, description);
   for (const auto& spelling : Vocabulary<Family>::spellings) {
-    if (key.starts_with(spelling.name))
-      return with_version(usual_of(spelling.value), std::string(description));
+    if (key.starts_with(spelling.name)) return with_version(usual_of(spelling.value), description);
   }
   return unnamed_library().identity.usual;
 }
