@@ -20,6 +20,8 @@ if(COLLCAST_SANITIZE)
   string(APPEND CMAKE_CXX_FLAGS " -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all")
   # Otherwise Eigen changes its allocator, and frees wrongly what the installed Ceres allocated.
   add_compile_definitions(EIGEN_MALLOC_ALREADY_ALIGNED=1)
+  # Clang objects to GCC 12's own std::stable_sort.
+  add_compile_options(-Wno-deprecated-declarations)
 endif()
 if(COLLCAST_FUZZ)
   add_compile_options(-O1 -fsanitize=fuzzer-no-link)

@@ -191,7 +191,7 @@ class Pricer {
       }
     } else {
       const double idle_us =
-          std::max(0.0, receiver.idle_end_us - std::max(start.us, receiver.idle_begin_us));
+          std::max(0.0, receiver.idle_end_us - std::max(double{start.us}, receiver.idle_begin_us));
       receiver.idle_end_us -= std::min(idle_us, gap.us);
       if (idle_us >= gap.us) return start;
       entered = tape_.after(receiver.receive_free, gap, -idle_us / gap.us);

@@ -11,6 +11,7 @@
 namespace collcast {
 
 /// A moment, and the place on the tape that says which costs led to it.
+/// It is packed to save memory, so give a reference, such as std::max takes, a copy of `us`.
 struct [[gnu::packed, gnu::aligned(4)]] Clock {
   double us = 0;
   std::uint32_t entry = 0;

@@ -69,6 +69,7 @@ std::string to_text(const MeasurementSet& set, const std::string& gap) {
   std::vector<std::string> warnings;
   std::ranges::transform(set.warnings, std::back_inserter(warnings), json_string);
   std::vector<std::string> rows;
+  rows.reserve(set.measurements.size());
   for (const Measurement& row : set.measurements) rows.push_back(gap + to_text(row));
   return JsonObject()
              .text("format", measurements_format)

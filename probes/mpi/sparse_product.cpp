@@ -146,7 +146,7 @@ void SparseProduct::fetch() {
     int unit = 0;
     double* theirs = nullptr;
     MPI_Win_shared_query(node_window_, piece.peer % candidate_.processes_per_node, &bytes, &unit,
-                         &theirs);
+                         static_cast<void*>(&theirs));
     std::copy_n(theirs + piece.remote_place, piece.count, x_ + piece.place);
   }
   meet();

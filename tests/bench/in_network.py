@@ -59,10 +59,10 @@ class Study:
                   for size, time_us in zip(sizes, times)]
         # The tofino preset was set from this very curve, so the fit starts from another.
         self.curve("mpitofino, 4 nodes", tofino, "--in-network", "software")
-        rows = self.collcast("predict", self.machine, "--collective", "allreduce", "--ranks", 4, "--datatype", "int32",
-                             "--bytes", ",".join(str(256 * step) for step in range(1, 128)))["predictions"]
-        host_us = {row["bytes"]: row["time_us"] for row in rows if row["algorithm"] == "default"}
-        crossover = min(row["bytes"] for row in rows if row["algorithm"] == "innetwork_node" and row["time_us"] < host_us[row["bytes"]])
+        swept = self.collcast("predict", self.machine, "--collective", "allreduce", "--ranks", 4, "--datatype", "int32",
+                              "--bytes", ",".join(str(256 * step) for step in range(1, 128)))["predictions"]
+        host_us = {row["bytes"]: row["time_us"] for row in swept if row["algorithm"] == "default"}
+        crossover = min(row["bytes"] for row in swept if row["algorithm"] == "innetwork_node" and row["time_us"] < host_us[row["bytes"]])
         print(f"\nOn Tofino, offload overtakes the default at {crossover} B ({verdict(1024 <= crossover <= 8192)}).")
 
     def long_vectors(self) -> None:

@@ -27,7 +27,7 @@ def main() -> None:
     build = parser(__doc__).parse_args().build
     sys.path.insert(0, str(build / "python"))
     collcast = importlib.import_module("collcast")
-    requests = [{**CALL, "bytes": size} for size in SIZES]
+    requests: list[dict[str, object]] = [{**CALL, "bytes": size} for size in SIZES]
     lines = "\n".join(json.dumps({"machine": "hdr", **request}) for request in requests).encode()
 
     def through_api() -> bytes:
