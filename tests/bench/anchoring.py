@@ -52,7 +52,9 @@ def main() -> None:
         machine = json.loads((work / "anchored.json").read_text())
         del machine["trust"]["anchors"]
         (work / "plain.json").write_text(json.dumps(machine))
-        anchored, plain = (requests_per_second(collcast, work / name) for name in ("anchored.json", "plain.json"))
+        # In turns and the best of each, because the host's own speed wanders.
+        rounds = [[requests_per_second(collcast, work / name) for name in ("anchored.json", "plain.json")] for _ in range(7)]
+        anchored, plain = map(max, zip(*rounds))
         print(f"\napi: {anchored:,.0f} forecasts a second with anchors and {plain:,.0f} without, {plain / anchored:.2f}× as many.")
 
 
