@@ -22,7 +22,8 @@ class RingPaths {
       Endpoint receiver;
       pricer.arrive(receiver, out, {});
       reach_.push_back(tape_.extend(reach_.back(), {}, receiver.cpu));
-      longest_step_us_ = std::max(longest_step_us_, double{receiver.cpu.us});
+      const double step_us = receiver.cpu.us;
+      longest_step_us_ = std::max(longest_step_us_, step_us);
       const Clock pace = pace_of(pricer, in, out);
       pace_us_.push_back(double{pace.us});
       paces_.try_emplace(double{pace.us}, pace);
