@@ -54,7 +54,7 @@ def main() -> None:
         (work / "plain.json").write_text(json.dumps(machine))
         # In turns and the best of each, because the host's own speed wanders.
         rounds = [[requests_per_second(collcast, work / name) for name in ("anchored.json", "plain.json")] for _ in range(7)]
-        anchored, plain = map(max, zip(*rounds))
+        anchored, plain = (max(rates) for rates in zip(*rounds))
         print(f"\napi: {anchored:,.0f} forecasts a second with anchors and {plain:,.0f} without, {plain / anchored:.2f}× as many.")
 
 
