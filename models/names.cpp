@@ -74,8 +74,12 @@ Error unknown_name(std::string_view what, std::string_view given,
     const auto distance = [key = name_key(shown)](const std::string& name) {
       return edit_distance(key, name_key(name));
     };
-    message += "; did you mean \"" + *std::ranges::min_element(known, {}, distance) +
-               "\"? Known: " + join(known, ", ");
+    const std::string& nearest = *std::ranges::min_element(known, {}, distance);
+    // A name that shares nothing is no suggestion.
+    const bool is_near =
+        distance(nearest) < std::max(name_key(shown).size(), name_key(nearest).size());
+    message += is_near ? "; did you mean \"" + nearest + "\"?" : ".";
+    message += " Known: " + join(known, ", ");
   }
   return Error{message};
 }

@@ -53,6 +53,17 @@ bool is_summary(const std::string& cell) {
   return key == "total" || key == "totals" || key == "grandtotal" || key == "average";
 }
 
+bool is_blank(const std::string& cell) {
+  return cell.find_first_not_of("-:=") == std::string::npos;
+}
+
+/// Whether a row only gives the units in which the header's names end, as `s` under `time_s`.
+bool repeats_units(const std::vector<std::string>& cells, const std::vector<std::string>& header) {
+  return std::ranges::equal(cells, header, [](const std::string& cell, const std::string& name) {
+    return is_blank(cell) || lower_case(name).ends_with('_' + column_key(cell));
+  });
+}
+
 }  // namespace
 
 CsvTable::CsvTable(std::string_view text, std::string source, const std::vector<Column>& columns,
@@ -110,6 +121,9 @@ void CsvTable::find_decimal_mark() {
     for (const auto& [column, position] : positions_) {
       const std::string cell = position < cells.size() ? cells[position] : "";
       const std::size_t last_mark = cell.find_last_of(".,");
+      // 4.000.000 leaves the comma for decimals, unless a later number says otherwise.
+      if (separator_ == ';' && std::ranges::count(cell, '.') > 1 && looks_grouped(cell, '.'))
+        decimal_mark_ = ',';
       if (last_mark == std::string::npos || looks_grouped(cell, cell[last_mark]) ||
           !to_number(plain_number(cell, cell[last_mark])))
         continue;
@@ -134,10 +148,8 @@ void CsvTable::for_each_row(const std::function<void(const Row&)>& visit) const 
       (joined += ' ') += lines_[index];
     }
     row.cells_ = cells_of(joined);
-    const auto is_blank = [](const std::string& cell) {
-      return cell.find_first_not_of("-:=") == std::string::npos;
-    };
     if (std::ranges::all_of(row.cells_, is_blank) || row.cells_ == header_ ||
+        (index == header_index_ + 1 && repeats_units(row.cells_, header_)) ||
         row.cells_[0].starts_with('#') || row.cells_[0].starts_with("```") ||
         is_summary(row.cells_[0]))
       continue;
@@ -190,6 +202,12 @@ double CsvTable::Row::number(const std::string& column) const {
       to_number(plain_number(cell, table_->decimal_mark_.value_or(usual_mark)));
   if (!value || !std::isfinite(*value)) fail(column, "is not a finite number");
   return *value;
+}
+
+double CsvTable::Row::count(const std::string& column) const {
+  const bool has_thousands =
+      !table_->decimal_mark_ && table_->separator_ == ';' && looks_grouped(text(column), '.');
+  return has_thousands ? static_cast<double>(integer(column, 0, max_bytes)) : number(column);
 }
 
 std::int64_t CsvTable::Row::integer(const std::string& column, std::int64_t low,

@@ -24,6 +24,8 @@ class CsvTable {
     [[nodiscard]] const std::string& text(const std::string& column) const;
     [[nodiscard]] bool has(const std::string& column) const { return !text(column).empty(); }
     [[nodiscard]] double number(const std::string& column) const;
+    /// A number that is usually whole, so that 20.000 between semicolons is twenty thousand.
+    [[nodiscard]] double count(const std::string& column) const;
     [[nodiscard]] std::int64_t integer(const std::string& column, std::int64_t low,
                                        std::int64_t high) const;
     [[nodiscard]] Bytes bytes(const std::string& column) const;

@@ -115,11 +115,11 @@ std::optional<Op> op_in(const CsvTable::Row& row) {
 }
 
 void read_csv_entry(const CsvTable::Row& row, Profile& profile) {
-  const auto amount = [&](const char* column) {
-    const std::optional<double> value =
-        row.has(column) ? std::optional(row.number(column)) : std::nullopt;
-    if (value && (*value < 0 || *value > Field::largest_number))
-      throw InputError(row.where, std::string(column) + " is negative or impossibly large");
+  const auto amount = [&](const std::string& column) -> std::optional<double> {
+    if (!row.has(column)) return std::nullopt;
+    const double value = column == "calls" ? row.count(column) : row.number(column);
+    if (value < 0 || value > Field::largest_number)
+      throw InputError(row.where, column + " is negative or impossibly large");
     return value;
   };
   const auto count = [&](const char* column) {

@@ -4,6 +4,7 @@
 
 #include "models/files/measurement_file.hpp"
 #include "probes/logs/import.hpp"
+#include "probes/logs/profile.hpp"
 
 namespace collcast::testing {
 namespace {
@@ -98,6 +99,18 @@ TEST_CASE("a CSV reads the same however a spreadsheet saved it") {
         "bytes\ttime_ms\n1024\t0.0015\nbytes\ttime_ms\n2048\t1.23425"}) {
     CHECK(digest(text) == "pingpong 1024 150, pingpong 2048 123425");
   }
+}
+
+TEST_CASE("a profile's counts keep their thousands, and a row of units is passed over") {
+  const auto first = [](const std::string& rows) {
+    return read_profile("collective;bytes;ranks;time_s;calls\n" + rows, "profile").entries.at(0);
+  };
+  CHECK(first("bcast;8;4;3;20.000\n").calls == 20000);
+  CHECK(first("bcast;8;4;1.200;4.000.000\n").time_s == 1200);
+  CHECK(first("bcast;8;4;0.5;20.000\n").calls == 20);
+  CHECK(first(";-;-;s;-\nbcast;8;4;3;7\n").time_s == 3);
+  CHECK_THROWS_WITH_AS(first(";-;-;ms;-\nbcast;8;4;3;7\n"),
+                       doctest::Contains("profile:2: unknown collective \"\". Known"), Error);
 }
 
 TEST_CASE("bad input names the file, the line and the cause") {
