@@ -32,6 +32,8 @@ include(cmake/Targets.cmake)
 
 if(NOT COLLCAST_PROBE_ONLY)
   cmake_minimum_required(VERSION 3.21)
+  # A newer Ceres finds SuiteSparse, which looks for OpenMP in C.
+  enable_language(C)
   find_package(Ceres REQUIRED)
   find_package(CLI11 REQUIRED)
   find_package(Eigen3 REQUIRED)
