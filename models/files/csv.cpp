@@ -27,6 +27,11 @@ bool looks_grouped(const std::string& text, char mark) {
                      [](const std::string& group) { return group.size() == 3; });
 }
 
+/// A number has at most one decimal mark, so 4.000.000 can be read only one way.
+bool must_be_grouped(const std::string& text, char mark) {
+  return std::ranges::count(text, mark) > 1 && looks_grouped(text, mark);
+}
+
 /// Drops the marks between thousands, and makes the decimal mark a point.
 std::string plain_number(std::string text, char decimal_mark) {
   static const std::regex spaces("\xC2\xA0|\xE2\x80\xAF|\xE2\x80\x99|[ ']");
@@ -122,8 +127,7 @@ void CsvTable::find_decimal_mark() {
       const std::string cell = position < cells.size() ? cells[position] : "";
       const std::size_t last_mark = cell.find_last_of(".,");
       // 4.000.000 leaves the comma for decimals, unless a later number says otherwise.
-      if (separator_ == ';' && std::ranges::count(cell, '.') > 1 && looks_grouped(cell, '.'))
-        decimal_mark_ = ',';
+      if (separator_ == ';' && must_be_grouped(cell, '.')) decimal_mark_ = ',';
       if (last_mark == std::string::npos || looks_grouped(cell, cell[last_mark]) ||
           !to_number(plain_number(cell, cell[last_mark])))
         continue;
@@ -190,7 +194,7 @@ void CsvTable::Row::fail(const std::string& column, const std::string& cause) co
 double CsvTable::Row::number(const std::string& column) const {
   const std::string& cell = required(column);
   for (const char mark : {',', '.'}) {
-    if (std::ranges::count(cell, mark) > 1 && looks_grouped(cell, mark))
+    if (must_be_grouped(cell, mark))
       return static_cast<double>(integer(column, 0, std::int64_t{1} << 53));
   }
   if (!table_->decimal_mark_ && table_->separator_ != ';' && looks_grouped(cell, ',')) {
