@@ -3,7 +3,6 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <deque>
-#include <filesystem>
 #include <iostream>
 
 #include "cli/command.hpp"
@@ -134,14 +133,7 @@ class Invocation {
         inputs.push_back(inputs.back().substr(0, inputs.back().find(" --")));
     }
     for (const std::string& written : outputs) {
-      for (const std::string& read : inputs) {
-        std::error_code missing;
-        if (std::filesystem::is_regular_file(read, missing) &&
-            std::filesystem::equivalent(read, written, missing))
-          throw Error(written +
-                      " is an input of this command, and would be lost; write to another file, or "
-                      "add --overwrite");
-      }
+      for (const std::string& read : inputs) require_separate(written, read);
     }
   }
 

@@ -64,6 +64,14 @@ void require_writable(const std::string& path) {
   if (access(fs::absolute(path).parent_path().c_str(), W_OK) != 0) throw write_error(path, errno);
 }
 
+void require_separate(const std::string& output, const std::string& input) {
+  std::error_code missing;
+  if (fs::is_regular_file(input, missing) && fs::equivalent(input, output, missing))
+    throw Error(output +
+                " is an input of this command, and would be lost; write to another file, or add "
+                "--overwrite");
+}
+
 void write_whole_file(const std::string& path, std::string_view text) {
   require_writable(path);
   if (is_special(path)) {

@@ -48,6 +48,7 @@ int main(int count, char** arguments) {
       return 0;
     }
     if (options.task == Options::Task::aggregate) run_aggregator(options.switch_address);
+    if (!options.may_overwrite) collcast::require_separate(options.output, options.matrix);
     prepare_forcing(options);
     int threads = 0;
     MPI_Init_thread(&count, &arguments, MPI_THREAD_FUNNELED, &threads);

@@ -15,6 +15,7 @@ const char* const usage =
   mpirun -np 6 collcast-probe --execute --collectives allreduce --algorithms ring --sizes 1MiB
 
   -o, --output FILE      where the measurements go (default: standard output)
+  --overwrite            let the output replace the matrix of --spmv
   --quick                fewer sizes, in a few seconds
   --budget SECONDS       time to spend (default: 5 with --quick, else 40)
   --samples N            least samples before a median counts as stable
@@ -92,6 +93,7 @@ std::vector<Flag> flags_of(Options& options) {
          options.switch_address = value;
          options.task = Options::Task::aggregate;
        }},
+      {"overwrite", no_argument, [&](Text) { options.may_overwrite = true; }},
       {"stream", no_argument, [&](Text) { options.stream = true; }},
       {"compute", no_argument, [&](Text) { options.compute = true; }},
       {"spmv", required_argument, [&](Text value) { options.matrix = value; }},

@@ -20,6 +20,7 @@ struct Options {
   Task task = Task::measure;
   std::string output;
   std::string switch_address;  ///< Where the aggregator listens.
+  bool may_overwrite = false;
   bool stream = false;
   bool quick = false;
   bool compute = false;

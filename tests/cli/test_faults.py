@@ -4,6 +4,7 @@ import json
 import os
 import random
 import resource
+import shlex
 import shutil
 import signal
 import subprocess
@@ -84,6 +85,18 @@ class Writing(FaultTest):
         self.assertEqual(timings.read_text(), FIT[1].read_text())
         self.run_collcast("fit", timings, "-o", timings, "--overwrite")
         self.assertIn("collcast-machine", timings.read_text())
+
+    @needs_mpi
+    def test_the_probe_replaces_its_matrix_only_if_asked(self):
+        text = "%%MatrixMarket matrix coordinate real general\n2 2 2\n1 1 1\n2 2 1\n"
+        matrix = self.write("matrix", text)
+        probe = [*shlex.split(mpirun(1)), BUILD / "collcast-probe", "--spmv", matrix, "--budget", "0.2", "-o", "matrix"]
+        done = subprocess.run(probe, cwd=self.work, capture_output=True, text=True, check=False)
+        self.assertEqual(done.returncode, 2)
+        self.assertIn("is an input of this command", done.stderr)
+        self.assertEqual(matrix.read_text(), text)
+        subprocess.run([*probe, "--overwrite"], cwd=self.work, capture_output=True, check=True)
+        self.assertIn("collcast-measurements", matrix.read_text())
 
     def test_a_missing_or_read_only_folder(self):
         self.refuses("No such file", *FIT, "-o", "absent/m.json")
