@@ -15,7 +15,10 @@ int run_probes(const Options& options) {
   const World world;
   if (world.size() < 2 && options.matrix.empty())
     throw Error("the probe needs at least 2 ranks; start it under `mpirun -np 2` or `srun -n 2`");
-  if (world.rank() == 0 && !options.output.empty()) require_writable(options.output);
+  if (world.rank() == 0 && !options.output.empty()) {
+    if (!options.may_overwrite) require_separate(options.output, options.matrix);
+    require_writable(options.output);
+  }
   MeasurementSet description = world.description();
   description.provenance["seed"] = std::to_string(options.seed);
   if (const auto components = outranking_components(); !components.empty())
@@ -48,7 +51,6 @@ int main(int count, char** arguments) {
       return 0;
     }
     if (options.task == Options::Task::aggregate) run_aggregator(options.switch_address);
-    if (!options.may_overwrite) collcast::require_separate(options.output, options.matrix);
     prepare_forcing(options);
     int threads = 0;
     MPI_Init_thread(&count, &arguments, MPI_THREAD_FUNNELED, &threads);

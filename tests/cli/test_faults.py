@@ -4,7 +4,6 @@ import json
 import os
 import random
 import resource
-import shlex
 import shutil
 import signal
 import subprocess
@@ -90,7 +89,7 @@ class Writing(FaultTest):
     def test_the_probe_replaces_its_matrix_only_if_asked(self):
         text = "%%MatrixMarket matrix coordinate real general\n2 2 2\n1 1 1\n2 2 1\n"
         matrix = self.write("matrix", text)
-        probe = [*shlex.split(mpirun(1)), BUILD / "collcast-probe", "--spmv", matrix, "--budget", "0.2", "-o", "matrix"]
+        probe = [*mpirun(1).split(), BUILD / "collcast-probe", "--spmv", matrix, "--budget", "0.2", "-o", "matrix"]
         done = subprocess.run(probe, cwd=self.work, capture_output=True, text=True, check=False)
         self.assertEqual(done.returncode, 2)
         self.assertIn("is an input of this command", done.stderr)
