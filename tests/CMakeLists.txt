@@ -49,6 +49,9 @@ foreach(file IN LISTS command_tests)
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/cli)
   set_tests_properties(${name} PROPERTIES TIMEOUT 400 SKIP_REGULAR_EXPRESSION "Ran 0 tests"
                        ENVIRONMENT "COLLCAST_BUILD=${PROJECT_BINARY_DIR};COLLCAST_SHARED=${shared_folder}")
+  # Ranks that poll need the cores to themselves.
+  file(STRINGS cli/${file} starts_ranks REGEX "@needs_mpi")
+  if(starts_ranks)
+    set_tests_properties(${name} PROPERTIES RUN_SERIAL ON)
+  endif()
 endforeach()
-# Ranks that poll need the cores to themselves.
-set_tests_properties(profile real_mpi spmv tune PROPERTIES RUN_SERIAL ON)
