@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <deque>
+#include <set>
 
 #include "cli/table_options.hpp"
+#include "fit/fit.hpp"
 #include "fit/tuning/sites.hpp"
 #include "models/files/text_file.hpp"
 #include "models/scratch_file.hpp"
@@ -24,6 +26,15 @@ std::vector<std::string> case_arguments(const std::vector<TrialCall>& calls) {
                     call.ranks_per_node > 0 ? fmt::format(",{}", call.ranks_per_node) : ""));
   }
   return arguments;
+}
+
+/// Whether a launch has finished, with enough timed for a fit.
+bool is_complete(const MeasurementSet& probed) {
+  std::set<Bytes> sizes;
+  for (const Measurement& row : probed.measurements) {
+    if (row.is(Collective::pingpong)) sizes.insert(row.bytes);
+  }
+  return !probed.provenance.empty() && sizes.size() >= least_fitted_sizes;
 }
 
 }  // namespace
@@ -118,11 +129,20 @@ MeasurementSet TuningBench::probe() {
   // A program's calls are timed themselves, so it needs less of the model.
   const double share = application_ ? 0.06 : 0.2;
   constexpr double longest_s = 40;
-  if (journal_.saved("probe").provenance.empty()) {
-    launch({{"--quick"},
-            std::min(longest_s, share * seconds_left()),
-            {},
-            [&](const MeasurementSet& part) { journal_.save("probe", part); }});
+  double budget_s = std::min(longest_s, share * seconds_left());
+  // On busy cores each message waits for the scheduler, and a launch may time next to nothing.
+  for (bool is_first = true; !is_complete(journal_.saved("probe")); is_first = false) {
+    if (!is_first) {
+      if (seconds_left() <= 0)
+        throw Error(
+            "the budget ended before the probe had timed enough messages; raise --budget, and "
+            "give each rank a core that nothing else uses");
+      progress("too few messages were timed; probing for longer");
+      budget_s = std::min(2 * budget_s, seconds_left());
+    }
+    launch({{"--quick"}, budget_s, {}, [&](const MeasurementSet& part) {
+              journal_.save("probe", part);
+            }});
   }
   return journal_.saved("probe");
 }

@@ -23,6 +23,7 @@ class TuningBench {
   /// The same without the profiler, for a program whose profile was given.
   void warm_up_program();
 
+  /// Times messages until a fit is possible. Throws if the budget ends first.
   MeasurementSet probe();
 
   /// Tables are tried in `format`, from a file beside `exporting.path`. It refers to this object.

@@ -57,12 +57,12 @@ void require_enough(const std::vector<Measurement>& rows, const Observations& ob
       distinct.emplace(each.row.bytes, each.problem.ranks(), each.level ? "" : each.row.algorithm);
   }
   const bool has_gaps = std::ranges::count(rows, Kind(Probe::gap), &Measurement::kind) >= 3;
-  if (distinct.size() >= 3 || (has_gaps && !distinct.empty())) return;
+  if (distinct.size() >= least_fitted_sizes || (has_gaps && !distinct.empty())) return;
   throw InputError(
       {rows.empty() ? "fit" : rows[0].source.file},
-      fmt::format("too few points: a fit needs a ping-pong or a collective at 3 or more sizes, and "
-                  "there are {}{}",
-                  distinct.size(),
+      fmt::format("too few points: a fit needs a ping-pong or a collective at {} or more sizes, "
+                  "and there are {}{}",
+                  least_fitted_sizes, distinct.size(),
                   observations.warnings.empty() ? "" : "; " + join(observations.warnings, "; ")));
 }
 

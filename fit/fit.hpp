@@ -10,6 +10,9 @@
 
 namespace collcast {
 
+/// A line goes through any two points, so fewer than this say nothing of its error.
+inline constexpr std::size_t least_fitted_sizes = 3;
+
 struct FitOptions {
   /// Supplies what the data cannot identify. Its topology and switches are taken as they are.
   Machine base;

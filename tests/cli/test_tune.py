@@ -55,6 +55,16 @@ class OnAPretendedMachine(CommandTest):
             process.wait()
             wait_until(lambda: self.files() == {"rules.journal"}, seconds=10)
 
+    def test_a_starved_probe_is_given_longer(self):
+        done = self.run_collcast(*self.tune, "--budget", 100, "--json", env={**os.environ, "PRETEND_BUSY_S": "30"})
+        self.assertIn("probing for longer", done.stderr)
+        self.assertEqual(json.loads(done.stdout)["verdict"], "use the table")
+
+    def test_a_run_that_timed_too_little_does_not_spoil_the_next(self):
+        self.refuses("raise --budget", *self.tune, "--budget", 1, env={**os.environ, "PRETEND_BUSY_S": "30"})
+        self.assertEqual(self.files(), {"rules.journal"})
+        self.assertEqual(self.collcast(*self.tune)["verdict"], "use the table")
+
     def test_what_cannot_work_is_refused_before_any_launch(self):
         tune = [word if word != "env" else "touch launched" for word in self.tune]
         self.refuses("but not of Intel MPI", *tune, env={**os.environ, "PRETEND_LIBRARY": "Intel(R) MPI Library 2021.10"})
