@@ -16,9 +16,6 @@ constexpr std::size_t most_like_curves = 3;
 constexpr std::size_t most_other_curves = 5;
 /// A further job must lie this share of its distance from those already taken, to show a trend.
 constexpr double least_job_spacing = 0.2;
-/// Protocols and pipelines fade into each other, so a real curve lacks about this share of the bend
-/// that α + nβ has.
-constexpr double knee_rounding = 0.25;
 
 double doublings_between(double one, double other) { return std::abs(std::log2(one / other)); }
 
@@ -34,11 +31,6 @@ double job_distance(const AnchoredJob& one, const AnchoredJob& other) {
          (one.placement == other.placement ? 0 : 1);
 }
 
-/// The first timing that is not smaller than `bytes`.
-std::ptrdiff_t place_in(const AnchoredCurve& curve, Bytes bytes) {
-  return std::ranges::lower_bound(curve.timings, bytes, {}, &Anchor::bytes) - curve.timings.begin();
-}
-
 double doublings_outside(double value, double least, double most) {
   return doublings_between(value, std::clamp(value, least, most));
 }
@@ -49,24 +41,6 @@ double size_outside(const AnchoredCurve& curve, Bytes bytes) {
   };
   return doublings_outside(size(bytes), size(curve.timings.front().bytes),
                            size(curve.timings.back().bytes));
-}
-
-/// Two timings do not show the curve between them. It may bend like α + nβ or run straight on
-/// logarithmic axes, and whatever they differ by beyond such growth is a cliff at an unknown size.
-void draw_between(const Anchor& below, const Anchor& above, Anchoring& result) {
-  const auto low = static_cast<double>(below.bytes) + 1;
-  const auto high = static_cast<double>(above.bytes) + 1;
-  const auto size = static_cast<double>(result.site.bytes) + 1;
-  const double span = std::log(high / low);
-  const double share = std::log(size / low) / span;
-  const double growth = std::log(above.time_us / below.time_us);
-  const double smooth_growth = std::clamp(growth, 0.0, span);
-  const double bent = std::log1p(std::expm1(smooth_growth) * (size - low) / (high - low));
-  const double straight = share * smooth_growth;
-  result.shape_deviation =
-      std::hypot((straight - bent) / 2, (growth - smooth_growth) * std::sqrt(share * (1 - share)));
-  if (growth == smooth_growth && below.runs == above.runs)
-    result.drawn_us = below.time_us * std::exp(std::lerp(bent, straight, knee_rounding));
 }
 
 /// The physics prices datatypes, so one that was not timed borrows the residuals of one that was.
@@ -133,11 +107,21 @@ class Neighbourhood {
   /// The curve of this very choice, job and details; null if there is none.
   [[nodiscard]] const AnchoredCurve* same_curve() const {
     for (const Candidate& each : curves_[own]) {
-      if (job_distance(anchors_.jobs[each.curve->job], job_) == 0 &&
-          each.curve->details == result_.site.details)
-        return each.curve;
+      if (is_of_this_job(each)) return each.curve;
     }
     return nullptr;
+  }
+
+  /// What a byte cost in this job when the schedule `runs` was timed at `bytes`, under any name.
+  [[nodiscard]] std::optional<double> last_per_byte_us(Bytes bytes, std::string_view runs) const {
+    for (const Kin kin : {own, like}) {
+      for (const Candidate& each : curves_[kin]) {
+        const Anchor& last = each.curve->timings.back();
+        if (bytes > 0 && last.bytes == bytes && last.runs == runs && is_of_this_job(each))
+          return last.time_us / static_cast<double>(bytes);
+      }
+    }
+    return std::nullopt;
   }
 
   std::vector<double> log_ratios;  ///< Of the neighbours.
@@ -151,6 +135,11 @@ class Neighbourhood {
     double outside;  ///< Doublings from its sizes.
     double distance;
   };
+
+  [[nodiscard]] bool is_of_this_job(const Candidate& each) const {
+    return job_distance(anchors_.jobs[each.curve->job], job_) == 0 &&
+           each.curve->details == result_.site.details;
+  }
 
   /// `each_side` says how many timings to take on each side of the size; 0 passes a curve over.
   template <typename Count>
@@ -328,13 +317,13 @@ std::optional<Anchoring> anchor(const Machine& machine, const Problem& problem,
   nearest.gather();
   weigh_neighbours(result, nearest.log_ratios);
   if (const AnchoredCurve* const curve = nearest.same_curve()) {
-    const auto above = curve->timings.begin() + place_in(*curve, site.bytes);
-    if (above == curve->timings.end()) return result;
-    if (above->bytes == site.bytes) {
-      result.basis = Basis::measured;
-    } else if (above != curve->timings.begin()) {
-      draw_between(*(above - 1), *above, result);
-    }
+    result.own = read_curve(*curve, site.bytes, runs);
+    if (result.own.is_timed) result.basis = Basis::measured;
+  }
+  // A cliff that longer messages were seen to meet is believed; one that is assumed is not.
+  if (const auto& range = machine.trust.measured; range && site.bytes > range->largest_bytes) {
+    if (const auto per_byte_us = nearest.last_per_byte_us(range->largest_bytes, runs))
+      result.proportional_us = *per_byte_us * static_cast<double>(site.bytes);
   }
   return result;
 }

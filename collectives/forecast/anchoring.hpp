@@ -2,6 +2,7 @@
 
 #include "collectives/algorithms/choice.hpp"
 #include "collectives/forecast/basis.hpp"
+#include "collectives/forecast/own_curve.hpp"
 #include "collectives/forecast/residual_kernel.hpp"
 #include "models/machine.hpp"
 
@@ -30,10 +31,9 @@ struct Anchoring {
   double log_correction = 0;
   double variance = 0;
   double largest_miss = 0;  ///< Of the corrected physics, among neighbours that have a schedule.
-  // Between two sizes of this very job: the doubt about the curve's shape, and, if nothing happens
-  // between them, the time on a curve drawn through the two.
-  double shape_deviation = 0;
-  std::optional<double> drawn_us;
+  CurveReading own;         ///< Of this very choice and job, if they were timed.
+  /// Past the largest size timed on the machine: the time if a byte costs what it did there.
+  std::optional<double> proportional_us;
   Basis basis = Basis::physics;
   Distance beyond;  ///< The timings of this choice or its schedule, else of the collective.
 };

@@ -147,20 +147,34 @@ class Assessor {
     result_.doublings_beyond = distance.size + distance.nodes + distance.ranks_per_node;
   }
 
+  void follow_own_curve(const Anchoring& anchoring) {
+    const CurveReading& own = anchoring.own;
+    const double physics_us = timing_.time_us(statistic_);
+    if (physics_us <= 0) return;
+    const auto correction_to = [&](double time_us) { return std::log(time_us / physics_us); };
+    double& correction = result_.log_correction;
+    // The physics' shape between two timings, and a curve drawn through them, err independently.
+    if (own.drawn_us) correction = std::midpoint(correction, correction_to(*own.drawn_us));
+    const double least = correction_to(own.least_us);
+    const double most = correction_to(own.most_us);
+    if (anchoring.proportional_us)
+      correction = std::min(correction, correction_to(*anchoring.proportional_us));
+    correction = std::clamp(correction, least, most);
+    result_.most_deviation_below = std::hypot((correction - least) / z_90, another_launch);
+    result_.most_deviation_above = std::hypot((most - correction) / z_90, another_launch);
+  }
+
   void add_anchored(const Anchoring& anchoring) {
     error_->anchors = machine_.trust.anchors;
     result_.basis = anchoring.basis;
     result_.log_correction = anchoring.log_correction;
-    // The physics' shape between two timings, and a curve drawn through them, err independently.
-    if (const double physics_us = timing_.time_us(statistic_); anchoring.drawn_us && physics_us > 0)
-      result_.log_correction =
-          std::midpoint(result_.log_correction, std::log(*anchoring.drawn_us / physics_us));
+    follow_own_curve(anchoring);
     result_.model_deviation = std::sqrt(anchoring.variance);
     add(result_.model_deviation, Cause::machine, machine_key_, another_launch);
     if (anchoring.basis == Basis::physics)
       add(result_.model_deviation, Cause::schedule, schedule_key_,
           std::max(untimed_algorithm, anchoring.largest_miss / z_90));
-    add_half_shared(result_.model_deviation, Cause::shape, anchoring.shape_deviation);
+    add_half_shared(result_.model_deviation, Cause::shape, anchoring.own.shape_deviation);
     const Distance& beyond = anchoring.beyond;
     add_distance(beyond, slope_beyond_anchors * beyond.size);
     if (anchoring.basis <= Basis::between) return;

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
+#include <limits>
 #include <map>
 
 #include "collectives/algorithms/choice.hpp"
@@ -23,15 +25,22 @@ struct Assessment {
   double doublings_beyond = 0;
   std::shared_ptr<const ForecastError> error;
   double slowdown_deviation = 0;  ///< From causes that can only make the call slower.
+  /// Timings of a shorter and of a longer message limit each side's deviation.
+  double most_deviation_below = std::numeric_limits<double>::infinity();
+  double most_deviation_above = std::numeric_limits<double>::infinity();
 
+  /// The three deviations that reach to both sides, together.
+  [[nodiscard]] double even_deviation() const {
+    return std::hypot(model_deviation, parameter_deviation, extrapolation_deviation);
+  }
   /// The 90% interval starts at the forecast divided by this.
   [[nodiscard]] double interval_factor() const {
-    return std::exp(z_90 *
-                    std::hypot(model_deviation, parameter_deviation, extrapolation_deviation));
+    return std::exp(z_90 * std::min(even_deviation(), most_deviation_below));
   }
   /// It ends at the forecast multiplied by this.
   [[nodiscard]] double upper_factor() const {
-    return std::exp(std::hypot(std::log(interval_factor()), z_90 * slowdown_deviation));
+    return std::exp(
+        z_90 * std::min(std::hypot(even_deviation(), slowdown_deviation), most_deviation_above));
   }
 };
 

@@ -73,6 +73,47 @@ TEST_CASE("where a cliff may lie, the interval holds both its sides") {
   CHECK(past.high_us / past.low_us < astride.high_us / astride.low_us);
 }
 
+TEST_CASE("a forecast and its interval stay between the timings of the sizes on each side") {
+  Dice dice(3);
+  // Flat up to 256 KiB, which no schedule is.
+  const Campaign plateau{.ranks = {8},
+                         .smallest_bytes = kibibyte,
+                         .size_step = 16,
+                         .noise = 0,
+                         .truth_us = [](const std::string& algorithm, Rank ranks, Bytes bytes) {
+                           return textbook_allreduce_us(
+                               algorithm, ranks,
+                               algorithm == "ring" ? std::max(bytes, 256 * kibibyte) : bytes);
+                         }};
+  const Machine machine = fit_rows(plateau.rows(dice)).machine;
+  const double flat_us = textbook_allreduce_us("ring", 8, 256 * kibibyte);
+  for (const Bytes bytes : {4 * kibibyte, 64 * kibibyte}) {
+    const Forecast forecast = allreduce_on(machine, "ring", 8, bytes);
+    CHECK(forecast.time_us == doctest::Approx(flat_us));
+    CHECK(forecast.high_us < 1.15 * flat_us);
+    CHECK(forecast.low_us > flat_us / 1.15);
+  }
+}
+
+TEST_CASE("past the largest size, a byte costs more only if a longer message was seen to") {
+  Dice dice(4);
+  std::vector<Measurement> rows =
+      Campaign{.ranks = {8}, .largest_bytes = mebibyte, .noise = 0}.rows(dice);
+  const auto growth = [&] {
+    const Machine machine = fit_rows(rows).machine;
+    return allreduce_on(machine, "recursive_doubling", 8, 16 * mebibyte).time_us /
+           allreduce_on(machine, "recursive_doubling", 8, mebibyte).time_us;
+  };
+  CHECK(growth() < 16.001);
+  for (Bytes bytes = 8; bytes <= 64 * mebibyte; bytes *= 2) {
+    rows.push_back({.kind = Collective::pingpong,
+                    .bytes = bytes,
+                    .time_us = 6 + static_cast<double>(bytes) * (bytes > mebibyte ? 12e-4 : 4e-4),
+                    .level = inter_node});
+  }
+  CHECK(growth() > 25);
+}
+
 TEST_CASE("a cliff and a vendor's algorithm carry over to larger jobs") {
   Dice dice(2);
   Campaign larger = cliff_campaign();
