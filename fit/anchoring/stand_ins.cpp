@@ -19,6 +19,11 @@ constexpr std::size_t most_compared_sizes = 32;
 /// A schedule whose time is right counts for this much of one whose growth is right, because the
 /// anchors mend a wrong level and can only guess at growth.
 constexpr double weight_of_level = 0.5;
+/// A library chooses its default to scale, so one that would fall behind the best schedule in a job
+/// this many times as large is the less likely. That only settles what small jobs leave open.
+constexpr Rank scaled_up = 8;
+constexpr Rank most_scaled_ranks = 1024;
+constexpr double weight_of_scaling = 0.15;
 /// A job speaks for sizes this many doublings outside its own.
 constexpr double reach_of_a_job = 1.6;
 
@@ -26,6 +31,7 @@ constexpr double reach_of_a_job = 1.6;
 struct Likeness {
   const Observation* timing;
   std::vector<std::optional<double>> log_ratios;
+  std::vector<double> scaling_misfits;  ///< Only for a default, in a small job.
 
   [[nodiscard]] double position() const {
     return std::log2(static_cast<double>(deciding_bytes(timing->problem)) + 1);
@@ -63,21 +69,40 @@ std::vector<std::vector<Likeness>> jobs_to_compare(const std::vector<const Obser
   return jobs;
 }
 
-void compare_with(const Machine& machine, const std::vector<std::string>& names, Likeness& each) {
-  Problem problem = each.timing->problem;
+/// Nothing if the schedule cannot run there.
+std::optional<double> rough_log_us(const Machine& machine, Problem problem, const std::string& name,
+                                   Statistic statistic) {
   if (!problem.commutes()) problem.op = Op::user;
+  const Schedule schedule = build_inferred(problem, name);
+  if (schedule.algorithm != name) return std::nullopt;
+  const std::optional<Timing> timing = evaluate(
+      machine, Model::sendrecv, schedule, {rough_effort.simulated, rough_effort.swept, false});
+  if (!timing) return std::nullopt;
+  return std::log(std::max(shortest_time_us, timing->time_us(statistic)));
+}
+
+void compare_with(const Machine& machine, const std::vector<std::string>& names, Likeness& each) {
   const Measurement& row = each.timing->row;
   for (const std::string& name : names) {
-    const Schedule schedule = build_inferred(problem, name);
-    const std::optional<Timing> timing =
-        schedule.algorithm == name ? evaluate(machine, Model::sendrecv, schedule,
-                                              {rough_effort.simulated, rough_effort.swept, false})
-                                   : std::nullopt;
-    each.log_ratios.push_back(
-        timing ? std::optional(std::log(row.time_us /
-                                        std::max(shortest_time_us, timing->time_us(row.statistic))))
-               : std::nullopt);
+    const auto log_us = rough_log_us(machine, each.timing->problem, name, row.statistic);
+    each.log_ratios.push_back(log_us ? std::optional(std::log(row.time_us) - *log_us)
+                                     : std::nullopt);
   }
+}
+
+void scale_up(const Machine& boundless, const std::vector<std::string>& names, Likeness& each) {
+  Problem problem = each.timing->problem;
+  if (each.timing->row.algorithm != default_algorithm || problem.ranks() > most_scaled_ranks)
+    return;
+  problem.layout.ranks *= scaled_up;
+  std::vector<double> log_times;
+  log_times.reserve(names.size());
+  for (const std::string& name : names) {
+    log_times.push_back(rough_log_us(boundless, problem, name, each.timing->row.statistic)
+                            .value_or(std::log(longest_time_us)));
+  }
+  const double best = std::ranges::min(log_times);
+  for (const double log_us : log_times) each.scaling_misfits.push_back(misfit(log_us - best));
 }
 
 double mismatch_at(const std::vector<std::vector<Likeness>>& jobs, double position,
@@ -106,6 +131,8 @@ double mismatch_at(const std::vector<std::vector<Likeness>>& jobs, double positi
                         (position - below->position()) / (above->position() - below->position()));
     cost += in_larger_job ? weight * misfit(*in_larger_job - log_ratio)
                           : weight_of_level * misfit(log_ratio);
+    if (!in_larger_job && !above->scaling_misfits.empty())
+      cost += weight_of_scaling * above->scaling_misfits[candidate];
     if (in_larger_job) weight /= 2;
     in_larger_job = log_ratio;
   }
@@ -118,9 +145,15 @@ std::vector<StandIn> find_stand_ins(const Machine& machine,
                                     const std::vector<const Observation*>& timings) {
   const std::vector<std::string> names = possible_stand_ins(timings);
   std::vector<std::vector<Likeness>> jobs = jobs_to_compare(timings);
+  // The real network may not hold the larger job.
+  Machine boundless = machine;
+  boundless.network = {};
   std::set<double> distinct;
   for (std::vector<Likeness>& job : jobs) {
-    parallel_for(job.size(), [&](std::size_t index) { compare_with(machine, names, job[index]); });
+    parallel_for(job.size(), [&](std::size_t index) {
+      compare_with(machine, names, job[index]);
+      scale_up(boundless, names, job[index]);
+    });
     for (const Likeness& each : job) distinct.insert(std::round(each.position()));
   }
   const std::vector<double> positions(distinct.begin(), distinct.end());
