@@ -30,7 +30,11 @@ Schedule blocks_by_binomial_tree(const Problem& problem, bool upward) {
   };
   Schedule schedule{problem};
   schedule.then(LocalCopy{problem.ranks(), problem.count});
-  schedule.then(Tree{.shape = shape, .upward = upward, .payload = subtree, .posts_ahead = false},
+  schedule.then(Tree{.shape = shape,
+                     .upward = upward,
+                     .payload = subtree,
+                     .posts_ahead = false,
+                     .has_even_payloads = true},
                 rotated(problem.root, problem.ranks()));
   if (problem.root != 0) {
     schedule.phases.insert(upward ? schedule.phases.end() : schedule.phases.begin(),

@@ -25,6 +25,11 @@ std::int64_t knomial_span(Rank member, Rank members, int radix) {
   return span;
 }
 
+/// For a subtree that holds every member at a multiple of `stride` after its top.
+std::int64_t strided_kind(Rank top, Rank stride, Rank members) {
+  return std::int64_t{stride} << 32 | ceil_div(members - top, stride);
+}
+
 }  // namespace
 
 Elements segment_length(const Problem& problem) {
@@ -135,12 +140,16 @@ TreeShape chain_tree(Rank members, int chains) {
 }
 
 TreeShape binary_tree(Rank members) {
-  return {members, 0, [=](Rank member, std::vector<Rank>& children) {
-            const Rank width = power_of_two_floor(member + 1);
-            for (const Rank child : {member + width, member + 2 * width}) {
+  const auto width_at = [](Rank member) { return power_of_two_floor(member + 1); };
+  return {
+      .members = members,
+      .children =
+          [=](Rank member, std::vector<Rank>& children) {
+            for (const Rank child : {member + width_at(member), member + 2 * width_at(member)}) {
               if (child < members) children.push_back(child);
             }
-          }};
+          },
+      .subtree_kind = [=](Rank member) { return strided_kind(member, width_at(member), members); }};
 }
 
 TreeShape in_order_binary_tree(Rank members) {
@@ -184,19 +193,25 @@ TreeShape knomial_tree(Rank members, int radix, bool largest_first) {
 }
 
 TreeShape high_bit_binomial_tree(Rank members) {
-  return {members, 0, [=](Rank member, std::vector<Rank>& children) {
-            for (Rank bit = member == 0 ? 1 : 2 * power_of_two_floor(member);
-                 member + bit < members; bit *= 2) {
-              children.push_back(member + bit);
-            }
-          }};
+  const auto first_bit = [](Rank member) {
+    return member == 0 ? 1 : 2 * power_of_two_floor(member);
+  };
+  return {.members = members,
+          .children =
+              [=](Rank member, std::vector<Rank>& children) {
+                for (Rank bit = first_bit(member); member + bit < members; bit *= 2)
+                  children.push_back(member + bit);
+              },
+          .subtree_kind =
+              [=](Rank member) { return strided_kind(member, first_bit(member), members); }};
 }
 
 Tree reduce_up(TreeShape shape, const Range& whole, Elements segment) {
   return {.shape = std::move(shape),
           .payload = [=](Rank) { return whole; },
           .segment = segment,
-          .arrival = Arrival::reduce_left};
+          .arrival = Arrival::reduce_left,
+          .has_even_payloads = true};
 }
 
 Tree broadcast_down(TreeShape shape, const Range& whole, Elements segment) {
@@ -204,7 +219,8 @@ Tree broadcast_down(TreeShape shape, const Range& whole, Elements segment) {
           .upward = false,
           .payload = [=](Rank) { return whole; },
           .segment = segment,
-          .blocking_sends = false};
+          .blocking_sends = false,
+          .has_even_payloads = true};
 }
 
 }  // namespace collcast

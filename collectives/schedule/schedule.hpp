@@ -124,6 +124,8 @@ struct TreeShape {
   std::function<void(Rank member, std::vector<Rank>& children)> children;
   /// Given if subtrees of equal size have equal shape and payloads.
   std::function<Rank(Rank member)> subtree_size;
+  /// Or given if subtrees of one kind have equal shape, and their members lie equally far apart.
+  std::function<std::int64_t(Rank member)> subtree_kind;
 };
 
 /// Data flows along the edges of a tree, one segment after another.
@@ -133,8 +135,9 @@ struct Tree {
   std::function<Range(Rank member)> payload;  ///< On the edge above a member.
   Elements segment = 0;                       ///< 0: no segments.
   Arrival arrival = Arrival::keep;
-  bool posts_ahead = true;     ///< The next receive is posted before the last is awaited.
-  bool blocking_sends = true;  ///< Downward: one child's send ends before the next begins.
+  bool posts_ahead = true;         ///< The next receive is posted before the last is awaited.
+  bool blocking_sends = true;      ///< Downward: one child's send ends before the next begins.
+  bool has_even_payloads = false;  ///< Subtrees of equal shape have payloads of equal length.
 
   [[nodiscard]] std::int64_t segments_of(const Range& whole) const {
     return segment == 0 ? 1 : std::max<std::int64_t>(1, ceil_div(whole.count, segment));

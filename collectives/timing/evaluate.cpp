@@ -1,6 +1,5 @@
-#include <bit>
-
 #include "collectives/schedule/programs.hpp"
+#include "collectives/timing/classes/held_classes.hpp"
 #include "collectives/timing/fast_state.hpp"
 #include "collectives/timing/miniature/miniature.hpp"
 
@@ -55,14 +54,10 @@ Timing summarise(FastState& state) {
 }
 
 /// The fast paths take a receiver's time when it waits, not when the message arrives. That is the
-/// same where all ranks act alike with one partner at a time, or in one round of a full binomial
-/// tree.
-bool suits_held_receivers(const FastState& state, bool by_subtrees) {
-  const Schedule& schedule = state.schedule;
-  if (by_subtrees)
-    return schedule.algorithm == "binomial" &&
-           std::has_single_bit(static_cast<std::uint32_t>(schedule.problem.ranks()));
-  return state.clocks.size() == 1 && std::ranges::none_of(schedule.phases, [](const Phase& phase) {
+/// same where all ranks act alike with one partner at a time. Subtrees follow the rule themselves.
+bool suits_held_receivers(const FastState& state) {
+  return state.clocks.size() == 1 &&
+         std::ranges::none_of(state.schedule.phases, [](const Phase& phase) {
            const auto* const steps = std::get_if<Steps>(&phase.rule);
            return steps != nullptr && steps->lanes;
          });
@@ -80,13 +75,12 @@ std::optional<Timing> sweep(const Machine& machine, Model model, const Schedule&
           visit(*clock);
       }
     });
-    if (&phase == &schedule.phases.back()) timing = finish_by_subtrees(state, phase);
+    timing = finish_by_subtrees(state, phase);
     if (!timing && !advance_phase(state, phase)) return std::nullopt;
     if (is_strict && !state.faithful) return std::nullopt;
+    if (timing) break;
   }
-  if (machine.holds_receivers(model) && !suits_held_receivers(state, timing.has_value())) {
-    state.faithful = false;
-  }
+  if (machine.holds_receivers(model) && !suits_held_receivers(state)) state.faithful = false;
   if (!timing) timing = summarise(state);
   timing->method = state.faithful ? Method::fast : Method::estimate;
   // Counting the transfers of each step can be far out where they overlap unevenly.
@@ -114,6 +108,9 @@ std::optional<Timing> evaluate(const Machine& machine, Model model, const Schedu
   if (schedule.message_count() <= std::min(effort.simulated, max_listed_messages))
     return simulate(machine, model, schedule);
   if (swept && screens) return swept;
+  if (machine.holds_receivers(model)) {
+    if (auto classed = simulate_held_classes(machine, model, schedule, effort)) return classed;
+  }
   return simulate_in_miniature(machine, model, schedule,
                                std::max(effort.simulated, smallest_miniature));
 }

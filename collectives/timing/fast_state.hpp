@@ -72,8 +72,8 @@ void advance_tree(FastState& state, const Phase& phase, const Tree& rule);
 void advance_ring(FastState& state, const Phase& phase, const Steps& rule, Rank period,
                   const std::function<Endpoint&(Rank group, Rank member)>& clocks_of);
 
-/// A last, upward tree among like ranks, priced once for each shape of subtree. Nothing if it is
-/// not one.
+/// The rest of the schedule from `phase` on, if that is one tree among like ranks, or one up and
+/// one back down. It is priced once for each class of subtree.
 std::optional<Timing> finish_by_subtrees(FastState& state, const Phase& phase);
 
 }  // namespace collcast

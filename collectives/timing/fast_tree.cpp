@@ -1,5 +1,4 @@
 #include <cmath>
-#include <map>
 #include <utility>
 
 #include "collectives/timing/fast_state.hpp"
@@ -10,10 +9,8 @@ namespace {
 /// One message from `sender` to `receiver`. `next_post` is when the receive was posted, if ahead.
 Clock pass_message(Pricer& pricer, const Tree& rule, Endpoint& sender, Endpoint& receiver,
                    const Passage& passage, Clock& next_post) {
-  const Clock posted = rule.posts_ahead ? std::exchange(next_post, receiver.cpu) : receiver.cpu;
-  const Clock start = pricer.depart(sender, passage, posted);
-  pricer.arrive(receiver, passage, start);
-  return pricer.released(passage, start);
+  return pricer.pass(sender, receiver, passage,
+                     rule.posts_ahead ? std::exchange(next_post, receiver.cpu) : receiver.cpu);
 }
 
 /// Advances flat arrays of clocks through a tree, one segment at a time. Once every member has
@@ -264,72 +261,12 @@ class TreeSweep {
   std::vector<Marks> marks_;
 };
 
-/// Subtrees of one size behave alike until their top sends, so each size is priced once.
-class SubtreeClasses {
- public:
-  struct Outcome {
-    Endpoint top;
-    Clock sum_below;  ///< Of the finish times of everyone under the top.
-    Clock latest_below;
-  };
-
-  SubtreeClasses(FastState& state, const Tree& rule) : state_(state), rule_(rule) {}
-
-  // NOLINTNEXTLINE(misc-no-recursion): as deep as the tree, which is logarithmic.
-  const Outcome& outcome_of(Rank member) {
-    const auto [place, is_new] =
-        outcomes_.try_emplace(rule_.shape.subtree_size(member), Outcome{state_.clocks.front()});
-    Outcome& outcome = place->second;
-    if (!is_new) return outcome;
-    Pricer& pricer = state_.pricer;
-    Clock next_post = outcome.top.cpu;
-    std::vector<Rank> children;
-    rule_.shape.children(member, children);
-    Rank operand = 0;
-    for (const Rank child : children) {
-      Outcome below = outcome_of(child);
-      const Passage passage =
-          pricer.passage(child, member, rule_.payload(child).count, Duplex::one_way, rule_.arrival);
-      const Clock released =
-          pass_message(pricer, rule_, below.top, outcome.top, passage, next_post);
-      const Range whole = rule_.payload(child);
-      pricer.touch(member, outcome.top.cpu,
-                   rule_.scratch_for(member == rule_.shape.top, operand++, whole, 0), whole.count);
-      const Clock finish = later(below.top.cpu, released);
-      outcome.sum_below = pricer.tape().extend(
-          pricer.tape().extend(outcome.sum_below, {}, below.sum_below), {}, finish);
-      outcome.latest_below = later(outcome.latest_below, later(below.latest_below, finish));
-    }
-    return outcome;
-  }
-
- private:
-  FastState& state_;
-  const Tree& rule_;
-  std::map<Rank, Outcome> outcomes_;
-};
-
 }  // namespace
 
 void advance_tree(FastState& state, const Phase& phase, const Tree& rule) {
   if (rule.shape.members < 2) return;
   state.widen_to_all();
   TreeSweep(state, phase, rule).run();
-}
-
-std::optional<Timing> finish_by_subtrees(FastState& state, const Phase& phase) {
-  const Tree* const rule = std::get_if<Tree>(&phase.rule);
-  if (rule == nullptr || !rule->upward || rule->segment > 0 || !rule->shape.subtree_size ||
-      state.clocks.size() > 1 || !state.pricer.topology().is_uniform() ||
-      phase.members() != state.schedule.endpoints()) {
-    return std::nullopt;
-  }
-  SubtreeClasses classes(state, *rule);
-  const SubtreeClasses::Outcome& all = classes.outcome_of(rule->shape.top);
-  Tape& tape = state.pricer.tape();
-  const std::array mean = {
-      tape.extend({}, {}, tape.extend(all.sum_below, {}, all.top.cpu), 1.0 / phase.members())};
-  return tape.summarise(later(all.top.cpu, all.latest_below), mean);
 }
 
 }  // namespace collcast

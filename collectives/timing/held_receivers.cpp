@@ -1,4 +1,3 @@
-#include <cmath>
 #include <numeric>
 #include <queue>
 
@@ -6,9 +5,6 @@
 
 namespace collcast {
 namespace {
-
-/// Picoseconds, so that rounding does not break the ties that whole nanoseconds would give.
-double ticks(const Clock& clock) { return std::round(clock.us * 1e6); }
 
 /// Sends, arrivals and local work all compete for a rank's CPU, oldest first. Data always travels
 /// at once; a rendezvous send only completes later. Nothing is shared between ranks.
@@ -113,7 +109,7 @@ class HeldReceiverSimulation : public ScriptSimulation {
       flights[index].start = now;
       clocks.cpu = tape.after(now, price.send);
       clocks.send_free = tape.after(now, price.send_gap);
-      const Clock first_byte = tape.after(tape.after(now, price.transit), price.receive, -1);
+      const Clock first_byte = pricer.first_byte(script.messages[index].passage, now);
       events_.push({ticks(first_byte), next_age_++, first_byte, script.messages[index].to, index});
     } else {
       work_locally(actor, script.chores[index]);

@@ -121,8 +121,7 @@ class Pricer {
   /// eager sender.
   Clock released(const Passage& message, const Clock& start) {
     const Price& price = *message.price;
-    if (price.ends_at_match)
-      return tape_.after(tape_.after(start, price.transit), price.receive, -1);
+    if (price.ends_at_match) return first_byte(message, start);
     if (!price.rendezvous) return start;
     Clock origin = start;
     if (message.is_crowded()) {
@@ -145,6 +144,20 @@ class Pricer {
                                     : tape_.at_least(arrival, receiver.cpu, price.receive);
     if (message.reduces) receiver.cpu = tape_.after(receiver.cpu, price.reduce);
     return arrival;
+  }
+
+  /// One whole message, whose receive was posted at `posted`. Says when its sender is released.
+  Clock pass(Endpoint& sender, Endpoint& receiver, const Passage& message, const Clock& posted) {
+    const Clock start = depart(sender, message, posted);
+    arrive(receiver, message, start);
+    return released(message, start);
+  }
+
+  /// Under the receiver rule: when a message that began at `start` asks for its receiver's CPU.
+  Clock first_byte(const Passage& message, const Clock& start) {
+    const Price& price = *message.price;
+    return tape_.after(tape_.after(tape_.after(start, price.transit), price.receive, -1), price.hop,
+                       message.hops);
   }
 
   /// When a crowded message has passed its bottleneck.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <functional>
 #include <span>
@@ -23,6 +24,9 @@ struct Cost {
 };
 
 inline Clock later(const Clock& one, const Clock& other) { return other.us > one.us ? other : one; }
+
+/// Picoseconds, so that rounding does not break the ties that whole nanoseconds would give.
+inline double ticks(const Clock& clock) { return std::round(clock.us * 1e6); }
 
 /// Records how each clock was reached, so that one backward pass gives every sensitivity.
 class Tape {
