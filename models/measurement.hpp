@@ -32,6 +32,7 @@ enum class Probe : std::uint8_t {
   two_way_gap,     ///< As `gap`, while both ranks send.
   streams,         ///< As `gap`, for each of `ranks` / 2 pairs that send at once.
   ring_shift,      ///< Each of `ranks` sends to the next while it receives from the one before.
+  call_overhead,   ///< What a lone message after a barrier takes beyond one of a ping-pong.
 };
 
 template <>
@@ -56,7 +57,8 @@ struct Vocabulary<Probe> {
                                       {first_touch, "first_touch"},
                                       {two_way_gap, "two_way_gap"},
                                       {streams, "streams"},
-                                      {ring_shift, "ring_shift"}});
+                                      {ring_shift, "ring_shift"},
+                                      {call_overhead, "call_overhead"}});
 };
 
 using Kind = std::variant<Collective, Probe>;
@@ -120,9 +122,10 @@ struct Measurement {
 
   [[nodiscard]] bool is(Kind other) const { return kind == other; }
 
-  /// One core's work on its own memory, which has no level.
+  /// Work within a node that has no level.
   [[nodiscard]] bool is_local() const {
-    return is(Probe::local_copy) || is(Probe::local_reduce) || is(Probe::first_touch);
+    return is(Probe::local_copy) || is(Probe::local_reduce) || is(Probe::first_touch) ||
+           is(Probe::call_overhead);
   }
 
   /// The collective, unless this is a point-to-point or local timing.
@@ -149,7 +152,7 @@ struct MeasurementSet {
 };
 
 constexpr const char* measurements_format = "collcast-measurements";
-/// The newest. A file is written as version 1 unless it needs a later kind or field.
-constexpr int measurements_version = 2;
+/// The newest. A file is written as the oldest version that has all its kinds and fields.
+constexpr int measurements_version = 3;
 
 }  // namespace collcast

@@ -272,6 +272,13 @@ class Estimator {
       node.copy = fit_curve(copies);
       record_measured("node.copy", Probe::local_copy);
     }
+    std::vector<double> calls_us;
+    for (const Point& point : points_of(rows_, Probe::call_overhead, ""))
+      calls_us.push_back(point.time_us);
+    if (!calls_us.empty()) {
+      node.call_us = median(calls_us);
+      record_measured("node.call", Probe::call_overhead);
+    }
     if (const std::vector<Point> touches = points_of(rows_, Probe::first_touch, "");
         !touches.empty()) {
       node.first_touch = fit_curve(touches);

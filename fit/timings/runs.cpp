@@ -143,8 +143,8 @@ void set_aside_anomalies(std::vector<Measurement>& rows, FitResult& result) {
   std::vector<Measurement> kept;
   for (std::size_t index = 0; index < rows.size(); ++index) {
     const Measurement& row = rows[index];
-    // It is a small difference of two timings, so its scatter is no news.
-    if (is_anomaly[index] && row.is(Probe::first_touch)) continue;
+    // These are small differences of two timings, so their scatter is no news.
+    if (is_anomaly[index] && (row.is(Probe::first_touch) || row.is(Probe::call_overhead))) continue;
     (is_anomaly[index] ? result.outliers : kept).push_back(row);
     if (!is_anomaly[index] || result.outliers.size() > most_named) continue;
     result.warnings.push_back(fmt::format(

@@ -87,11 +87,14 @@ Json measurement_to_json(const Measurement& row) {
   return json;
 }
 
-/// Version 1's readers would refuse these kinds, and pass over these fields in silence.
-bool needs_version_2(const Measurement& row) {
+/// Older readers would refuse a later kind, and pass over a later field in silence.
+int version_needed_by(const Measurement& row) {
+  if (row.is(Probe::call_overhead)) return 3;
   return row.kind >= Kind(Probe::first_touch) || !row.protocol.empty() || row.channels ||
-         row.nics || !row.gpu.empty() || row.groups > 1 || row.rank_times || row.wrong_results ||
-         !row.settings.empty();
+                 row.nics || !row.gpu.empty() || row.groups > 1 || row.rank_times ||
+                 row.wrong_results || !row.settings.empty()
+             ? 2
+             : 1;
 }
 
 MeasurementSet read_heading(const Field& root) {
@@ -112,9 +115,9 @@ std::string members_of(const Json& object) {
   return text.substr(1, text.rfind('}') - 1);
 }
 
-Json heading_to_json(const MeasurementSet& set, bool is_version_2) {
+Json heading_to_json(const MeasurementSet& set, int version) {
   return {{"format", measurements_format},
-          {"version", is_version_2 ? 2 : 1},
+          {"version", version},
           {"provenance", set.provenance},
           {"sockets_per_node", or_null(set.sockets_per_node)},
           {"cores_per_socket", or_null(set.cores_per_socket)},
@@ -175,7 +178,10 @@ MeasurementSet parse_measurements(std::string_view text, const std::string& sour
 }
 
 Json measurements_to_json(const MeasurementSet& set) {
-  Json json = heading_to_json(set, std::ranges::any_of(set.measurements, needs_version_2));
+  int version = 1;
+  for (const Measurement& row : set.measurements)
+    version = std::max(version, version_needed_by(row));
+  Json json = heading_to_json(set, version);
   json["measurements"] = json_list(set.measurements, measurement_to_json);
   return json;
 }
@@ -187,11 +193,11 @@ void MeasurementWriter::add(const Measurement& row) {
   const std::string* const description = &*descriptions_.insert(members_of(rest)).first;
   rows_.push_back({row.kind, row.bytes, row.time_us, row.spread, row.samples, row.rank_times,
                    row.source.number, description});
-  is_version_2_ = is_version_2_ || needs_version_2(row);
+  version_ = std::max(version_, version_needed_by(row));
 }
 
 std::string MeasurementWriter::take_text(const MeasurementSet& notes) {
-  std::string text = to_text(heading_to_json(notes, is_version_2_));
+  std::string text = to_text(heading_to_json(notes, version_));
   text.replace(text.rfind("\n}"), std::string::npos, ",\n  \"measurements\": [");
   // A string that outgrew its room would be copied, and room that is never written costs nothing.
   constexpr std::size_t most_for_numbers = 320;

@@ -40,7 +40,7 @@ class MeasurementWriter {
 
   std::deque<Timed> rows_;
   std::set<std::string> descriptions_;  ///< The rest, as members of a JSON object. Rows share them.
-  bool is_version_2_ = false;
+  int version_ = 1;
 };
 
 }  // namespace collcast

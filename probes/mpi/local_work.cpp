@@ -80,6 +80,29 @@ class LocalWork {
     return std::max(0.0, new_us - kept_us);
   }
 
+  /// A collective's ranks leave a barrier at different moments, and its first message finds no
+  /// receiver polling for it, as that of a ping-pong does. Needs two ranks.
+  double call_overhead_us(Bytes bytes, int repeats) {
+    const auto pass = [&](bool sends) {
+      if (sends) {
+        MPI_Send(from_.data(), mpi_count(bytes), MPI_BYTE, peer(), 0, ranks_.handle());
+      } else {
+        MPI_Recv(to_.data(), mpi_count(bytes), MPI_BYTE, peer(), 0, ranks_.handle(),
+                 MPI_STATUS_IGNORE);
+      }
+    };
+    const double round_trip_us = mean_us(repeats, [&] {
+      pass(leads());
+      pass(!leads());
+    });
+    double lone_us = 0;
+    for (int repeat = 0; repeat < repeats; ++repeat) {
+      ranks_.synchronise();
+      lone_us += time_us([&] { pass(!leads()); }) / repeats;
+    }
+    return std::max(0.0, lone_us - round_trip_us / 2);
+  }
+
  private:
   [[nodiscard]] bool leads() const { return ranks_.rank() == 0; }
   [[nodiscard]] int peer() const { return ranks_.rank() ^ 1; }
@@ -122,9 +145,23 @@ void probe_local_work(const Communicator& ranks, const Options& options, double 
                         }});
     }
   }
-  sample(ranks, trials,
-         {budget_s, options.least_samples.value_or(5), options.seed, "reduction and copying"},
-         [&](const Measurement& row) { output.add(row); });
+  const auto time_all = [&](const std::vector<Trial>& some, double share, int least_samples,
+                            const char* title) {
+    sample(ranks, some,
+           {share * budget_s, options.least_samples.value_or(least_samples), options.seed, title},
+           [&](const Measurement& row) { output.add(row); });
+  };
+  constexpr double share_of_calls = 0.1;
+  time_all(trials, 1 - share_of_calls, 5, "reduction and copying");
+  if (ranks.size() < 2) return;
+  // Of short messages, whose own time does not drown the difference. It needs many more samples
+  // than the long copies leave time for.
+  std::vector<Trial> calls;
+  for (Bytes bytes = 8; bytes <= 128; bytes *= 2) {
+    calls.push_back({{.kind = Probe::call_overhead, .bytes = bytes},
+                     [&, bytes](int repeats) { return work.call_overhead_us(bytes, repeats); }});
+  }
+  time_all(calls, share_of_calls, 50, "entering a call");
 }
 
 }  // namespace collcast::probe

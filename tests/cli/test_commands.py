@@ -88,9 +88,9 @@ class StoredFiles(CommandTest):
             self.assertIn("left out 1 timings below", self.run_collcast(*command, path).stderr)
 
     def test_a_newer_version_asks_for_an_upgrade(self):
-        for name, command in [("measurements", "fit"), ("machine", "machine")]:
-            newer = {"new_field": 1, **json.loads((ROOT / "tests" / "fixtures" / f"{name}-v1.json").read_text()), "version": 3}
-            self.refuses("from a newer collcast; this one reads up to version 2, so upgrade it", command, self.write("new.json", json.dumps(newer)))
+        for name, command, newest in [("measurements", "fit", 3), ("machine", "machine", 2)]:
+            newer = {"new_field": 1, **json.loads((ROOT / "tests" / "fixtures" / f"{name}-v1.json").read_text()), "version": newest + 1}
+            self.refuses(f"from a newer collcast; this one reads up to version {newest}, so upgrade it", command, self.write("new.json", json.dumps(newer)))
 
     def test_files_follow_their_schemas(self):
         self.collcast("fit", EXAMPLES / "two-cores.json", "--in-network", "sharp-v2", "--torus", "4x4", "-o", "m.json")

@@ -18,7 +18,7 @@ MONITORED = ("--mca btl self,vader --mca pml ob1,monitoring --mca pml_monitoring
 class Probes(CommandTest):
     def test_probe_fit_and_validate(self):
         rows = self.collcast("probe", "--launcher", mpirun(2), "--quick", "--collectives", "allreduce,reduce", "-o", "run.json")["measurements"]
-        self.assertLessEqual({"pingpong", "send_overhead", "receive_overhead", "gap", "exchange", "local_reduce", "local_copy"}, {row["kind"] for row in rows})
+        self.assertLessEqual({"pingpong", "send_overhead", "receive_overhead", "gap", "exchange", "local_reduce", "local_copy", "call_overhead"}, {row["kind"] for row in rows})
         self.assertEqual([row["bytes"] for row in rows if row["kind"] == "eager_limit"], [4040])
         forced = {(row["algorithm"], row["bytes"]) for row in rows if row["kind"] == "allreduce"}
         self.assertIn(("ring", 64), forced)

@@ -2,6 +2,7 @@
 
 #include <doctest/doctest.h>
 
+#include "collectives/forecast/predict.hpp"
 #include "data/presets.hpp"
 #include "fit/validate.hpp"
 #include "models/files/machine_file.hpp"
@@ -90,6 +91,23 @@ TEST_CASE("what a ping-pong cannot identify is assumed, and is not zero") {
   CHECK(prediction.forecasts[0].breakdown.reduction_us > 0);
   CHECK(mentions(prediction.assumed, "node.reduction"));
   CHECK(mentions(prediction.warnings, "beyond the 2 nodes"));
+}
+
+TEST_CASE("what a lone message takes more is paid once in a collective, and not in a ping-pong") {
+  std::vector<Measurement> rows =
+      series_of(Collective::pingpong, [](double n) { return 2 + n * 1e-4; });
+  const Machine assumed = fit_rows(rows).machine;
+  for (const auto& [bytes, time_us] : {std::pair(8, 0.7), {16, 0.1}, {32, 0.8}})
+    rows.push_back({.kind = Probe::call_overhead, .bytes = bytes, .time_us = time_us});
+  const Machine measured = fit_rows(rows).machine;
+  CHECK_FALSE(measured.trust.is_assumed("node.call"));
+  const auto added_us = [&](const Request& request) {
+    return predict(measured, request).forecasts.at(0).time_us -
+           predict(assumed, request).forecasts.at(0).time_us;
+  };
+  CHECK(added_us({.ranks = 16, .bytes = 8, .algorithm = "recursive_doubling"}) ==
+        doctest::Approx(0.7 - assumed.node.call_us));
+  CHECK(added_us({.collective = Collective::pingpong, .bytes = 8}) == 0);
 }
 
 TEST_CASE("small jobs calibrate large ones, an anomaly does not bend them, and intervals widen") {
