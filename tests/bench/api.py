@@ -11,27 +11,31 @@ from pathlib import Path
 
 from common import parser, print_header, print_row, verdict
 
-ALGORITHMS = ["recursive_doubling", "rabenseifner", "ring", "nonoverlapping"]
+# Collective, algorithm, and how many requests to time. The last three keep a clock for each rank.
+CALLS = [("allreduce", "recursive_doubling", 20000), ("allreduce", "rabenseifner", 20000), ("allreduce", "ring", 20000),
+         ("reduce", "binary", 20000), ("bcast", "binomial", 20000), ("allreduce", "knomial", 20000),
+         ("bcast", "pipeline", 2000), ("gather", "basic_linear", 2000), ("bcast", "scatter_allgather", 200)]
 
 
-def request(algorithm: str, index: int) -> str:
-    return json.dumps({"machine": "hdr", "collective": "allreduce", "ranks": 64 << 2 * (index % 4), "bytes": 32768 * (1 + index % 512), "algorithm": algorithm})
+def request(call: int, index: int) -> str:
+    collective, algorithm, _ = CALLS[call]
+    return json.dumps({"machine": "hdr", "collective": collective, "ranks": 64 << 2 * (index % 4), "bytes": 32768 * (1 + index % 512), "algorithm": algorithm})
 
 
 def through_pipe(program: Path) -> None:
-    requests = [request(ALGORITHMS[0], index) for index in range(20000)]
+    requests = [request(0, index) for index in range(20000)]
     start = time.perf_counter()
     for line in requests:
         json.dumps(json.loads(line))
     baseline = len(requests) / (time.perf_counter() - start)
     print_header(f"Single-algorithm forecasts at 64 to 4,096 ranks, on one core. The baseline, Python reading and writing each request, does {baseline:,.0f} a second.",
-                 ["Allreduce", "Forecasts a second", "Of the baseline", "≥ 50,000"])
-    for algorithm in ALGORITHMS:
-        lines = "\n".join(request(algorithm, index) for index in range(1000 if algorithm == "nonoverlapping" else 20000)).encode()
+                 ["Call", "Forecasts a second", "Of the baseline", "≥ 50,000"])
+    for call, (collective, algorithm, count) in enumerate(CALLS):
+        lines = "\n".join(request(call, index) for index in range(count)).encode()
         start = time.perf_counter()
         output = subprocess.run(["taskset", "-c", str(min(os.sched_getaffinity(0))), str(program), "api"], input=lines, stdout=subprocess.PIPE, check=True).stdout
         rate = output.count(b'"predictions"') / (time.perf_counter() - start)
-        print_row(algorithm, f"{rate:,.0f}", f"{rate / baseline:.3f}", verdict(rate >= 50000))
+        print_row(f"{collective} {algorithm}", f"{rate:,.0f}", f"{rate / baseline:.3f}", verdict(rate >= 50000))
 
 
 def through_http(program: Path, seconds: float) -> None:
@@ -44,7 +48,7 @@ def through_http(program: Path, seconds: float) -> None:
             connection = http.client.HTTPConnection("127.0.0.1", port, timeout=10)
             statuses: list[int] = []
             while time.monotonic() < deadline:
-                connection.request("POST", "/v1/predict", request(ALGORITHMS[number % len(ALGORITHMS)], len(statuses)))
+                connection.request("POST", "/v1/predict", request(number % len(CALLS), len(statuses)))
                 response = connection.getresponse()
                 response.read()
                 statuses.append(response.status)

@@ -68,7 +68,11 @@ class Study:
     def long_vectors(self) -> None:
         print_header("SHARP's gain over the best host algorithm and segment size, at one rank a node (a model; Graham et al., ISC 2020, measured 2 to 5×).",
                      ["Machine", "Nodes", "1 MiB", "16 MiB", "256 MiB", "2 to 5×"])
-        for machine, preset in (("hdr", "sharp-v2"), ("ndr", "sharp-v3")):
+        # The presets only assume what adding and copying cost. Leonardo's hosts, on HDR, were timed.
+        timings = self.collcast("import", self.shared / "data" / "public" / "leonardo-pico" / "collectives.csv")["measurements"]
+        rows = [row for row in timings if (row["kind"], row["ranks"]) == ("allreduce", 512) and row["library"].startswith("Open MPI 4.1")]
+        self.collcast("fit", write_measurements(self.work / "fitted.json", rows), "-o", self.machine)
+        for name, machine, preset in (("Leonardo, fitted", str(self.machine), "sharp-v2"), ("hdr", "hdr", "sharp-v2"), ("ndr", "ndr", "sharp-v3")):
             for nodes in (16, 64):
                 gains = []
                 for size in ("1MiB", "16MiB", "256MiB"):
@@ -76,7 +80,7 @@ class Study:
                             for row in self.collcast("predict", machine, "--in-network", preset, "--collective", "allreduce", "--ranks", nodes,
                                                      "--bytes", size, "--segment-bytes", segment)["predictions"]]
                     gains.append(min(row["time_us"] for row in rows if not is_offload(row)) / min(row["time_us"] for row in rows if is_offload(row)))
-                print_row(f"{machine}, {preset}", nodes, *(f"{gain:.1f}×" for gain in gains), verdict(all(2 <= gain <= 5 for gain in gains)))
+                print_row(f"{name}, {preset}", nodes, *(f"{gain:.1f}×" for gain in gains), verdict(all(2 <= gain <= 5 for gain in gains)))
 
     def ustc(self) -> None:
         print_header("What the USTC study's gains imply, on 16 nodes of 2 × 20 ranks with the ethernet-100g preset (a model, not a measurement).",
