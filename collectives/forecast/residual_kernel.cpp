@@ -26,6 +26,38 @@ constexpr double other_statistic = 0.5;
 
 double likeness(double one, double other) { return std::min(one, other) / std::max(one, other); }
 
+/// Private, because position-independent code inlines no function that has a public name.
+PartValues parts_of(const Site& one, const Site& other) {
+  const bool same_details = one.details == other.details;
+  const double details = same_details                                       ? 1
+                         : one.details.statistic == other.details.statistic ? other_details
+                                                                            : other_statistic;
+  const double placed = one.placement == other.placement ? 1 : other_placement;
+  const bool same_job = one.ranks == other.ranks && one.ranks_per_node == other.ranks_per_node &&
+                        one.placement == other.placement;
+  const bool same_choice = one.choice == other.choice;
+  const double crowded = likeness(one.crowding_mark, other.crowding_mark);
+  const double smooth = likeness(one.size_mark, other.size_mark);
+  // In the order of ResidualPart's enumerations.
+  const double by_schedule = one.schedule == other.schedule ? details : 0;
+  const std::array by_owner = {details, by_schedule,
+                               same_choice ? details * one.choice_scale * other.choice_scale : 0,
+                               one.is_stand_in ? by_schedule : 0};
+  const std::array by_reach = {placed * crowded * likeness(one.nodes_mark, other.nodes_mark),
+                               placed * one.trend * other.trend,
+                               same_job ? one.job_scale * other.job_scale : 0, placed * crowded};
+  const std::array by_shape = {
+      smooth, smooth * smooth, smooth * smooth * smooth * smooth,
+      same_job && same_choice && same_details && one.bytes == other.bytes ? 1.0 : 0};
+  // Unrolled, because a forecast needs hundreds of these.
+  return [&]<std::size_t... part>(std::index_sequence<part...>) {
+    return PartValues{by_owner[static_cast<std::size_t>(residual_parts[part].owner)] *
+                      by_reach[static_cast<std::size_t>(residual_parts[part].reach)] *
+                      by_shape[static_cast<std::size_t>(residual_parts[part].shape)]...};
+  }
+  (std::make_index_sequence<residual_parts.size()>());
+}
+
 }  // namespace
 
 SiteMap::SiteMap(const AnchoredCollective& anchors) : anchors_(anchors) {
@@ -62,40 +94,11 @@ Site at_size(Site site, Bytes bytes, std::string_view runs) {
   return site;
 }
 
-PartValues part_covariances(const Site& one, const Site& other) {
-  const bool same_details = one.details == other.details;
-  const double details = same_details                                       ? 1
-                         : one.details.statistic == other.details.statistic ? other_details
-                                                                            : other_statistic;
-  const double placed = one.placement == other.placement ? 1 : other_placement;
-  const bool same_job = one.ranks == other.ranks && one.ranks_per_node == other.ranks_per_node &&
-                        one.placement == other.placement;
-  const bool same_choice = one.choice == other.choice;
-  const double crowded = likeness(one.crowding_mark, other.crowding_mark);
-  const double smooth = likeness(one.size_mark, other.size_mark);
-  // In the order of ResidualPart's enumerations.
-  const double by_schedule = one.schedule == other.schedule ? details : 0;
-  const std::array by_owner = {details, by_schedule,
-                               same_choice ? details * one.choice_scale * other.choice_scale : 0,
-                               one.is_stand_in ? by_schedule : 0};
-  const std::array by_reach = {placed * crowded * likeness(one.nodes_mark, other.nodes_mark),
-                               placed * one.trend * other.trend,
-                               same_job ? one.job_scale * other.job_scale : 0, placed * crowded};
-  const std::array by_shape = {
-      smooth, smooth * smooth, smooth * smooth * smooth * smooth,
-      same_job && same_choice && same_details && one.bytes == other.bytes ? 1.0 : 0};
-  // Unrolled, because a forecast needs hundreds of these.
-  return [&]<std::size_t... part>(std::index_sequence<part...>) {
-    return PartValues{by_owner[static_cast<std::size_t>(residual_parts[part].owner)] *
-                      by_reach[static_cast<std::size_t>(residual_parts[part].reach)] *
-                      by_shape[static_cast<std::size_t>(residual_parts[part].shape)]...};
-  }
-  (std::make_index_sequence<residual_parts.size()>());
-}
+PartValues part_covariances(const Site& one, const Site& other) { return parts_of(one, other); }
 
 [[gnu::flatten]] double residual_covariance(const PartValues& deviations, const Site& one,
                                             const Site& other) {
-  const PartValues parts = part_covariances(one, other);
+  const PartValues parts = parts_of(one, other);
   return std::transform_reduce(
       parts.begin(), parts.end(), deviations.begin(), 0.0, std::plus(),
       [](double part, double deviation) { return deviation * deviation * part; });
