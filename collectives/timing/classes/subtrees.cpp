@@ -78,7 +78,7 @@ class UpwardClasses {
         held.push_back({passage, pricer_.first_byte(passage, start), whole.count, scratch});
       } else {
         if (pricer_.holds_receivers() && !arrives_in_turn()) state_.faithful = false;
-        take_as_they_come(held, outcome.top);
+        if (!held.empty()) take_as_they_come(held, outcome.top);
         const Clock released = pricer_.pass(
             sender, outcome.top, passage,
             rule_.posts_ahead ? std::exchange(next_post, outcome.top.cpu) : outcome.top.cpu);
@@ -90,7 +90,7 @@ class UpwardClasses {
       outcome.busy_below_us =
           std::max({outcome.busy_below_us, below.busy_below_us, busy_until_us(sender)});
     }
-    take_as_they_come(held, outcome.top);
+    if (!held.empty()) take_as_they_come(held, outcome.top);
     return outcome;
   }
 
@@ -113,11 +113,15 @@ class UpwardClasses {
   /// How the two interleave changes nothing, unless a gap between arrivals leaves the CPU idle.
   void take_as_they_come(std::vector<Operand>& operands, Endpoint& top) {
     Tape& tape = pricer_.tape();
+    std::vector<Operand*> by_arrival;
+    by_arrival.reserve(operands.size());
+    for (Operand& each : operands) by_arrival.push_back(&each);
+    std::ranges::stable_sort(by_arrival, {},
+                             [](const Operand* each) { return ticks(each->first_byte); });
+    auto coming = by_arrival.begin();
     for (const Operand& awaited : operands) {
       while (!awaited.is_in) {
-        Operand& next = *std::ranges::min_element(operands, {}, [](const Operand& each) {
-          return std::pair(each.is_in, ticks(each.first_byte));
-        });
+        Operand& next = **coming++;
         const Price& price = *next.passage.price;
         if (price.reduce.us > 0 && price.receive_gap.us > price.receive.us && !arrives_in_turn())
           state_.faithful = false;
