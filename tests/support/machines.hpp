@@ -39,7 +39,7 @@ class Dice {
 
   int between(int low, int high) { return std::uniform_int_distribution(low, high)(engine_); }
   bool chance(double probability) { return std::bernoulli_distribution(probability)(engine_); }
-  double normal(double deviation) { return std::normal_distribution(0.0, deviation)(engine_); }
+  double normal(double deviation) { return deviation * std::normal_distribution()(engine_); }
   double log_uniform(double low, double high) {
     return std::exp(std::uniform_real_distribution(std::log(low), std::log(high))(engine_));
   }
