@@ -154,8 +154,9 @@ class HeldClassSimulation {
              each.letter.passage.hops == send.passage.hops;
     });
     if (mailing == outbox_.end()) {
-      mailing = outbox_.insert(
-          mailing, {{send.step, send.passage, pricer_.first_byte(send.passage, event.time), age_}});
+      const Letter letter{send.step, send.passage, pricer_.first_byte(send.passage, event.time),
+                          age_};
+      mailing = outbox_.insert(mailing, Mailing{letter});
     }
     for (const Rank sender : ranks_.members(event.of))
       mailing->receivers.push_back(programs_.receivers[send.step][sender]);
