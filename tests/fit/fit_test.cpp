@@ -97,7 +97,7 @@ TEST_CASE("what a lone message takes more is paid once in a collective, and not 
   std::vector<Measurement> rows =
       series_of(Collective::pingpong, [](double n) { return 2 + n * 1e-4; });
   const Machine assumed = fit_rows(rows).machine;
-  for (const auto& [bytes, time_us] : {std::pair(8, 0.7), {16, 0.1}, {32, 0.8}})
+  for (const auto& [bytes, time_us] : {std::pair(8, 0.7), {16, 0.6}, {32, 0.8}})
     rows.push_back({.kind = Probe::call_overhead, .bytes = bytes, .time_us = time_us});
   const Machine measured = fit_rows(rows).machine;
   CHECK_FALSE(measured.trust.is_assumed("node.call"));
