@@ -122,8 +122,7 @@ class HeldReceiverSimulation : public ScriptSimulation {
   void handle_arrival(std::uint32_t number, const Clock& now) {
     const Script::Message& message = script.messages[number];
     Endpoint& clocks = processes[message.to].clocks;
-    clocks.cpu = pricer.tape().after(now, message.passage.price->receive);
-    clocks.receive_free = pricer.tape().after(now, message.passage.price->receive_gap);
+    pricer.hold(clocks, message.passage, now);
     handled_[number] = {now, next_age_++};
     note_transfer(number, clocks.cpu);
     woken.push_back(message.from);

@@ -160,6 +160,12 @@ class Pricer {
                        message.hops);
   }
 
+  /// Under the receiver rule: the message takes its receiver's CPU and port from `now`.
+  void hold(Endpoint& receiver, const Passage& message, const Clock& now) {
+    receiver.cpu = tape_.after(now, message.price->receive);
+    receiver.receive_free = tape_.after(now, message.price->receive_gap);
+  }
+
   /// When a crowded message has passed its bottleneck.
   Clock cleared(const Passage& message, const Clock& start) {
     const auto resource = static_cast<std::size_t>(message.bottleneck);

@@ -54,13 +54,8 @@ class LocalWork {
     if (!is_shared(bytes)) return leads() ? mean_us(repeats, reduce) : 0;
     double total_us = 0;
     for (int repeat = 0; repeat < repeats; ++repeat) {
-      if (leads()) {
-        MPI_Recv(from_.data(), mpi_count(bytes), MPI_BYTE, peer(), 0, ranks_.handle(),
-                 MPI_STATUS_IGNORE);
-        total_us += time_us(reduce);
-      } else {
-        MPI_Send(from_.data(), mpi_count(bytes), MPI_BYTE, peer(), 0, ranks_.handle());
-      }
+      pass(bytes, !leads(), from_);
+      if (leads()) total_us += time_us(reduce);
     }
     return total_us / repeats;
   }
@@ -83,27 +78,29 @@ class LocalWork {
   /// A collective's ranks leave a barrier at different moments, and its first message finds no
   /// receiver polling for it, as that of a ping-pong does. Needs two ranks.
   double call_overhead_us(Bytes bytes, int repeats) {
-    const auto pass = [&](bool sends) {
-      if (sends) {
-        MPI_Send(from_.data(), mpi_count(bytes), MPI_BYTE, peer(), 0, ranks_.handle());
-      } else {
-        MPI_Recv(to_.data(), mpi_count(bytes), MPI_BYTE, peer(), 0, ranks_.handle(),
-                 MPI_STATUS_IGNORE);
-      }
-    };
     const double round_trip_us = mean_us(repeats, [&] {
-      pass(leads());
-      pass(!leads());
+      pass(bytes, leads(), to_);
+      pass(bytes, !leads(), to_);
     });
     double lone_us = 0;
     for (int repeat = 0; repeat < repeats; ++repeat) {
       ranks_.synchronise();
-      lone_us += time_us([&] { pass(!leads()); }) / repeats;
+      lone_us += time_us([&] { pass(bytes, !leads(), to_); }) / repeats;
     }
     return std::max(0.0, lone_us - round_trip_us / 2);
   }
 
  private:
+  /// One message between the two ranks, of which one `sends`.
+  void pass(Bytes bytes, bool sends, std::vector<char>& into) {
+    if (sends) {
+      MPI_Send(from_.data(), mpi_count(bytes), MPI_BYTE, peer(), 0, ranks_.handle());
+    } else {
+      MPI_Recv(into.data(), mpi_count(bytes), MPI_BYTE, peer(), 0, ranks_.handle(),
+               MPI_STATUS_IGNORE);
+    }
+  }
+
   [[nodiscard]] bool leads() const { return ranks_.rank() == 0; }
   [[nodiscard]] int peer() const { return ranks_.rank() ^ 1; }
   [[nodiscard]] bool is_shared(Bytes bytes) const {

@@ -19,14 +19,10 @@ void check_against_reference(const Machine& machine, const Schedule& schedule, c
   CHECK(quick.method == Method::fast);
   CHECK(std::abs(quick.slowest_us - exact.slowest_us) <= tolerance * exact.slowest_us);
   CHECK(std::abs(quick.mean_us - exact.mean_us) <= tolerance * exact.mean_us);
-  double slowest_us = 0;
-  double mean_us = 0;
-  for (const Sensitivity& each : quick.sensitivities) {
-    slowest_us += each.slowest * term_us(machine, model, each.term);
-    mean_us += each.mean * term_us(machine, model, each.term);
-  }
-  CHECK(slowest_us == doctest::Approx(quick.slowest_us).epsilon(1e-5));
-  CHECK(mean_us == doctest::Approx(quick.mean_us).epsilon(1e-5));
+  CHECK(sum_of_terms(machine, quick, Statistic::max) ==
+        doctest::Approx(quick.slowest_us).epsilon(1e-5));
+  CHECK(sum_of_terms(machine, quick, Statistic::mean) ==
+        doctest::Approx(quick.mean_us).epsilon(1e-5));
 }
 
 /// Half of them have LogGOPSim's round defaults, which make many events tie.

@@ -34,14 +34,10 @@ void check_miniature(const Machine& machine, const LargeCall& call) {
   CHECK(small.method == Method::estimate);
   CHECK(small.slowest_us == doctest::Approx(whole.slowest_us).epsilon(0.05).scale(0));
   CHECK(small.mean_us == doctest::Approx(whole.mean_us).epsilon(0.05).scale(0));
-  double slowest_us = 0;
-  double mean_us = 0;
-  for (const Sensitivity& each : small.sensitivities) {
-    slowest_us += each.slowest * term_us(machine, model, each.term);
-    mean_us += each.mean * term_us(machine, model, each.term);
-  }
-  CHECK(slowest_us == doctest::Approx(small.slowest_us).epsilon(1e-3));
-  CHECK(mean_us == doctest::Approx(small.mean_us).epsilon(1e-3));
+  CHECK(sum_of_terms(machine, small, Statistic::max) ==
+        doctest::Approx(small.slowest_us).epsilon(1e-3));
+  CHECK(sum_of_terms(machine, small, Statistic::mean) ==
+        doctest::Approx(small.mean_us).epsilon(1e-3));
 }
 
 TEST_CASE("each way of abridging a schedule is within 5% of the reference") {

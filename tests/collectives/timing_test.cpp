@@ -155,13 +155,6 @@ TEST_CASE("with the receiver rule, forecasts equal LogGOPSim's") {
   }
 }
 
-double sum_of_terms(const Machine& machine, const Timing& timing, Statistic statistic) {
-  double sum_us = 0;
-  for (const Sensitivity& each : timing.sensitivities)
-    sum_us += each.weight(statistic) * term_us(machine, machine.best_model(), each.term);
-  return sum_us;
-}
-
 /// Returns whether the fast path claimed to apply.
 bool compare_with_reference(const Machine& machine, const Schedule& schedule) {
   const Problem& problem = schedule.problem;

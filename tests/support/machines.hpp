@@ -4,6 +4,7 @@
 #include <random>
 
 #include "collectives/algorithms/catalogue.hpp"
+#include "collectives/timing/timing.hpp"
 #include "models/machine.hpp"
 
 namespace collcast::testing {
@@ -31,6 +32,14 @@ inline Problem problem_of(Collective collective, Rank ranks, Bytes bytes,
   Problem problem{.collective = collective, .layout = {.ranks = ranks}};
   problem.set_bytes(bytes, datatype);
   return problem;
+}
+
+/// The time that a timing's sensitivities add up to.
+inline double sum_of_terms(const Machine& machine, const Timing& timing, Statistic statistic) {
+  double sum_us = 0;
+  for (const Sensitivity& each : timing.sensitivities)
+    sum_us += each.weight(statistic) * term_us(machine, machine.best_model(), each.term);
+  return sum_us;
 }
 
 class Dice {

@@ -128,21 +128,18 @@ class HeldClassSimulation {
   void perform(const Event& event) {
     State& state = states_[event.of];
     Endpoint& clocks = state.clocks;
-    Tape& tape = pricer_.tape();
     if (event.letter) {
       Letter& letter = state.inbox[*event.letter];
-      clocks.cpu = tape.after(event.time, letter.passage.price->receive);
-      clocks.receive_free = tape.after(event.time, letter.passage.price->receive_gap);
+      pricer_.hold(clocks, letter.passage, event.time);
       letter.is_handled = true;
       letter.age = age_;
     } else if (const Action& action = programs_.actions[state.program][state.next++];
                action.verb == Action::Verb::send) {
-      clocks.cpu = tape.after(event.time, action.passage.price->send);
-      clocks.send_free = tape.after(event.time, action.passage.price->send_gap);
+      pricer_.depart(clocks, action.passage, {});
       post(event, action);
     } else {
       pricer_.touch(0, clocks.cpu, action.scratch, action.count);
-      clocks.cpu = tape.after(clocks.cpu, action.work);
+      clocks.cpu = pricer_.tape().after(clocks.cpu, action.work);
     }
     plan_next(event.of);
   }

@@ -27,19 +27,23 @@ void Partition::set_apart(std::span<const Rank> chosen,
     stretch.successor = is_whole ? former : static_cast<Class>(spans_.size());
     if (!is_whole) spans_.push_back({.begin = stretch.begin});
   }
-  // A new class grows at the front of the one that it leaves.
-  for (const Rank rank : spans_.size() > known ? chosen : chosen.first(0)) {
-    Stretch& former = spans_[class_of_[rank]];
-    if (former.successor == class_of_[rank]) continue;
-    const Rank displaced = order_[former.begin];
-    std::swap(order_[place_of_[rank]], order_[former.begin]);
-    std::swap(place_of_[rank], place_of_[displaced]);
-    ++former.begin;
-    --former.size;
-    ++spans_[former.successor].size;
-    class_of_[rank] = former.successor;
+  if (spans_.size() > known) {
+    for (const Rank rank : chosen) move_to_successor(rank);
   }
   for (const Class former : touched_) visit(spans_[former].successor, former);
+}
+
+/// A new class grows at the front of the one that it leaves.
+void Partition::move_to_successor(Rank rank) {
+  Stretch& former = spans_[class_of_[rank]];
+  if (former.successor == class_of_[rank]) return;
+  const Rank displaced = order_[former.begin];
+  std::swap(order_[place_of_[rank]], order_[former.begin]);
+  std::swap(place_of_[rank], place_of_[displaced]);
+  ++former.begin;
+  --former.size;
+  ++spans_[former.successor].size;
+  class_of_[rank] = former.successor;
 }
 
 }  // namespace collcast

@@ -34,6 +34,8 @@ class Partition {
     Class successor = 0;  ///< Of its chosen members.
   };
 
+  void move_to_successor(Rank rank);
+
   std::vector<Rank> order_;  ///< One class after another.
   std::vector<std::uint32_t> place_of_;
   std::vector<Class> class_of_;

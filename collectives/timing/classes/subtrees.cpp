@@ -125,9 +125,7 @@ class UpwardClasses {
         const Price& price = *next.passage.price;
         if (price.reduce.us > 0 && price.receive_gap.us > price.receive.us && !arrives_in_turn())
           state_.faithful = false;
-        const Clock now = later(next.first_byte, later(top.cpu, top.receive_free));
-        top.cpu = tape.after(now, price.receive);
-        top.receive_free = tape.after(now, price.receive_gap);
+        pricer_.hold(top, next.passage, later(next.first_byte, later(top.cpu, top.receive_free)));
         next.is_in = true;
       }
       pricer_.touch(0, top.cpu, awaited.scratch, awaited.count);
