@@ -11,10 +11,11 @@ from pathlib import Path
 
 from common import parser, print_header, print_row, verdict
 
-# Collective, algorithm, and how many requests to time. The last three keep a clock for each rank.
+# Collective, algorithm, and how many requests to time. The last four keep a clock for each rank.
 CALLS = [("allreduce", "recursive_doubling", 20000), ("allreduce", "rabenseifner", 20000), ("allreduce", "ring", 20000),
          ("reduce", "binary", 20000), ("bcast", "binomial", 20000), ("allreduce", "knomial", 20000),
-         ("bcast", "pipeline", 2000), ("gather", "basic_linear", 2000), ("bcast", "scatter_allgather", 200)]
+         ("bcast", "pipeline", 2000), ("gather", "basic_linear", 2000), ("bcast", "scatter_allgather", 200),
+         ("allreduce", "nonoverlapping", 1000)]
 
 
 def request(call: int, index: int) -> str:
