@@ -7,7 +7,7 @@ collcast_embed(${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp cli/report.hpp page_file
 
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-file(GLOB cli_sources CONFIGURE_DEPENDS *.?pp commands/*.?pp report/*.?pp)
+file(GLOB cli_sources CONFIGURE_DEPENDS *.?pp commands/*.?pp report/*.?pp server/*.?pp)
 list(REMOVE_ITEM cli_sources ${CMAKE_CURRENT_SOURCE_DIR}/main.cpp)
 add_library(collcast_cli STATIC ${cli_sources} ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)
 collcast_configure(collcast_cli)

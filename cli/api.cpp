@@ -4,6 +4,7 @@
 
 #include <chrono>
 
+#include "collectives/forecast/parallel.hpp"
 #include "data/embedded.hpp"
 
 namespace collcast::cli {
@@ -29,6 +30,7 @@ const std::vector<std::string>& keys_of(const Command& command) {
 Json answer_one(const nlohmann::json& request, const std::string& route, Context& context) {
   Json reply;
   try {
+    throw_if_stopped();
     reply = run_request(Field(request, ""), route, context);
   } catch (const FieldError& error) {
     reply = error_reply(error.what(), error.field);

@@ -7,7 +7,7 @@
 
 #include "cli/json_line.hpp"
 #include "cli/options.hpp"
-#include "cli/server.hpp"
+#include "cli/server/server.hpp"
 #include "data/presets.hpp"
 
 namespace collcast::cli {
@@ -76,14 +76,12 @@ Reply run_api(const Field& options, Context& /*context*/) {
 Reply run_serve(const Field& options, Context& /*context*/) {
   Context context(Context::Caller::network);
   prepare_to_serve(options, context);
-  std::string host = "127.0.0.1";
-  options.read_text("host", host);
-  constexpr int usual_port = 8080;
-  serve(
-      host,
-      options.find("port") ? static_cast<int>(options["port"].integer(0, UINT16_MAX)) : usual_port,
-      context);
-  return {.is_printed = true};
+  ServerOptions server;
+  options.read_text("host", server.host);
+  if (const auto port = options.find("port"))
+    server.port = static_cast<int>(port->integer(0, UINT16_MAX));
+  if (const auto names = options.find("allow_host")) server.names = split(names->text(), ',');
+  serve(server, context);
 }
 
 }  // namespace
@@ -105,7 +103,9 @@ Command serve_command() {
           {machines_flag(),
            {"port", Flag::Type::integer, "Default 8080; 0 takes a free one"},
            {"host", Flag::Type::text,
-            "Address to listen on (default 127.0.0.1); there is no authentication"}},
+            "Address to listen on (default 127.0.0.1); there is no authentication"},
+           {"allow_host", Flag::Type::text,
+            "Further names by which clients reach this server, such as a proxy's, with commas"}},
           run_serve};
 }
 

@@ -16,6 +16,10 @@ thread_local std::stop_token work_stop;
 
 void stop_work_when(std::stop_token token) { work_stop = std::move(token); }
 
+void throw_if_stopped() {
+  if (work_stop.stop_requested()) throw Stopped();
+}
+
 void parallel_for(std::size_t count, const std::function<void(std::size_t)>& work) {
   parallel_for(count, work, count);
 }

@@ -23,4 +23,7 @@ class Stopped : public std::exception {
 /// Once `token` asks, every `parallel_for` under this thread throws `Stopped` before its next call.
 void stop_work_when(std::stop_token token);
 
+/// For long work that is no `parallel_for`.
+void throw_if_stopped();
+
 }  // namespace collcast

@@ -103,14 +103,14 @@ class Http(ServerTest):
             self.assertEqual(self.call("/v1/predict", {**PREDICT, "machine": machine})[0], 200)
         self.assertEqual(select.select([slow.sock], [], [], 0)[0], [])
 
-    def test_sigterm_lets_a_running_request_finish(self):
+    def test_sigterm_lets_a_short_request_finish(self):
         outcome = []
-        client = threading.Thread(target=lambda: outcome.append(self.call("/v1/batch", [{**PREDICT, "ranks": 60}] * 100)))
+        client = threading.Thread(target=lambda: outcome.append(self.call("/v1/batch", [{**PREDICT, "ranks": 60}] * 20)))
         client.start()
         time.sleep(0.2)
         self.server.terminate()
         client.join()
-        self.assertEqual((outcome[0][0], len(outcome[0][1]), self.server.wait(30)), (200, 100, 0))
+        self.assertEqual((outcome[0][0], len(outcome[0][1]), self.server.wait(30)), (200, 20, 0))
 
     def test_the_python_client_of_the_manual(self):
         code = re.search(r"```python\n(.*?)```", (ROOT / "docs" / "api.md").read_text(), re.S)[1]
