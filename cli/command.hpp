@@ -67,6 +67,7 @@ struct Reply {
   std::vector<std::string> assumed;
   int status = 0;
   bool text_is_aside = false;  ///< The text goes to standard error, beside a program's output.
+  bool was_measured = false;   ///< If `-o` cannot be written, the document is kept elsewhere.
   bool is_printed = false;     ///< The command has written all its output itself.
 
   /// Adds the warnings and assumptions of `source`.
@@ -95,6 +96,9 @@ class Context {
 
   /// Standard output then belongs to the reply alone.
   [[nodiscard]] bool prints_json() const { return prints_json_; }
+  [[nodiscard]] bool replies_in_json() const {
+    return prints_json_ || caller_ != Caller::command_line;
+  }
   [[nodiscard]] bool is_api() const {
     return caller_ == Caller::pipe || caller_ == Caller::network;
   }

@@ -1,5 +1,8 @@
 #include "cli/journal.hpp"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <filesystem>
 
 #include "models/files/json.hpp"
@@ -11,9 +14,10 @@ namespace collcast::cli {
 
 Journal::Journal(std::string path, const std::string& job) : path_(std::move(path)) {
   const std::string heading = "collcast journal of " + printable(job);
-  std::error_code missing;
-  const bool exists = std::filesystem::file_size(path_, missing) > 0 && !missing;
-  std::string text = exists ? read_text_file(path_) : "";
+  open_alone();
+  // Closing any other stream on the file would give up the lock.
+  std::string text(std::filesystem::file_size(path_), ' ');
+  text.resize(std::fread(text.data(), 1, text.size(), file_.get()));
   // A run that was killed may have left half a line.
   text.resize(text.rfind('\n') + 1);
   const std::vector<std::string_view> lines = lines_of(text);
@@ -28,9 +32,23 @@ Journal::Journal(std::string path, const std::string& job) : path_(std::move(pat
     resumed_ += part.measurements.size();
     merge_into(stages_[std::string(lines[index].substr(0, space))], part);
   }
-  if (exists) std::filesystem::resize_file(path_, text.size());
-  file_.open(path_, std::ios::app);
+  std::filesystem::resize_file(path_, text.size());
+  (void)std::fseek(file_.get(), 0, SEEK_END);
   if (lines.empty()) append(heading + "\n");
+}
+
+// A record lock works across NFS, and no child inherits it, so it ends the moment that we do.
+void Journal::open_alone() {
+  for (struct stat opened{}; opened.st_nlink == 0; fstat(fileno(file_.get()), &opened)) {
+    file_.reset(std::fopen(path_.c_str(), "a+e"));
+    if (!file_)
+      throw Error("cannot write " + path_ + ": " + std::generic_category().message(errno));
+    // Some parallel file systems have no locks, and fail in other ways.
+    if (lockf(fileno(file_.get()), F_TLOCK, 0) != 0 && (errno == EACCES || errno == EAGAIN))
+      throw Error("another tune is running with the same -o, and has locked " + path_ +
+                  "; wait for it, or name another file with -o");
+  }
+  (void)std::fseek(file_.get(), 0, SEEK_SET);
 }
 
 Journal::~Journal() {
@@ -40,7 +58,7 @@ Journal::~Journal() {
 }
 
 void Journal::append(const std::string& line) {
-  if (!(file_ << line << std::flush))
+  if (std::fputs(line.c_str(), file_.get()) < 0 || std::fflush(file_.get()) != 0)
     throw Error("cannot write " + path_ +
                 "; is the disk full, or the folder read-only? Mend that, and the same command goes "
                 "on from here");
@@ -52,9 +70,9 @@ void Journal::save(const std::string& stage, const MeasurementSet& part) {
 }
 
 void Journal::remove() noexcept {
-  file_.close();
-  std::error_code ignored;
-  std::filesystem::remove(path_, ignored);
+  // Once the lock is given up, the name may be another command's.
+  if (file_) unlink(path_.c_str());
+  file_.reset();
 }
 
 }  // namespace collcast::cli

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <fstream>
+#include <cstdio>
+#include <memory>
 
 #include "models/measurement.hpp"
 
@@ -10,7 +11,7 @@ namespace collcast::cli {
 class Journal {
  public:
   /// Takes up what an earlier run of the same `job` left at `path`; another job's journal is
-  /// refused.
+  /// refused, and so is one that a running command has open.
   Journal(std::string path, const std::string& job);
 
   Journal(const Journal&) = delete;
@@ -25,10 +26,11 @@ class Journal {
   void remove() noexcept;
 
  private:
+  void open_alone();
   void append(const std::string& line);
 
   std::string path_;
-  std::ofstream file_;
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{nullptr, std::fclose};
   std::map<std::string, MeasurementSet> stages_;
   std::size_t resumed_ = 0;
 };

@@ -91,7 +91,8 @@ class Invocation {
     // References, since a document may take hundreds of megabytes.
     const std::string& document = reply.document ? *reply.document : made;
     const std::string& result = result_is_document ? document : made;
-    if (!output_.empty()) write_whole_file(output_, document);
+    if (!output_.empty())
+      (reply.was_measured ? write_or_rescue : write_whole_file)(output_, document);
     if (prints_document) std::cout << document;
     if (prints_document || (reply.text_is_aside && !wants_json_)) {
       std::cerr << result;

@@ -3,9 +3,11 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <filesystem>
 #include <memory>
+#include <random>
 
 #include "models/error.hpp"
 #include "models/scratch_file.hpp"
@@ -23,6 +25,12 @@ Error write_error(const std::string& path, int code) {
 bool is_special(const std::string& path) {
   std::error_code ignored;
   return fs::is_other(path, ignored);
+}
+
+fs::path target_of(const std::string& path) { return fs::weakly_canonical(fs::absolute(path)); }
+
+std::string draft_path(const std::string& path) {
+  return target_of(path).string() + "." + std::to_string(getpid()) + ".tmp";
 }
 
 /// A stream that is closed with its owner.
@@ -64,6 +72,43 @@ void require_writable(const std::string& path) {
   if (access(fs::absolute(path).parent_path().c_str(), W_OK) != 0) throw write_error(path, errno);
 }
 
+void require_room(const std::string& path, std::size_t bytes) {
+  require_writable(path);
+  std::error_code ignored;
+  if (fs::is_character_file(path, ignored)) {
+    const File device(std::fopen(path.c_str(), "wb"), std::fclose);
+    if (!device || write(fileno(device.get()), "", 0) < 0) throw write_error(path, errno);
+  }
+  if (is_special(path)) return;
+  // A file system that compresses would take no room for a run of equal bytes.
+  std::string filling(bytes, ' ');
+  std::ranges::generate(filling, std::minstd_rand(std::random_device()()));
+  const ScratchFile draft(draft_path(path));
+  if (const int failure = write_draft(draft.path(), filling)) throw write_error(path, failure);
+}
+
+std::string rescue(const std::string& path, std::string_view text) {
+  std::error_code ignored;
+  const std::string ending = "-" + fs::path(path).filename().string();
+  std::string kept = (fs::temp_directory_path(ignored) / "collcast-XXXXXX").string() + ending;
+  if (const File file{fdopen(mkstemps(kept.data(), static_cast<int>(ending.size())), "wb"),
+                      std::fclose}) {
+    if (write_through(file, text, true) == 0) return kept;
+    fs::remove(kept, ignored);
+  }
+  (void)write_through({stdout, std::fflush}, text, false);
+  return "standard output";
+}
+
+void write_or_rescue(const std::string& path, std::string_view text) {
+  try {
+    write_whole_file(path, text);
+  } catch (const Error& error) {
+    throw Error(std::string(error.what()) + ". The result is not lost: it was written to " +
+                rescue(path, text));
+  }
+}
+
 void require_separate(const std::string& output, const std::string& input) {
   std::error_code missing;
   if (fs::is_regular_file(input, missing) && fs::equivalent(input, output, missing))
@@ -78,8 +123,8 @@ void write_whole_file(const std::string& path, std::string_view text) {
     if (const int failure = write_named(path, text, false)) throw write_error(path, failure);
     return;
   }
-  const fs::path target = fs::weakly_canonical(fs::absolute(path));
-  const ScratchFile draft(target.string() + "." + std::to_string(getpid()) + ".tmp");
+  const fs::path target = target_of(path);
+  const ScratchFile draft(draft_path(path));
   std::error_code failure(write_draft(draft.path(), text), std::generic_category());
   std::error_code ignored;
   if (fs::exists(target, ignored))

@@ -8,4 +8,7 @@ namespace collcast {
 /// has the provenance, and so shows that the probe finished.
 constexpr std::string_view stream_marker = "@collcast ";
 
+/// More than a full probe of every collective writes.
+constexpr std::size_t room_for_timings = std::size_t{1} << 20;
+
 }  // namespace collcast

@@ -1,10 +1,14 @@
+#include <fmt/format.h>
+
 #include <utility>
 
 #include "cli/launch.hpp"
 #include "cli/options.hpp"
 #include "cli/text_table.hpp"
+#include "models/atomic_file.hpp"
 #include "models/files/measurement_file.hpp"
 #include "models/files/text_file.hpp"
+#include "probes/stream.hpp"
 
 namespace collcast::cli {
 namespace {
@@ -103,9 +107,22 @@ Reply run_probe(const Field& options, Context& /*context*/) {
   ProbeLauncher::Launch launch{.arguments = probe_arguments(options),
                                .budget_s = is_set(options, "quick") ? 5.0 : 40.0};
   options.read_number("budget", launch.budget_s, 0.1);
-  Reply reply = reply_with(ProbeLauncher(options).run(launch));
-  reply.document_is_result = true;
-  return reply;
+  const ProbeLauncher launcher(options);
+  std::string output;
+  options.read_text("output", output);
+  if (!output.empty()) require_room(output, room_for_timings);
+  MeasurementSet so_far;
+  launch.on_results = [&](const MeasurementSet& part) { merge_into(so_far, part); };
+  try {
+    Reply reply = reply_with(launcher.run(launch));
+    reply.document_is_result = reply.was_measured = true;
+    return reply;
+  } catch (const Error& error) {
+    if (so_far.measurements.empty()) throw;
+    throw Error(fmt::format("{}. The {} timings taken until then were written to {}", error.what(),
+                            so_far.measurements.size(),
+                            rescue("timings.json", measurements_to_text(so_far))));
+  }
 }
 
 /// Keeps no row, since a million of them take several times the memory of their text.

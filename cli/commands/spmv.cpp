@@ -101,6 +101,7 @@ Reply run_spmv(const Field& options, Context& context) {
   const MeasuredTimes measured = is_set(options, "measure")
                                      ? measure_candidates(options, names, plain, reply)
                                      : MeasuredTimes();
+  reply.was_measured = is_set(options, "measure");
   const std::optional<double> gain = gain_of(plain_us, best.time_us);
   const std::optional<double> measured_gain =
       gain_of(time_of(measured, plain), time_of(measured, best.candidate));

@@ -7,6 +7,7 @@
 #include "probes/mpi/point_to_point.hpp"
 #include "probes/mpi/sparse_probes.hpp"
 #include "probes/mpi/switch_protocol.hpp"
+#include "probes/stream.hpp"
 
 namespace collcast::probe {
 namespace {
@@ -17,7 +18,7 @@ int run_probes(const Options& options) {
     throw Error("the probe needs at least 2 ranks; start it under `mpirun -np 2` or `srun -n 2`");
   if (world.rank() == 0 && !options.output.empty()) {
     if (!options.may_overwrite) require_separate(options.output, options.matrix);
-    require_writable(options.output);
+    require_room(options.output, room_for_timings);
   }
   MeasurementSet description = world.description();
   description.provenance["seed"] = std::to_string(options.seed);

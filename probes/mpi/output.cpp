@@ -111,7 +111,7 @@ void Output::finish(const std::string& path) {
   if (path.empty()) {
     std::cout << to_text(set_, "\n ") << std::flush;
   } else {
-    write_whole_file(path, to_text(set_, "\n "));
+    write_or_rescue(path, to_text(set_, "\n "));
   }
 }
 

@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 import unittest
@@ -11,11 +12,19 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("COLLCAST_BUILD", ROOT / "build"))
 SHARED = Path(os.environ.get("COLLCAST_SHARED", ROOT.parent / "shared"))
 PUBLIC = SHARED / "data" / "public"
+# Where tests/bench/mpis.py has installed other MPI libraries.
+PREFIXES = Path(os.environ.get("COLLCAST_PREFIXES", BUILD / "mpis"))
+sys.path.append(str(ROOT / "tests" / "bench"))
 EXAMPLES = ROOT / "data" / "examples"
 os.environ.update(OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1")
 
 needs_public_data = unittest.skipUnless(PUBLIC.exists(), "the public measurements are absent")
 needs_mpi = unittest.skipUnless((BUILD / "collcast-probe").exists() and shutil.which("mpirun"), "there is no MPI")
+
+
+def needs(mpi):
+    is_there = mpi.prefix(PREFIXES).exists() if mpi.packages else shutil.which("mpicc" + mpi.compiler_suffix)
+    return unittest.skipUnless(is_there, f"{mpi.name} is not installed")
 
 
 def mpirun(ranks):
@@ -34,6 +43,12 @@ class CommandTest(unittest.TestCase):
         folder = tempfile.TemporaryDirectory()
         self.addCleanup(folder.cleanup)
         self.work = Path(folder.name)
+
+    def elsewhere(self):
+        """An environment whose folder for temporary files is a new one, and that folder."""
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        return {**os.environ, "TMPDIR": folder.name}, Path(folder.name)
 
     def write(self, name, text):
         (self.work / name).write_text(text)

@@ -9,8 +9,9 @@ import signal
 import subprocess
 import time
 from pathlib import Path
+from unittest import mock
 
-from support import BUILD, EXAMPLES, CommandTest, mpirun, needs_mpi, wait_until
+from support import BUILD, EXAMPLES, ROOT, CommandTest, mpirun, needs_mpi, wait_until
 
 FIT = ("fit", EXAMPLES / "pingpong.csv")
 NOBODY = 65534
@@ -67,6 +68,28 @@ class Writing(FaultTest):
             with self.subTest(command[0]):
                 self.refuses("nothing was changed", *command, "-o", self.output, preexec_fn=file_size_limit(8))
                 self.assert_untouched("timings", "rules", "matrix", "profile")
+
+    def probe(self, before=":", after=":"):
+        """Of a pretended machine, with these shell commands around the launch."""
+        return ("probe", "--launcher", f"""sh -c '{before}; "$@"; {after}' sh""", "--probe", ROOT / "tests/cli/pretend_probe.py")
+
+    def test_a_probe_finds_a_full_disk_before_it_launches(self):
+        self.refuses("nothing was changed", *self.probe("touch launched"), "-o", self.output, preexec_fn=file_size_limit(50_000))
+        self.refuses("No space left", *self.probe("touch launched"), "-o", "/dev/full")
+        self.assert_untouched()
+
+    def test_a_probe_keeps_its_timings_if_the_write_or_the_launch_fails_later(self):
+        environment, spare = self.elsewhere()
+        for after in ("rmdir folder", "exit 3"):
+            (self.work / "folder").mkdir(exist_ok=True)
+            done = self.run_collcast(*self.probe(after=after), "-o", "folder/run.json", status=2, env=environment)
+            [kept] = spare.iterdir()
+            self.assertIn(f"written to {kept}", done.stderr)
+            self.assertEqual(len(self.collcast("import", kept)["measurements"]), 9)
+            kept.unlink()
+        # Now no disk has room.
+        done = self.run_collcast(*self.probe(after="prlimit --pid $PPID --fsize=10"), "-o", self.output, status=2, env=environment)
+        self.assertEqual((len(json.loads(done.stdout)["measurements"]), list(spare.iterdir())), (9, []))
 
     def test_a_write_that_is_killed_leaves_no_draft(self):
         # This library kills its program when the draft is written but not yet in place.
@@ -136,6 +159,9 @@ class Writing(FaultTest):
 class Launching(FaultTest):
     def setUp(self):
         super().setUp()
+        patch = mock.patch.dict(os.environ, self.elsewhere()[0])
+        patch.start()
+        self.addCleanup(patch.stop)
         self.marker = str(random.randrange(10**8, 10**9))
         # A site's script often stays between collcast and the real launcher.
         self.launcher = f"""sh -c '{mpirun(2)} "$@"; exit $?' {self.marker}"""
@@ -190,5 +216,5 @@ class Launching(FaultTest):
         self.assertNotIn("probe: intra_socket", done.stderr)
         reply = json.loads(done.stdout)
         self.assertTrue(0 < reply["timed"] < reply["candidates"])
-        self.assertEqual([path.name for path in self.work.iterdir()], ["output"])
+        self.assertEqual({path.name for path in self.work.iterdir()} - {"output.unproved"}, {"output"})
         self.collcast("audit", self.output)
