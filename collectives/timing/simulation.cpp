@@ -43,7 +43,7 @@ void Simulation::work_locally(Rank endpoint, const Operation& operation) {
   span.end_us = cpu.us;
   if (timeline_ == nullptr || span.end_us == span.begin_us) return;
   timeline_->push_back(span);
-  span_ends_.push_back(std::uint32_t{cpu.entry});
+  span_ends_.push_back(cpu.entry);
 }
 
 void Simulation::note_transfer(const Message& message, const Clock& arrival) {
