@@ -18,6 +18,7 @@ target_compile_definitions(collcast_cli PUBLIC COLLCAST_VERSION="${PROJECT_VERSI
 
 collcast_program(collcast main.cpp)
 target_link_libraries(collcast PRIVATE collcast_cli CLI11::CLI11)
+add_dependencies(collcast collcast-profiler collcast-nccl-tuner)
 
 # The old kind of search path also serves the libraries that the bundled ones need.
 target_link_options(collcast PRIVATE LINKER:--disable-new-dtags)

@@ -11,13 +11,12 @@ Flag program_argument(Flag::Use use);
 /// The user's own MPI program, under the user's launcher.
 class Application {
  public:
-  /// With `runs_again`, it reads our standard input only if that is a file, from its start each
-  /// time.
+  /// It reads our standard input. With `runs_again`, each run does so from the start.
   Application(const Field& options, bool runs_again);
 
   struct Profiled {
     Ending ending;
-    std::optional<Profile> profile;  ///< Nothing if the program did not reach MPI_Finalize.
+    std::optional<Profile> profile;  ///< Nothing if no rank left a record of any call.
     std::string csv;
   };
   using Output = std::function<void(std::string_view)>;
@@ -31,7 +30,7 @@ class Application {
   [[nodiscard]] Ending run(const Settings& settings, std::optional<double> timeout_s,
                            const Output& on_output) const;
 
-  /// Why a run that ended so left no profile.
+  /// What went wrong in a run that ended so, or else why it left no profile.
   [[nodiscard]] std::string explain(const Ending& ending) const;
   [[nodiscard]] const std::string& name() const { return program_[0]; }
 
@@ -43,8 +42,9 @@ class Application {
   ProbeLauncher launcher_;
   std::vector<std::string> program_;
   std::string scratch_path_;
-  bool shares_input_ = false;
-  std::optional<std::int64_t> input_start_;
+  bool runs_again_;
+  std::optional<std::int64_t> input_start_;  ///< If our standard input is a file.
+  std::unique_ptr<InputRelay> relay_;        ///< If the program cannot read that itself.
 };
 
 }  // namespace collcast::cli

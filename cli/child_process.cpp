@@ -12,6 +12,7 @@
 #include <csignal>
 #include <optional>
 #include <thread>
+#include <utility>
 
 #include "models/error.hpp"
 #include "models/scratch_file.hpp"
@@ -27,12 +28,12 @@ constexpr int grace_ms = 3000;
 
 [[noreturn]] void become(std::vector<std::string> command,
                          const std::map<std::string, std::string>& environment, int output,
-                         bool shares_input) {
+                         int input) {
   setpgid(0, 0);
   (void)std::signal(SIGPIPE, SIG_DFL);
   // Outside the terminal's foreground group, a write to it must not stop the launcher.
   (void)std::signal(SIGTTOU, SIG_IGN);
-  if (!shares_input) dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+  dup2(input, STDIN_FILENO);
   dup2(output, STDOUT_FILENO);
   for (const auto& [name, value] : environment) setenv(name.c_str(), value.c_str(), 1);
   std::vector<char*> arguments;
@@ -70,18 +71,50 @@ Error start_error() {
   _exit(0);
 }
 
+volatile std::sig_atomic_t stop_signal = 0;
+
+extern "C" void note_stop_signal(int signal) { stop_signal = signal; }
+
+/// While this lives, a signal that asks collcast to stop is only noted.
+class NotedSignals {
+ public:
+  NotedSignals() {
+    stop_signal = 0;
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+      const auto before = std::signal(signal, note_stop_signal);
+      if (before == SIG_IGN) (void)std::signal(signal, SIG_IGN);
+      before_[signal] = before;
+    }
+  }
+  NotedSignals(const NotedSignals&) = delete;
+  NotedSignals& operator=(const NotedSignals&) = delete;
+  ~NotedSignals() {
+    for (const auto& [signal, handler] : before_) (void)std::signal(signal, handler);
+  }
+
+ private:
+  std::map<int, void (*)(int)> before_;
+};
+
 class Child {
  public:
   Child(const std::vector<std::string>& command,
-        const std::map<std::string, std::string>& environment, bool shares_input) {
+        const std::map<std::string, std::string>& environment, const RunOptions& options)
+      : relay_(options.relay) {
+    std::array<int, 2> input{};
     std::array<int, 2> output{};
     std::array<int, 2> lifeline{};
-    if (pipe2(output.data(), O_CLOEXEC) != 0 || pipe2(lifeline.data(), O_CLOEXEC) != 0)
-      throw start_error();
+    for (auto* const ends : {&input, &output, &lifeline}) {
+      if (pipe2(ends->data(), O_CLOEXEC) != 0) throw start_error();
+    }
     id_ = fork();
     if (id_ < 0) throw start_error();
-    if (id_ == 0) become(command, environment, output[1], shares_input);
+    if (id_ == 0) {
+      const int other = relay_ != nullptr ? input[0] : open("/dev/null", O_RDONLY | O_CLOEXEC);
+      become(command, environment, output[1], options.shares_input ? STDIN_FILENO : other);
+    }
     setpgid(id_, id_);
+    close(input[0]);
     close(output[1]);
     watchdog_ = fork();
     if (watchdog_ < 0) {
@@ -89,7 +122,12 @@ class Child {
       throw start_error();
     }
     close(lifeline[watchdog_ == 0 ? 1 : 0]);
-    if (watchdog_ == 0) keep_watch(id_, lifeline[0]);
+    if (watchdog_ == 0) {
+      close(input[1]);
+      keep_watch(id_, lifeline[0]);
+    }
+    input_ = input[1];
+    fcntl(input_, F_SETFL, O_NONBLOCK);
     output_ = output[0];
     lifeline_ = lifeline[1];
   }
@@ -97,6 +135,7 @@ class Child {
   Child& operator=(const Child&) = delete;
 
   ~Child() {
+    close(input_);
     close(output_);
     [[maybe_unused]] const ssize_t written = write(lifeline_, ".", 1);
     close(lifeline_);
@@ -105,9 +144,14 @@ class Child {
   }
 
   /// Appends whatever comes within a moment, and says whether anything did.
-  bool read_into(std::string& text) const {
-    pollfd watch{output_, POLLIN, 0};
-    if (poll(&watch, 1, poll_ms) <= 0) return false;
+  bool read_into(std::string& text) {
+    if (relay_ != nullptr && !relay_->pass_to(input_)) {
+      relay_ = nullptr;
+      close(std::exchange(input_, -1));
+    }
+    std::array watched = {pollfd{output_, POLLIN, 0},
+                          relay_ != nullptr ? relay_->awaited(input_) : pollfd{.fd = -1}};
+    if (poll(watched.data(), watched.size(), poll_ms) <= 0 || watched[0].revents == 0) return false;
     std::array<char, 1 << 16> chunk{};
     const ssize_t count = read(output_, chunk.data(), chunk.size());
     if (count > 0) text.append(chunk.data(), static_cast<std::size_t>(count));
@@ -122,6 +166,8 @@ class Child {
   }
 
  private:
+  InputRelay* relay_;
+  int input_ = -1;
   pid_t id_ = -1;
   pid_t watchdog_ = -1;
   int lifeline_ = -1;
@@ -142,10 +188,13 @@ std::vector<std::string> split_command(const std::string& line) {
 }
 
 Ending run_program(const std::vector<std::string>& command,
-                   const std::map<std::string, std::string>& environment, double timeout_s,
-                   bool shares_input, const std::function<void(std::string_view)>& on_output) {
+                   const std::map<std::string, std::string>& environment, const RunOptions& options,
+                   const std::function<void(std::string_view)>& on_output) {
   const auto start = std::chrono::steady_clock::now();
-  Child child(command, environment, shares_input);
+  std::optional<NotedSignals> noted;
+  if (options.outlives_signal) noted.emplace();
+  if (options.relay != nullptr) options.relay->rewind();
+  Child child(command, environment, options);
   double seconds = 0;
   std::string output;
   for (bool has_ended = false; child.read_into(output) || !has_ended;
@@ -153,7 +202,9 @@ Ending run_program(const std::vector<std::string>& command,
     if (!output.empty()) on_output(output);
     output.clear();
     seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    if (seconds > timeout_s) return {.seconds = seconds, .is_timed_out = true};
+    if (seconds > options.timeout_s) return {.seconds = seconds, .is_timed_out = true};
+    if (noted && stop_signal != 0)
+      return {.status = signal_status + stop_signal, .seconds = seconds, .is_interrupted = true};
   }
   const int status = child.status().value_or(0);
   if (WIFSIGNALED(status)) return {signal_status + WTERMSIG(status), seconds, true};
@@ -165,7 +216,7 @@ void run_child(const std::vector<std::string>& command,
                const std::function<void(std::string_view)>& on_line) {
   std::string pending;
   const Ending ending =
-      run_program(command, environment, timeout_s, false, [&](std::string_view output) {
+      run_program(command, environment, {timeout_s}, [&](std::string_view output) {
         pending += output;
         for (std::size_t end = pending.find('\n'); end != std::string::npos;
              end = pending.find('\n')) {

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "cli/input_relay.hpp"
+
 namespace collcast::cli {
 
 /// Splits a command line as a shell would, with quotes and variables, but runs no command in it.
@@ -15,13 +17,25 @@ struct Ending {
   double seconds = 0;
   bool is_signalled = false;
   bool is_timed_out = false;
+  bool is_interrupted = false;  ///< collcast itself was told to stop, and stopped the program.
+
+  [[nodiscard]] bool is_success() const { return status == 0 && !is_timed_out; }
 };
 
-/// Runs `command` to its end or for `timeout_s`, and hands its output to `on_output` as it comes.
-/// It reads our standard input if `shares_input`. It does not outlive this call, nor this process.
+struct RunOptions {
+  double timeout_s = 0;
+  /// The program's standard input is ours, or what `relay` passes it, or else empty.
+  bool shares_input = false;
+  InputRelay* relay = nullptr;
+  /// A signal that would end collcast, as at a job's time limit, then ends only the program.
+  bool outlives_signal = false;
+};
+
+/// Runs `command` to its end or its timeout, and hands its output to `on_output` as it comes. It
+/// does not outlive this call, nor this process.
 Ending run_program(const std::vector<std::string>& command,
-                   const std::map<std::string, std::string>& environment, double timeout_s,
-                   bool shares_input, const std::function<void(std::string_view)>& on_output);
+                   const std::map<std::string, std::string>& environment, const RunOptions& options,
+                   const std::function<void(std::string_view)>& on_output);
 
 /// Runs `command` and hands each line of its output to `on_line`. Throws unless it exits with 0
 /// within `timeout_s`.

@@ -23,6 +23,15 @@ Flags launch_flags() {
            "Seconds after which a launch is stopped (default: 60 more than twice its budget)"}};
 }
 
+std::optional<std::string> module_near(const std::filesystem::path& program,
+                                       const std::string& file) {
+  const std::filesystem::path folder = std::filesystem::canonical(program).parent_path();
+  for (const std::filesystem::path& place : {folder, folder.parent_path() / "lib" / "collcast"}) {
+    if (access((place / file).c_str(), R_OK) == 0) return place / file;
+  }
+  return std::nullopt;
+}
+
 Environment launch_environment(Environment more) {
   // In a container the user is often root, whom some launchers otherwise refuse.
   if (geteuid() != 0) return more;
@@ -48,9 +57,9 @@ ProbeLauncher::ProbeLauncher(const Field& options, const std::string& usual)
 Library ProbeLauncher::library() const {
   constexpr double patience_s = 60;
   std::string description;
-  const Ending ending = run_program({probe_, "--library"}, {}, patience_s, false,
+  const Ending ending = run_program({probe_, "--library"}, {}, {patience_s},
                                     [&](std::string_view text) { description += text; });
-  if (ending.status != 0 || ending.is_timed_out)
+  if (!ending.is_success())
     throw Error(probe_ +
                 " cannot say here which MPI library it has; load that library's module, or give "
                 "--library");

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <filesystem>
+
 #include "cli/command.hpp"
 #include "collectives/libraries/implementation.hpp"
 #include "models/measurement.hpp"
@@ -7,6 +9,10 @@
 namespace collcast::cli {
 
 Flags launch_flags();
+
+/// A shared library of ours that was built or installed with `program`; nothing if it is not there.
+std::optional<std::string> module_near(const std::filesystem::path& program,
+                                       const std::string& file);
 
 /// What one launch has that the user's own has not.
 struct Settings {

@@ -61,6 +61,23 @@ std::vector<Collective> read_collectives(const Field& field) {
   });
 }
 
+Premises read_premises(const Field& options) {
+  const std::optional<Field> given = options.find("assume");
+  if (!given) return {};
+  const Premises premises = given->parsed([](const std::string& words) {
+    Premises named;
+    for (const std::string& word : split(words, ',')) {
+      if (!word.empty()) named.insert(parse_named<Premise>(word));
+    }
+    return named;
+  });
+  std::optional<Op> op;
+  options.read_named("op", op);
+  if (op == Op::noncommutative && premises.contains(Premise::commutative))
+    given->fail("commutative contradicts --op noncommutative; leave one of them out");
+  return premises;
+}
+
 bool is_set(const Field& options, const std::string& toggle) {
   const std::optional<Field> field = options.find(toggle);
   return field && field->flag();

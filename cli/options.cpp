@@ -34,6 +34,17 @@ Flag model_flag() {
   return choice_flag<Model>("model", "The best that the machine has, unless one of");
 }
 
+Flag assume_flag() {
+  return {
+      "assume",
+      text,
+      "Your word that the programs are so, which admits more algorithms. A list of: commutative "
+      "(every reduction's operation commutes), same-datatypes (all ranks pass a collective the "
+      "same datatype and count), no-fp8 (for NCCL)",
+      {},
+      all_names<Premise>()};
+}
+
 Flags job_flags() {
   return {{"ppn", integer, "Ranks per node (default 1)"},
           choice_flag<Placement>("placement", "How ranks are dealt to nodes"),

@@ -2,6 +2,7 @@
 
 #include "cli/command.hpp"
 #include "collectives/forecast/predict.hpp"
+#include "models/premise.hpp"
 #include "probes/logs/import.hpp"
 
 // Groups of options that several commands take, and their readers.
@@ -11,6 +12,7 @@ Flag machine_argument(Flag::Use use = Flag::Use::required_argument);
 Flag files_argument(Flag::Use use = Flag::Use::required_argument);
 Flag collective_flag(Flag::Use use = Flag::Use::optional);
 Flag model_flag();
+Flag assume_flag();
 
 /// The library, datatype, operation and layout of a call.
 Flags job_flags();
@@ -35,6 +37,8 @@ MeasurementSet read_measurements(const Field& options, const Context& context);
 std::vector<Bytes> read_sizes(const Field& field);
 std::vector<Rank> read_counts(const Field& field);
 std::vector<Collective> read_collectives(const Field& field);
+/// Those of `assume_flag`.
+Premises read_premises(const Field& options);
 bool is_set(const Field& options, const std::string& toggle);
 
 /// Reads `KEY=NUMBER,...`. `keys` lists those allowed, or is empty to allow any.

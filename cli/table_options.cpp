@@ -6,8 +6,10 @@
 #include <cstdio>
 #include <filesystem>
 
+#include "cli/launch.hpp"
 #include "cli/options.hpp"
 #include "collectives/selection/format.hpp"
+#include "collectives/selection/premises.hpp"
 #include "models/atomic_file.hpp"
 
 namespace collcast::cli {
@@ -86,8 +88,16 @@ void find_built_in(const Format& format, const Field& options, const Context& co
       "name its libmpi.so or generic.json with --mpich-tree");
 }
 
-void write_companions(const ExportedTable& table) {
-  for (const auto& [path, text] : table.companions) write_whole_file(path, text);
+std::vector<std::string> companion_paths(const ExportedTable& table) {
+  std::vector<std::string> paths;
+  paths.reserve(table.companions.size());
+  for (const auto& companion : table.companions) paths.push_back(companion.first);
+  return paths;
+}
+
+std::vector<std::string> mpirun_arguments(const SelectionTable& table,
+                                          const ExportedTable& exported) {
+  return implementation_of(table.library).forwarding_arguments("mpirun", exported.environment);
 }
 
 }  // namespace
@@ -109,6 +119,9 @@ Flags table_flags() {
                {"min_gain", number,
                 "Keep the default unless a choice beats it by this fraction (default: "
                 "unless a gain is likely)"},
+               assume_flag(),
+               {"same_sums", toggle,
+                "Leave reductions alone, so that floating-point sums keep their last bits"},
                {"mpich_tree", input,
                 "MPICH's libmpi.so or generic.json (default: the one on the library path)"}};
 }
@@ -130,6 +143,8 @@ SelectOptions read_select_options(const Field& options) {
     selection.largest_bytes = std::max<Bytes>(1, largest);
   }
   options.read_number("min_gain", selection.least_gain);
+  selection.assumed = read_premises(options);
+  selection.keeps_sums = is_set(options, "same_sums");
   return selection;
 }
 
@@ -143,49 +158,73 @@ ExportOptions read_export_options(const Field& options, TableFormat format, cons
     std::error_code ignored;
     exporting.allows_companions = !context.is_api() && !fs::is_other(exporting.path, ignored);
   }
+  if (const auto path = options.find("path")) {
+    if (options.find("output")) path->fail("-o names the table's path already; leave this out");
+    // Only a reply in JSON can carry a second file.
+    exporting.path = path->text();
+    exporting.allows_companions = context.replies_in_json();
+  }
+  if (format == TableFormat::nccl && context.may_read_files()) {
+    const auto plugin = module_near(fs::read_symlink("/proc/self/exe"), exporting.nccl_plugin);
+    exporting.nccl_plugin = plugin.value_or(exporting.nccl_plugin);
+  }
   if (format_of(format).take_built_in != nullptr)
     find_built_in(format_of(format), options, context, programs, exporting);
   return exporting;
 }
 
-std::vector<std::string> write_table_files(const ExportedTable& table, const std::string& path) {
-  std::vector<std::string> paths = {path};
-  for (const auto& companion : table.companions) paths.push_back(companion.first);
-  write_companions(table);
-  write_whole_file(path, table.text);
-  return paths;
+void write_companions(const ExportedTable& table) {
+  for (const auto& [path, text] : table.companions) write_whole_file(path, text);
 }
 
-Reply reply_with_table(const SelectionTable& table, TableFormat format,
-                       const ExportOptions& options) {
-  const ExportedTable exported = export_table(table, format, options);
-  write_companions(exported);
+void write_table_files(const ExportedTable& table, const std::string& path) {
+  write_companions(table);
+  write_whole_file(path, table.text);
+}
+
+Reply reply_with_table(const SelectionTable& table, const ExportedTable& exported,
+                       TableFormat format) {
   Reply reply{.json = Json::parse(export_table(table, TableFormat::json).text),
               .document = exported.text,
               .document_is_result = true,
               .warnings = exported.notes};
-  const std::string activation = exported.activation;
-  const std::vector<std::string> forwarding =
-      implementation_of(table.library).forwarding_arguments("mpirun", exported.environment);
-  std::vector<std::string> companions;
-  companions.reserve(exported.companions.size());
-  for (const auto& companion : exported.companions) companions.push_back(companion.first);
-  reply.json.update({{"format", name_of(format)},
-                     {"table", exported.text},
-                     {"environment", exported.environment},
-                     {"mpirun_arguments", forwarding},
-                     {"companions", companions},
-                     {"activate", activation.empty() ? Json() : Json(activation)}});
-  reply.text = [=, rules = reply.json["rules"].size()] {
-    return fmt::format(
-               "{} rules for {}. Expected gain over the default: {:.2f}×, as a geometric mean over "
-               "the sizes searched.\n",
-               rules, table.library.text(), table.gain) +
-           (activation.empty() ? "" : "To use them:\n  " + activation + "\n") +
-           (forwarding.empty() ? "" : "  mpirun " + join(forwarding, " ") + " ...\n") +
-           (companions.empty() ? "" : "Keep " + join(companions, " and ") + " with the table.\n");
-  };
+  Json further = Json::object();
+  for (const auto& [premise, factor] : table.further_gains) further[name_of(premise)] = factor;
+  reply.json.update(
+      {{"format", name_of(format)},
+       {"table", exported.text},
+       {"further_gains", further},
+       {"environment", exported.environment},
+       {"mpirun_arguments", mpirun_arguments(table, exported)},
+       {"companions", companion_paths(exported)},
+       {"companion_texts", exported.companions},
+       {"activate", exported.activation.empty() ? Json() : Json(exported.activation)}});
   return reply;
+}
+
+std::string describe_activation(const SelectionTable& table, const ExportedTable& exported) {
+  if (exported.activation.empty()) return "";
+  const std::vector<std::string> forwarding = mpirun_arguments(table, exported);
+  const std::vector<std::string> companions = companion_paths(exported);
+  return "To use them:\n  " + exported.activation + "\n" +
+         (forwarding.empty() ? "" : "  mpirun " + join(forwarding, " ") + " ...\n") +
+         (companions.empty() ? "" : "Keep " + join(companions, " and ") + " with the table.\n");
+}
+
+std::string describe_assumptions(const SelectionTable& table) {
+  const Premises needed = premises_of_table(table);
+  std::string text = needed.empty()
+                         ? ""
+                         : fmt::format("The rules are right only for programs in which {}.\n",
+                                       describe_premises(needed));
+  for (const auto& [premise, factor] : table.further_gains) {
+    constexpr double least_shown = 1.005;
+    text += factor < least_shown
+                ? fmt::format("--assume {} would gain no more.\n", name_of(premise))
+                : fmt::format("--assume {} would gain about {:.2f}× more, if {}.\n",
+                              name_of(premise), factor, describe_premises({premise}));
+  }
+  return text;
 }
 
 }  // namespace collcast::cli

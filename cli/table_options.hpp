@@ -17,12 +17,19 @@ ExportOptions read_export_options(const Field& options, TableFormat format, cons
                                   const std::string& machine_name,
                                   const std::vector<std::string>& programs = {});
 
-/// Writes the table to `path`, after the files that go with it. Returns the paths of them all.
-std::vector<std::string> write_table_files(const ExportedTable& table, const std::string& path);
+void write_companions(const ExportedTable& table);
 
-/// The table as the document, with its rules, gain and activation line as the result. Writes the
-/// files that go with it.
-Reply reply_with_table(const SelectionTable& table, TableFormat format,
-                       const ExportOptions& options);
+/// Writes the table to `path`, after the files that go with it.
+void write_table_files(const ExportedTable& table, const std::string& path);
+
+/// The table as the document, with its rules, gain and activation line as the result.
+Reply reply_with_table(const SelectionTable& table, const ExportedTable& exported,
+                       TableFormat format);
+
+/// The lines that say how to switch the table on; none if it cannot be, or need not be.
+std::string describe_activation(const SelectionTable& table, const ExportedTable& exported);
+
+/// What the table assumes, and a line for each word of `--assume` that would admit more.
+std::string describe_assumptions(const SelectionTable& table);
 
 }  // namespace collcast::cli

@@ -46,6 +46,7 @@ class TuningBench::LoadedTable {
               const std::string& launcher)
       : settings_{table.environment,
                   implementation_of(library).forwarding_arguments(launcher, table.environment)} {
+    if (!table.obstacle.empty()) throw Error(table.obstacle);
     files_.emplace_back(path);
     for (const auto& companion : table.companions) files_.emplace_back(companion.first);
     write_table_files(table, path);
@@ -92,7 +93,7 @@ Application::Output TuningBench::keep_last_output() {
 
 void TuningBench::take_first_run(const Ending& ending, bool has_succeeded) {
   program_s_ = ending.seconds;
-  if (has_succeeded && ending.status == 0 && !ending.is_timed_out) return;
+  if (has_succeeded && ending.is_success()) return;
   for (const std::string_view line : lines_of(last_output_))
     fmt::print(stderr, "{}\n", printable(line));
   throw Error(application_.value().explain(ending));
@@ -119,7 +120,7 @@ double TuningBench::program_timeout_s() const {
 std::optional<double> TuningBench::run_program(const SelectionTable* table) {
   const Ending ending =
       application_.value().run(load(table).settings(), program_timeout_s(), keep_last_output());
-  if (ending.status == 0 && !ending.is_timed_out) return ending.seconds;
+  if (ending.is_success()) return ending.seconds;
   if (table == nullptr) take_first_run(ending, false);
   return std::nullopt;
 }

@@ -78,6 +78,7 @@ set(collcast_public_headers
     models/names.hpp
     models/notes.hpp
     models/parameter.hpp
+    models/premise.hpp
     models/profile.hpp
     models/protocol.hpp
     models/sparse_matrix.hpp

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "models/premise.hpp"
 #include "models/vocabulary.hpp"
 
 namespace collcast {
@@ -37,6 +38,9 @@ struct UnmodelledCall {
   bool commutes = true;  ///< False if it was seen with an operation that does not.
 };
 
+/// The row of all the collectives between two groups.
+constexpr const char* between_groups_row = "MPI_Intercommunicator_collectives";
+
 constexpr std::size_t max_profile_entries = 2000;
 
 struct Profile {
@@ -48,10 +52,14 @@ struct Profile {
   std::vector<UnmodelledCall> unmodelled;
   std::string library;  ///< With `host`, where it was taken; empty if unknown.
   std::string host;
+  /// Whether some of the run, or of its ranks, is missing. Only our own profiler says.
+  std::optional<bool> is_partial;
+  /// Those in some call of which the ranks' datatypes or counts differed, or could not be compared.
+  std::set<Collective> mixed_datatypes;
 
-  /// The collectives whose algorithm must keep the order of its operands, because of an operation
-  /// that does not commute.
-  [[nodiscard]] std::set<Collective> ordered_collectives() const;
+  /// What held on every rank, of every call that a rule for `collective` can reach. What the
+  /// profile does not state is taken not to hold.
+  [[nodiscard]] Premises premises_seen(Collective collective) const;
   /// Throws if there are more than `max_profile_entries`, each of which needs forecasts.
   void require_within_limit() const;
 };

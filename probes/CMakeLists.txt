@@ -5,6 +5,34 @@ else()
   find_package(MPI COMPONENTS CXX)
 endif()
 
+file(GLOB record_sources CONFIGURE_DEPENDS profiler/record/*.?pp)
+collcast_library(records ${record_sources})
+target_link_libraries(collcast_records PUBLIC collcast_models)
+
+# These two are loaded into others' programs. They link no MPI and no NCCL, and show only the names
+# that those look for. Where it can be, the C++ library is built in, since a program may need
+# another version of it.
+include(CheckCXXSourceCompiles)
+set(CMAKE_REQUIRED_LINK_OPTIONS -static-libstdc++)
+check_cxx_source_compiles("int main() { delete new int; }" COLLCAST_HAS_STATIC_LIBSTDCXX)
+unset(CMAKE_REQUIRED_LINK_OPTIONS)
+function(collcast_module name)
+  add_library(${name} MODULE ${ARGN})
+  collcast_configure(${name})
+  target_link_options(${name} PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  if(COLLCAST_HAS_STATIC_LIBSTDCXX AND NOT COLLCAST_SANITIZE)
+    target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc)
+  endif()
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  install(TARGETS ${name} LIBRARY DESTINATION lib/collcast)
+endfunction()
+
+find_package(Threads REQUIRED)
+file(GLOB profiler_sources CONFIGURE_DEPENDS profiler/*.?pp)
+collcast_module(collcast-profiler ${profiler_sources})
+target_link_libraries(collcast-profiler PRIVATE collcast_records Threads::Threads ${CMAKE_DL_LIBS})
+collcast_module(collcast-nccl-tuner tuner/plugin.cpp)
+
 if(MPI_CXX_FOUND)
   find_package(OpenMP REQUIRED COMPONENTS CXX)
   file(GLOB probe_sources CONFIGURE_DEPENDS mpi/*.?pp stream.hpp)
@@ -18,27 +46,15 @@ if(MPI_CXX_FOUND)
   target_link_libraries(collcast-probe PRIVATE collcast_probing)
   install(TARGETS collcast-probe)
 
-  file(GLOB profiler_sources CONFIGURE_DEPENDS profiler/*.?pp)
-  add_library(collcast-profiler MODULE ${profiler_sources})
-  collcast_configure(collcast-profiler)
-  # Its own MPI calls pass through the wrappers unrecorded. Joined with them, that looks like recursion.
-  set_source_files_properties(profiler/recorder.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-  target_link_libraries(collcast-profiler PRIVATE collcast_models MPI::MPI_CXX ${CMAKE_DL_LIBS})
-  # It is loaded into others' programs, where only MPI's names may be replaced.
-  target_link_options(collcast-profiler PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/profiler/exports.map)
-  set_target_properties(collcast-profiler PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON
-                                                     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
   # The wrapper also names MPI's old C++ bindings, which a later version of the library lacks.
-  target_link_options(collcast-profiler PRIVATE LINKER:--as-needed)
   target_link_options(collcast-probe PRIVATE LINKER:--as-needed)
   add_dependencies(collcast-probe collcast-profiler)
-  install(TARGETS collcast-profiler LIBRARY DESTINATION lib/collcast)
 else()
   message(STATUS "No MPI was found, so collcast-probe will not be built")
 endif()
 
 if(NOT COLLCAST_PROBE_ONLY)
-  file(GLOB log_sources CONFIGURE_DEPENDS logs/*.?pp stream.hpp profiler/settings.hpp)
+  file(GLOB log_sources CONFIGURE_DEPENDS logs/*.?pp stream.hpp profiler/merge/*.?pp)
   collcast_library(logs ${log_sources})
-  target_link_libraries(collcast_logs PUBLIC collcast_files collcast_schedules PRIVATE fmt::fmt)
+  target_link_libraries(collcast_logs PUBLIC collcast_files collcast_schedules collcast_records PRIVATE fmt::fmt)
 endif()

@@ -51,7 +51,8 @@ Reply describe(const RulesFile& file, const std::string& path, const std::vector
     return Json{{"kind", name_of(finding.kind)},
                 {"problem", finding.is_problem()},
                 {"line", finding.line == 0 ? Json() : Json(finding.line)},
-                {"message", finding.message}};
+                {"message", finding.message},
+                {"assumes", finding.unless ? Json(name_of(*finding.unless)) : Json()}};
   });
   reply.json["unknown"] = file.unknown;
   for (const std::string& matter : file.unknown) text += "unknown: " + printable(matter) + "\n";
@@ -89,7 +90,10 @@ Reply run_audit(const Field& options, Context& context) {
   }
   RulesFile file = read_rules(read_text_file(paths[0], max_rules_file_bytes), paths[0], as_logged,
                               {jobs.begin(), jobs.end()});
-  if (machine) price_rules(file, *machine, job, ranks);
+  const Premises assumed = read_premises(options);
+  std::erase_if(file.findings,
+                [&](const Finding& each) { return each.unless && assumed.contains(*each.unless); });
+  if (machine) price_rules(file, *machine, job, ranks, assumed);
   explain_anomalies(file, logs.measurements);
   Reply reply = describe(file, paths[0], ranks);
   if (format_of(file.format).counts_elements && !as_logged.datatype)
@@ -111,7 +115,8 @@ Command audit_command() {
            "collcast audit fca_mpi_spec.ini imb.txt"},
           Flags{{"files", Flag::Type::inputs, "[MACHINE] RULES [BENCHMARK LOGS...]",
                  Flag::Use::required_argument},
-                model_flag()} +
+                model_flag(),
+                assume_flag()} +
               flags + topology_flags(),
           run_audit};
 }

@@ -129,7 +129,8 @@ Reply run_diagnose(const Field& options, Context& context) {
   MeasurementSet set = read_measurements(options, context);
   if (context.is_api()) require_within_api_limits(set, options["files"]);
   DiagnosisOptions known{.typical = &typical,
-                         .expects_offload = options.find("in_network").has_value()};
+                         .expects_offload = options.find("in_network").has_value(),
+                         .assumed = read_premises(options)};
   std::shared_ptr<const Machine> machine;
   if (options.find("machine")) machine = read_machine_option(options, context);
   known.machine = machine.get();
@@ -174,7 +175,8 @@ Command diagnose_command() {
       Flags{files_argument(),
             machine_argument(Flag::Use::optional),
             {"against", Flag::Type::input, "Another run of the same benchmark, to compare with"},
-            {"rules", Flag::Type::input, "The rules file that the library had loaded"}} +
+            {"rules", Flag::Type::input, "The rules file that the library had loaded"},
+            assume_flag()} +
           import_flags() + topology_flags(),
       run_diagnose,
       true};

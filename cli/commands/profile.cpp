@@ -10,6 +10,9 @@
 namespace collcast::cli {
 namespace {
 
+/// As for a run that is stopped before it has made any call.
+constexpr int timed_out_status = 2;
+
 std::string describe_profile(const Profile& profile) {
   constexpr std::size_t most_shown = 12;
   const double total_s = profile.total_s.value_or(0);
@@ -51,7 +54,7 @@ std::string describe_profile(const Profile& profile) {
 }
 
 Json profile_to_json(const Profile& profile) {
-  const auto entry_to_json = [](const ProfileEntry& entry) {
+  const auto entry_to_json = [&](const ProfileEntry& entry) {
     return Json{{"collective", name_of(entry.collective)},
                 {"bytes", entry.bytes},
                 {"ranks", entry.ranks},
@@ -63,7 +66,8 @@ Json profile_to_json(const Profile& profile) {
                 {"datatype", entry.datatype.empty() ? Json() : Json(entry.datatype)},
                 {"op", entry.op ? Json(name_of(*entry.op)) : Json()},
                 {"commutes", entry.op ? Json(entry.op != Op::noncommutative) : Json()},
-                {"placement", name_of(entry.placement)}};
+                {"placement", name_of(entry.placement)},
+                {"same_datatypes", !profile.mixed_datatypes.contains(entry.collective)}};
   };
   const auto call_to_json = [](const UnmodelledCall& call) {
     return Json{{"name", call.name},
@@ -72,6 +76,7 @@ Json profile_to_json(const Profile& profile) {
                 {"commutes", call.commutes ? Json() : Json(false)}};
   };
   return {{"total_s", or_null(profile.total_s)},
+          {"partial", profile.is_partial.value_or(false)},
           {"library", profile.library},
           {"host", profile.host},
           {"calls", json_list(profile.entries, entry_to_json)},
@@ -92,10 +97,11 @@ Reply run_profile(const Field& options, Context& context) {
   Reply reply{.json = profile_to_json(*run.profile),
               .text = [profile = *run.profile] { return describe_profile(profile); },
               .document = run.csv,
-              .status = run.ending.status,
-              .text_is_aside = true};
+              .status = run.ending.is_timed_out ? timed_out_status : run.ending.status,
+              .text_is_aside = true,
+              .was_measured = true};
   reply.take_notes(*run.profile);
-  if (run.ending.status != 0) reply.warnings.push_back(application.explain(run.ending));
+  if (reply.status != 0) reply.warnings.push_back(application.explain(run.ending));
   return reply;
 }
 
@@ -109,11 +115,10 @@ Command profile_command() {
       Flags{
           {"launcher", Flag::Type::text,
            "How to start an MPI program; the program is appended (default: \"mpirun -np 2\")"},
-          {"probe", Flag::Type::text,
-           "A collcast-probe built with the program's MPI; its profiler is used"},
-          {"timeout", Flag::Type::number, "Seconds after which the run is stopped (default: none)"},
-          {"no_wait", Flag::Type::toggle,
-           "Do not measure the waiting for late ranks, which takes a few messages"},
+          {"probe", Flag::Type::text, "Use the profiler that was built with this collcast-probe"},
+          {"timeout", Flag::Type::number,
+           "Seconds after which the run is stopped, and leaves a partial profile (default: none)"},
+          {"no_wait", Flag::Type::toggle, "Do not measure the waiting for late ranks"},
           program_argument(Flag::Use::required_argument)},
       run_profile};
 }

@@ -9,6 +9,7 @@
 #include "cli/report/parts.hpp"
 #include "collectives/algorithms/gpu_catalogue.hpp"
 #include "collectives/libraries/implementation.hpp"
+#include "collectives/selection/premises.hpp"
 
 namespace collcast::cli {
 namespace {
@@ -111,18 +112,28 @@ Json reply_of(const Command& command, nlohmann::json given, const Field& options
   }
 }
 
+/// What a program must be like for a rule that names this to be right; nothing if any will do.
+std::optional<std::string> condition_for(const Forecast& forecast, const Problem& problem) {
+  const std::optional<Premises> needed = premises_of_rule(
+      problem, {forecast.algorithm, problem.segment_bytes, problem.fanout, problem.protocol});
+  if (!needed) return "every call of the program is just like this one";
+  return needed->empty() ? std::nullopt : std::optional(describe_premises(*needed));
+}
+
 /// The served page asks for the rules when they are wanted. A file has to carry them.
 void add_rules(Json& data, const Side& side, const Field& options, Context& context) {
   const Request& request = side.request;
   const Library library = request.library.value_or(library_of(*side.machine));
   const TableFormat format =
       implementation_of(library).table_format(library).value_or(TableFormat::csv);
+  const std::string file = name_of(format) + "-rules.txt";
   const nlohmann::json question = {{"format", name_of(format)},
                                    {"collective", name_of(request.collective)},
                                    {"ranks", request.ranks},
-                                   {"ppn", std::min(request.ppn, request.ranks)}};
+                                   {"ppn", std::min(request.ppn, request.ranks)},
+                                   {"path", file}};
   data["rules_request"] = question;
-  data["rules_file"] = name_of(format) + "-rules.txt";
+  data["rules_file"] = file;
   if (context.is_api()) return;
   // The search prices each size many times over, which for larger jobs outlasts the rest.
   constexpr Rank most_ranks_with_rules = 1 << 14;
@@ -130,9 +141,10 @@ void add_rules(Json& data, const Side& side, const Field& options, Context& cont
     data["rules"]["error"]["message"] = "for so many ranks, run collcast select";
     return;
   }
-  data["rules"] =
-      reply_of(select_command(), question, options,
-               Flags{machine_argument(), model_flag()} + job_flags() + topology_flags(), context);
+  Context in_json(Context::Caller::command_line, true);
+  data["rules"] = reply_of(select_command(), question, options,
+                           Flags{machine_argument(), model_flag()} + job_flags() + topology_flags(),
+                           context.replies_in_json() ? context : in_json);
 }
 
 /// What `diagnose` says of the files. Switches that an option adds are a plan, and not what they
@@ -214,6 +226,11 @@ Reply run_report(const Field& options, Context& context) {
     add_gpu_keys(json, request.collective, call, each);
     return json;
   });
+  data["right_only_if"] = Json::object();
+  for (const Forecast& each : call.prediction.forecasts) {
+    if (const auto condition = condition_for(each, problem_for(machine, request)))
+      data["right_only_if"][each.algorithm] = *condition;
+  }
   data["curves"] = curves_data(curves);
   data["winners"] = winners_data(machine, request, curves, reply);
   data["levels"] = levels_data(machine, files.measurements);

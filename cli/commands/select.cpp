@@ -48,7 +48,17 @@ Reply run_select(const Field& options, Context& context) {
   if (lacks_offload) add_in_network_preset(machine, switches);
   const ExportOptions exporting = read_export_options(options, format, context, machine.name);
 
-  Reply reply = reply_with_table(select(machine, selection), format, exporting);
+  const SelectionTable table = select(machine, selection);
+  const ExportedTable exported = export_table(table, format, exporting);
+  if (options.find("output")) write_companions(exported);
+  Reply reply = reply_with_table(table, exported, format);
+  reply.text = [table, exported, rules = reply.json["rules"].size()] {
+    return fmt::format(
+               "{} rules for {}. Expected gain over the default: {:.2f}×, as a geometric mean over "
+               "the sizes searched.\n",
+               rules, table.library.text(), table.gain) +
+           describe_assumptions(table) + describe_activation(table, exported);
+  };
   reply.warnings.insert(reply.warnings.end(), notes.begin(), notes.end());
   if (lacks_offload)
     reply.assumed.emplace_back("in_network: the " + switches +
@@ -72,7 +82,10 @@ Command select_command() {
           Flags{machine_argument(),
                 model_flag(),
                 {"timed_only", Flag::Type::toggle,
-                 "Name only algorithms that were timed on this machine"}} +
+                 "Name only algorithms that were timed on this machine"},
+                {"path", Flag::Type::text,
+                 "Without -o: where you will save the table. The variables name that path, and a "
+                 "reply in JSON has the text of any second file"}} +
               table_flags() + topology_flags(),
           run_select,
           true};

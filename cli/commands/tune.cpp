@@ -7,8 +7,9 @@
 
 #include "cli/options.hpp"
 #include "cli/table_options.hpp"
-#include "cli/text_table.hpp"
 #include "cli/tuning_bench.hpp"
+#include "cli/tuning_reply.hpp"
+#include "collectives/selection/premises.hpp"
 #include "data/presets.hpp"
 #include "models/atomic_file.hpp"
 #include "models/files/machine_file.hpp"
@@ -36,12 +37,13 @@ void complete_from_launch(SelectOptions& selection, const Field& options,
   if (!options.find("bytes")) selection.largest_bytes = 4 * mebibyte;
 }
 
-std::vector<Collective> collectives_to_tune(const std::optional<Profile>& profile) {
+std::vector<Collective> collectives_to_tune(const std::optional<Profile>& profile,
+                                            bool keeps_sums) {
   std::vector<Collective> collectives;
   for (const Collective collective : all_collectives) {
     const bool is_wanted =
         profile ? std::ranges::count(profile->entries, collective, &ProfileEntry::collective) > 0
-                : collective == Collective::reduce;
+                : collective == (keeps_sums ? Collective::bcast : Collective::reduce);
     if (is_wanted || collective == Collective::allreduce) collectives.push_back(collective);
   }
   return collectives;
@@ -90,94 +92,6 @@ nlohmann::json checked_before_launch(const Field& options, const ProbeLauncher& 
   return settled;
 }
 
-std::string gain_in_words(const MeasuredGain& gain) {
-  return fmt::format("{:.2f}× ({:.2f} to {:.2f})", gain.ratio, gain.low, gain.high);
-}
-
-std::string describe_rules(const Tuning& tuning) {
-  TextTable table({"<collective", "ranks", "<sizes", "<choice", "gain (90%)", "<evidence"});
-  for (const Block& block : tuning.table.blocks) {
-    for (std::size_t index = 0; index < block.rules.size(); ++index) {
-      const Rule& rule = block.rules[index];
-      if (rule.choice.is_default()) continue;
-      const std::optional<Bytes> last = block.last_bytes(index);
-      table.add({name_of(block.collective),
-                 block.from_ranks == block.to_ranks
-                     ? std::to_string(block.from_ranks)
-                     : fmt::format("{}-{}", block.from_ranks, block.to_ranks),
-                 format_bytes(rule.from_bytes) + (!last ? " and more"
-                                                  : last == rule.from_bytes
-                                                      ? ""
-                                                      : " to " + format_bytes(*last)),
-                 rule.choice.text(), gain_in_words({rule.gain, rule.gain_low, rule.gain_high}),
-                 rule.evidence});
-    }
-  }
-  return table.text();
-}
-
-std::string describe_tuning(const Tuning& tuning, const std::string& program,
-                            const std::string& activation) {
-  const auto checked = std::ranges::count_if(
-      tuning.verified, [](const VerifiedCall& each) { return !each.call.choice.is_default(); });
-  std::string text = fmt::format(
-      "Timed {} of {} candidates, and checked rules at {} sizes in fresh launches; {} were left to "
-      "the default.\n",
-      tuning.timed, tuning.candidates, checked,
-      std::ranges::count(tuning.verified, true, &VerifiedCall::is_reverted));
-  if (!tuning.keeps_default()) text += describe_rules(tuning);
-  if (tuning.program && tuning.program->runs > 0 && tuning.program->speedup) {
-    text += fmt::format(
-        "{} took {} without the rules and {} with them, over {} runs in turns: {}.\n", program,
-        format_time(tuning.program->default_s * 1e6), format_time(tuning.program->tuned_s * 1e6),
-        tuning.program->runs, gain_in_words(*tuning.program->speedup));
-  } else if (!tuning.keeps_default()) {
-    text += fmt::format("Measured gain: {}, as a geometric mean over the sizes checked.\n",
-                        gain_in_words({tuning.measured_gain.value_or(1), tuning.measured_gain_low,
-                                       tuning.measured_gain_high}));
-  }
-  if (tuning.keeps_default())
-    return text + "No gain was shown, so keep the default. The table changes nothing.\n";
-  return text + activation;
-}
-
-Json tuning_to_json(const Tuning& tuning) {
-  const auto if_measured = [&](double value) {
-    return tuning.measured_gain ? Json(value) : Json();
-  };
-  Json json = {{"verdict", tuning.keeps_default() ? "keep the default" : "use the table"},
-               {"candidates", tuning.candidates},
-               {"timed", tuning.timed},
-               {"measured_gain", or_null(tuning.measured_gain)},
-               {"measured_gain_low", if_measured(tuning.measured_gain_low)},
-               {"measured_gain_high", if_measured(tuning.measured_gain_high)}};
-  json["verified"] = json_list(tuning.verified, [](const VerifiedCall& each) {
-    return Json{{"collective", name_of(each.call.collective)},
-                {"ranks", each.call.ranks},
-                {"bytes", each.call.bytes},
-                {"algorithm", each.call.choice.algorithm},
-                {"untouched_us", each.untouched_us},
-                {"tuned_us", each.tuned_us},
-                {"gain", each.gain.ratio},
-                {"gain_low", each.gain.low},
-                {"gain_high", each.gain.high},
-                {"launches", each.launches},
-                {"reverted", each.is_reverted}};
-  });
-  if (const std::optional<ProgramTrial>& trial = tuning.program) {
-    const auto part = [&](double MeasuredGain::*member) {
-      return trial->speedup ? Json(*trial->speedup.*member) : Json();
-    };
-    json["application"] = {{"default_s", trial->default_s},
-                           {"tuned_s", trial->tuned_s},
-                           {"speedup", part(&MeasuredGain::ratio)},
-                           {"speedup_low", part(&MeasuredGain::low)},
-                           {"speedup_high", part(&MeasuredGain::high)},
-                           {"runs", trial->runs}};
-  }
-  return json;
-}
-
 std::optional<Profile> profile_to_tune_for(const Field& options, const Context& context,
                                            TuningBench& machine) {
   if (const auto file = options.find("profile")) {
@@ -189,8 +103,28 @@ std::optional<Profile> profile_to_tune_for(const Field& options, const Context& 
   }
   if (!machine.application()) return std::nullopt;
   const Application::Profiled run = machine.profile_program();
-  if (const auto path = options.find("save_profile")) write_whole_file(path->text(), run.csv);
+  if (const auto path = options.find("save_profile")) write_or_rescue(path->text(), run.csv);
   return run.profile;
+}
+
+/// A profile from a file may be of another input, or have been edited, so it proves nothing.
+void assume_what_was_seen(const Profile& profile, const Field& options, SelectOptions& selection) {
+  if (options.find("profile")) return;
+  for (const Collective collective : selection.collectives)
+    selection.observed[collective] = profile.premises_seen(collective);
+}
+
+/// Writes the rules that the timings could not decide beside the table, and says how to try them.
+std::string keep_unproved(const Tuning& tuning, TableFormat format, ExportOptions exporting,
+                          Reply& reply) {
+  exporting.path += ".unproved";
+  const ExportedTable exported = export_table(tuning.unproved, format, exporting);
+  write_table_files(exported, exporting.path);
+  reply.json["unproved"] = reply_with_table(tuning.unproved, exported, format).json;
+  reply.json["unproved"]["path"] = exporting.path;
+  add_new(reply.warnings, exported.notes);
+  return fmt::format("The rules that were tried are kept in {}.\n", printable(exporting.path)) +
+         describe_assumptions(tuning.unproved) + describe_activation(tuning.unproved, exported);
 }
 
 Reply run_tune(const Field& given, Context& context) {
@@ -212,35 +146,52 @@ Reply run_tune(const Field& given, Context& context) {
   const MeasurementSet probed = machine.probe();
   complete_from_launch(selection, options, probed);
   if (!options.find("collectives") && !options.find("collective"))
-    selection.collectives = collectives_to_tune(profile);
+    selection.collectives = collectives_to_tune(profile, selection.keeps_sums);
+  if (profile) assume_what_was_seen(*profile, options, selection);
   const std::vector<std::string> notes = restrict_to_format(format, selection);
   restrict_to_format(loaded, selection);
   exporting.machine_name = probed.provenance.at("host");
   if (probed.provenance.contains("outranked_by"))
     exporting.outranked_by = split(probed.provenance.at("outranked_by"), ',');
+  if (selection.keeps_sums && std::ranges::count(exporting.outranked_by, "hcoll") > 0) {
+    options["same_sums"].fail(
+        "a table works here only with hcoll turned off, and that changes the reductions too");
+  }
 
   const Bench bench = machine.bench(library, loaded, exporting);
   const FitOptions fitting{.base = preset_machine(default_base)};
   Tuning tuning = profile ? tune_for(*profile, probed, fitting, selection, bench)
                           : tune(probed, fitting, selection, bench);
   tuning.machine.name = exporting.machine_name;
-  if (const auto path = options.find("save_machine"))
-    write_whole_file(path->text(), machine_to_text(tuning.machine));
 
-  Reply reply = reply_with_table(tuning.table, format, exporting);
-  write_whole_file(output, reply.document.value_or(""));
-  machine.finish();
+  const ExportedTable exported = export_table(tuning.table, format, exporting);
+  for (const auto& [path, text] : exported.companions) write_or_rescue(path, text);
+  write_or_rescue(output, exported.text);
+  Reply reply = reply_with_table(tuning.table, exported, format);
   reply.json.update(tuning_to_json(tuning));
-  // The table's own text opens with a line on its gain, and then says how to switch it on.
-  const std::string of_table = reply.text();
   const std::string program = machine.application() ? machine.application()->name() : "";
-  reply.text = [text = describe_tuning(tuning, printable(program),
-                                       of_table.substr(of_table.find('\n') + 1))] { return text; };
+  std::string text = describe_tuning(tuning, printable(program));
   if (tuning.keeps_default()) {
     reply.warnings.clear();
   } else {
     add_new(reply.warnings, notes);
   }
+  if (tuning.is_inconclusive()) text += keep_unproved(tuning, format, exporting, reply);
+  text += describe_assumptions(tuning.table);
+  const Premises seen =
+      (premises_of_table(tuning.table) | premises_of_table(tuning.unproved)) - selection.assumed;
+  if (!seen.empty()) {
+    text += fmt::format("tune assumed {} because of what it saw in the run that it profiled.\n",
+                        premise_words(seen));
+    reply.assumed.push_back(premise_words(seen) +
+                            ": in the run that was profiled, this held on every rank for every "
+                            "call that the rules can reach");
+  }
+  if (!tuning.keeps_default()) text += describe_activation(tuning.table, exported);
+  reply.text = [text] { return text; };
+  if (const auto path = options.find("save_machine"))
+    write_or_rescue(path->text(), machine_to_text(tuning.machine));
+  machine.finish();
   reply.take_notes(tuning);
   return reply;
 }

@@ -123,7 +123,8 @@ Scenario read_scenario(const Field& options, const Machine& machine, const Profi
                        Context& context) {
   Scenario scenario{.job = read_request(options),
                     .tuned = is_set(options, "tune"),
-                    .offload = machine.in_network.has_value()};
+                    .offload = machine.in_network.has_value(),
+                    .assumed = read_premises(options)};
   options.read_number("bandwidth_scale", scenario.bandwidth_scale, least_scale);
   options.read_number("latency_scale", scenario.latency_scale, least_scale);
   options.read_count("nodes", scenario.nodes);
@@ -149,6 +150,7 @@ Flags scenario_flags() {
   return Flags{machine_argument(),
                {"nodes", integer, "A target size (default: as profiled)"},
                {"tune", toggle, "Use the host algorithms that are likely to beat the default"},
+               assume_flag(),
                {"bandwidth_scale", number,
                 "Multiplies the bandwidth between nodes; 2 is twice as fast"},
                {"latency_scale", number,

@@ -129,8 +129,9 @@ std::vector<std::pair<std::string, std::string>> provider_settings(
             {"PSM3_MQ_RNDV_NIC_THRESH", limit_or(64 * kibibyte)},
             {"I_MPI_FABRICS", "shm:ofi"}};
   }
+  // A list of the transports to use would have to name those of the GPUs, or hide their memory.
   return {{"OMPI_MCA_pml", "ucx"},
-          {"UCX_TLS", "rc,sm"},
+          {"UCX_TLS", "^tcp"},
           {"UCX_RNDV_THRESH", eager_limit ? limit_or(0) : "auto"}};
 }
 

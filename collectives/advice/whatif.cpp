@@ -53,13 +53,13 @@ struct CallCosts {
   Way offload;
   std::string obstacle;
 
-  CallCosts(const Machine& machine, Model model, const Problem& problem, bool keeps_order) {
+  CallCosts(const Machine& machine, Model model, const Problem& problem, const Premises& granted) {
     const auto way_of = [&](const Choice& choice) {
       return Way{choice, forecast_choice(machine, model, problem, choice).value_or(Way{}.forecast)};
     };
     usual = host = way_of({});
-    if (const Choice best = likely_winner(machine, model, problem, keeps_order); !best.is_default())
-      host = way_of(best);
+    const Choice best = Judge(machine, model, problem).best({}, granted).choice;
+    if (!best.is_default()) host = way_of(best);
     for (const Algorithm& entry : algorithms_for(problem)) {
       if (!machine.in_network || entry.collective != problem.collective ||
           !entry.is(Algorithm::in_network))
@@ -76,20 +76,6 @@ struct CallCosts {
     const Way& on_host = is_tuned ? host : usual;
     return may_offload && offload.forecast.time_us < on_host.forecast.time_us ? offload : on_host;
   }
-
- private:
-  /// A rule serves every operation, so one call that does not commute binds all of its collective.
-  static Choice likely_winner(const Machine& machine, Model model, Problem problem,
-                              bool keeps_order) {
-    const Judge judge(machine, model, problem);
-    Choice best = judge.best({}).choice;
-    if (!keeps_order || best.is_default() ||
-        require_algorithm(problem.collective, best.algorithm).is(Algorithm::keeps_order))
-      return best;
-    problem.op = Op::noncommutative;
-    best = Judge(machine, model, problem).best({}).choice;
-    return judge.of(best).is_likely_win() ? best : Choice{};
-  }
 };
 
 /// The profile's run on one machine, before and after a scenario.
@@ -103,7 +89,6 @@ class Study {
         profile_(profile),
         scenario_(scenario),
         parts_(parts),
-        ordered_(profile.ordered_collectives()),
         widest_(*std::ranges::max_element(profile.entries, {}, &ProfileEntry::ranks)),
         per_node_(scenario.ranks_per_node.value_or(widest_.ranks_per_node)),
         target_ranks_(scenario.nodes ? std::int64_t{*scenario.nodes} * per_node_ : widest_.ranks),
@@ -221,7 +206,7 @@ class Study {
   [[nodiscard]] CallCosts costs_at(const Machine& machine, std::size_t index,
                                    std::int64_t job_ranks) const {
     return {machine, model_, problem_at(index, job_ranks),
-            ordered_.contains(profile_.entries[index].collective)};
+            scenario_.assumed | profile_.premises_seen(profile_.entries[index].collective)};
   }
 
   [[nodiscard]] std::optional<Rank> break_even_nodes() const {
@@ -248,7 +233,6 @@ class Study {
   const Profile& profile_;
   const Scenario& scenario_;
   const RunParts& parts_;
-  std::set<Collective> ordered_;
   const ProfileEntry& widest_;
   Rank per_node_;
   std::int64_t target_ranks_;

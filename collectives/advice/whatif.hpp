@@ -15,6 +15,7 @@ struct Scenario {
   std::optional<Rank> ranks_per_node;
   /// Where the profile was taken. Unset: on the machine asked about, if its times allow that.
   std::shared_ptr<const Machine> profiled_on;
+  Premises assumed;  ///< For tuning, besides what the profile shows.
 };
 
 /// One line of a profile, at the target size. Times are those of a rank, over the whole run.

@@ -38,6 +38,19 @@ bool is_assumed_two_level(const Problem& problem) {
          find_algorithm(problem.collective, "two_level") != nullptr;
 }
 
+/// libfabric's RxM sends a message whole if it fits a buffer. Up to its SAR limit, which is eight
+/// buffers unless set and never less than one, it sends it in parts, and still with no handshake.
+Environment rxm_eager_limit(const Implementation::EagerLimit& limit) {
+  constexpr Bytes usual_buffer = 16 * kibibyte;
+  // A rank posts thousands of these.
+  constexpr Bytes largest_buffer = 256 * kibibyte;
+  const Bytes buffer = limit.is_lowered ? std::min(limit.bytes, usual_buffer)
+                                        : std::clamp(limit.bytes, usual_buffer, largest_buffer);
+  const Bytes in_parts = limit.is_lowered ? limit.bytes : std::max(limit.bytes, 8 * buffer);
+  return {{"FI_OFI_RXM_BUFFER_SIZE", std::to_string(buffer)},
+          {"FI_OFI_RXM_SAR_LIMIT", std::to_string(in_parts)}};
+}
+
 }  // namespace
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): overriders change it.
@@ -53,6 +66,21 @@ const std::vector<Algorithm>& Implementation::gpu_algorithms() const {
 std::optional<std::string> Implementation::objection_to(const Algorithm& /*entry*/,
                                                         const Problem& /*problem*/) const {
   return std::nullopt;
+}
+
+std::optional<Premises> Implementation::premises_of(const Problem& problem,
+                                                    const Choice& choice) const {
+  const Algorithm& entry = *choice.resolved(problem.collective, problem.library).entry;
+  if (entry.is(Algorithm::two_ranks)) return std::nullopt;
+  // Switches are given only predefined operations, on whole vectors.
+  if (choice.is_default() || entry.is(Algorithm::in_network)) return Premises{};
+  // MPI requires the ranks of a reduction to pass the same datatype.
+  if (is_reduction(problem.collective))
+    return entry.is(Algorithm::keeps_order) ? Premises{} : Premises{Premise::commutative};
+  // Ranks whose elements differ in length cut the buffer in different places.
+  const bool cuts = choice.segment_bytes > 0 || entry.name == "split_binary_tree" ||
+                    entry.name.starts_with("scatter_allgather");
+  return cuts ? Premises{Premise::same_datatypes} : Premises{};
 }
 
 bool Implementation::knows_default(const Library& /*library*/, Collective /*collective*/) const {
@@ -81,11 +109,13 @@ Environment Implementation::forcing_environment(const Problem& /*problem*/,
 }
 
 // Most libraries send between nodes through UCX or libfabric, and each ignores the other's names.
-Environment Implementation::eager_limit_environment(const Library& /*library*/, Path path,
-                                                    Bytes limit) const {
-  if (path == Path::within_node) return {};
-  return {{"UCX_RNDV_THRESH", std::to_string(limit + 1)},
-          {"FI_OFI_RXM_SAR_LIMIT", std::to_string(limit)}};
+Environment Implementation::eager_limit_environment(const Library& /*library*/,
+                                                    const EagerLimit& limit) const {
+  if (limit.path == Path::within_node) return {};
+  Environment settings = rxm_eager_limit(limit);
+  settings["UCX_RNDV_THRESH"] = std::to_string(limit.bytes + 1);
+  settings["FI_CXI_RDZV_THRESHOLD"] = std::to_string(limit.bytes);
+  return settings;
 }
 
 Environment Implementation::fast_transport_environment(const Library& /*library*/) const {

@@ -7,6 +7,7 @@
 
 #include "collectives/algorithms/choice.hpp"
 #include "collectives/libraries/table_format.hpp"
+#include "models/premise.hpp"
 
 namespace collcast {
 
@@ -42,6 +43,13 @@ class Implementation {
   enum class Forcing : std::uint8_t { none, per_launch, per_communicator };
   enum class Path : std::uint8_t { within_node, between_nodes };
 
+  /// A new size up to which messages are sent with no handshake.
+  struct EagerLimit {
+    Path path = Path::between_nodes;
+    Bytes bytes = 0;
+    bool is_lowered = false;
+  };
+
   explicit Implementation(Identity own) : identity(own) {}
   Implementation(const Implementation&) = delete;
   Implementation& operator=(const Implementation&) = delete;
@@ -59,6 +67,12 @@ class Implementation {
   [[nodiscard]] virtual std::optional<std::string> objection_to(const Algorithm& entry,
                                                                 const Problem& problem) const;
 
+  /// What a program must be like for `choice` to be right in it, once the library is made to run
+  /// that. Nothing if it can break an ordinary program too. Unless it overrides this, a library
+  /// tests nothing before it runs an algorithm, and cuts a buffer by the elements of its datatype.
+  [[nodiscard]] virtual std::optional<Premises> premises_of(const Problem& problem,
+                                                            const Choice& choice) const;
+
   // Its default.
 
   [[nodiscard]] virtual bool knows_default(const Library& library, Collective collective) const;
@@ -75,9 +89,8 @@ class Implementation {
   /// Makes every call of the problem's collective run `choice`.
   [[nodiscard]] virtual Environment forcing_environment(const Problem& problem,
                                                         const Choice& choice) const;
-  /// Sends messages of up to `limit` bytes with no handshake.
-  [[nodiscard]] virtual Environment eager_limit_environment(const Library& library, Path path,
-                                                            Bytes limit) const;
+  [[nodiscard]] virtual Environment eager_limit_environment(const Library& library,
+                                                            const EagerLimit& limit) const;
   /// Rules out TCP between nodes, so that a job uses the fast network or says why it cannot.
   [[nodiscard]] virtual Environment fast_transport_environment(const Library& library) const;
   /// Lets the launcher start a job as root, as in a container.
@@ -93,6 +106,11 @@ class Implementation {
   /// The forms of one of its algorithms that a rule can name.
   [[nodiscard]] virtual std::vector<Choice> table_choices(const Library& library,
                                                           const Algorithm& entry) const;
+  /// What any rule for the collective assumes of a program, whichever algorithm it names.
+  [[nodiscard]] virtual Premises premises_of_rules(Collective /*collective*/) const { return {}; }
+  /// False where the default may run something that has no schedule here, so that no rule is known
+  /// to beat it.
+  [[nodiscard]] virtual bool takes_rules(const Problem& /*problem*/) const { return true; }
   /// The collectives whose defaults are built from the problem's, and so follow its rules too.
   [[nodiscard]] virtual std::vector<Collective> also_governed(const Problem& problem) const;
 

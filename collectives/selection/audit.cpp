@@ -16,7 +16,7 @@ struct Loss {
 };
 
 Loss worst_loss(const Machine& machine, Request job, const Block& block, std::size_t index,
-                Rank ranks, const Expressible& expressible) {
+                Rank ranks, const Expressible& expressible, const Premises& assumed) {
   const Model model = model_for(machine, job.model);
   const Choice& choice = block.rules[index].choice;
   const Bytes unit = width_of(job.datatype.value_or(Datatype::float64));
@@ -32,7 +32,7 @@ Loss worst_loss(const Machine& machine, Request job, const Block& block, std::si
     if (entry == nullptr || entry->objection_to(problem) ||
         (entry->is(Algorithm::in_network) && !machine.in_network))
       break;
-    const auto [best, best_us] = best_choice(machine, model, problem, expressible);
+    const auto [best, best_us] = best_choice(machine, model, problem, expressible, assumed);
     const double factor = choice_us(machine, model, problem, choice) / best_us;
     if (std::isfinite(factor) && factor > worst.factor)
       worst = {factor, ranks, problem.bytes(), best};
@@ -74,7 +74,7 @@ RulesFile read_rules(std::string_view text, const std::string& source, const Req
 }
 
 void price_rules(RulesFile& file, const Machine& machine, const Request& job,
-                 const std::vector<Rank>& ranks) {
+                 const std::vector<Rank>& ranks, const Premises& assumed) {
   constexpr double notable_factor = 1.1;
   constexpr Rank most_ranks_unasked = 16384;
   SelectOptions format{.job = {.library = file.table.library, .datatype = Datatype::float64}};
@@ -98,7 +98,8 @@ void price_rules(RulesFile& file, const Machine& machine, const Request& job,
   std::vector<Loss> losses(cases.size());
   parallel_for(cases.size(), [&](std::size_t index) {
     const auto [block, rule, count] = cases[index];
-    losses[index] = worst_loss(machine, as_loaded, *block, rule, count, format.expressible);
+    losses[index] =
+        worst_loss(machine, as_loaded, *block, rule, count, format.expressible, assumed);
   });
   for (std::size_t index = 0; index < cases.size(); ++index) {
     const auto [block, rule, count] = cases[index];

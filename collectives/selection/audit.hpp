@@ -13,6 +13,7 @@ struct Finding {
   Kind kind = Kind::note;
   std::size_t line = 0;  ///< 0 if it has none.
   std::string message;
+  std::optional<Premise> unless;  ///< It does no harm in programs of which this holds.
 
   /// The file does not do what it says, or breaks a job.
   [[nodiscard]] bool is_problem() const { return kind <= Kind::anomaly; }
@@ -47,9 +48,10 @@ RulesFile read_rules(std::string_view text, const std::string& source, const Req
                      const std::vector<Rank>& ranks = {});
 
 /// Adds a finding for each rule that is forecast to lose much against the best choice. `ranks` are
-/// the job sizes to try; with none, the smallest of each block.
+/// the job sizes to try; with none, the smallest of each block. The best choice needs no more than
+/// is `assumed`.
 void price_rules(RulesFile& file, const Machine& machine, const Request& job,
-                 const std::vector<Rank>& ranks);
+                 const std::vector<Rank>& ranks, const Premises& assumed = {});
 
 /// The ranks and sizes that a rule covers, in words.
 std::string describe_range(const Block& block, std::size_t rule);

@@ -1,30 +1,10 @@
 #include <fmt/format.h>
 
 #include "collectives/selection/format.hpp"
+#include "collectives/selection/premises.hpp"
 #include "models/files/text_file.hpp"
 
 namespace collcast {
-namespace {
-
-/// Rules apply whatever the operation, unless the format can test it.
-std::optional<std::string> order_hazard(const SelectionTable& table) {
-  std::vector<std::string> names;
-  for (const Block& block : table.blocks) {
-    for (const Rule& rule : block.rules) {
-      if (is_reduction(block.collective) &&
-          !require_algorithm(block.collective, rule.choice.algorithm).is(Algorithm::keeps_order)) {
-        add_once(names, name_of(block.collective) + " " + rule.choice.algorithm);
-      }
-    }
-  }
-  if (names.empty()) return std::nullopt;
-  return "the library applies these rules to non-commutative user operations too, and " +
-         join(names, ", ") +
-         " would then give wrong results; if a program has such an operation, select with --op "
-         "noncommutative";
-}
-
-}  // namespace
 
 std::vector<std::string> restrict_to_format(TableFormat format, SelectOptions& options) {
   const Format& facts = format_of(format);
@@ -39,6 +19,13 @@ std::vector<std::string> restrict_to_format(TableFormat format, SelectOptions& o
         fmt::format("the {} format is not for {}", name_of(format), options.job.library->text()));
   }
   if (!options.job.library) options.job.library = facts.library;
+  if (options.job.library->version < facts.oldest_version) {
+    const Library oldest{facts.library->family, facts.oldest_version};
+    throw Error(fmt::format(
+        "{} cannot load a table in the {} format, which needs {} or later. If your jobs use such a "
+        "version, say so with --library {}; otherwise --format markdown shows the rules",
+        options.job.library->title(), name_of(format), oldest.title(), oldest.text()));
+  }
   if (facts.counts_elements && !options.job.datatype &&
       std::ranges::any_of(options.collectives, is_reduction)) {
     throw Error(fmt::format(
@@ -65,7 +52,7 @@ std::vector<std::string> restrict_to_format(TableFormat format, SelectOptions& o
         fmt::format("the format cannot depend on the ranks per node; this table is for {}",
                     options.ranks_per_node[0]));
   }
-  if (!facts.expressible.sizes_of_gather &&
+  if (!facts.expressible.sizes_of_gather && options.assumed.contains(Premise::same_datatypes) &&
       std::ranges::any_of(options.collectives, [](Collective each) {
         return each == Collective::gather || each == Collective::scatter;
       })) {
@@ -79,8 +66,15 @@ std::vector<std::string> restrict_to_format(TableFormat format, SelectOptions& o
 ExportedTable export_table(const SelectionTable& table, TableFormat format,
                            const ExportOptions& options) {
   ExportedTable result = format_of(format).write(table, options);
-  if (const auto hazard = format_of(format).ignores_order ? order_hazard(table) : std::nullopt)
-    result.notes.push_back(*hazard);
+  if (!result.obstacle.empty()) {
+    result.environment.clear();
+    result.notes.insert(result.notes.begin(), "no variables are given, because " + result.obstacle);
+  }
+  if (format_of(format).library && std::ranges::any_of(changed_collectives(table), is_reduction)) {
+    result.notes.emplace_back(
+        "another algorithm adds in another order, so floating-point sums will change in their last "
+        "bits; --same-sums leaves reductions alone");
+  }
   if (result.activation.empty()) result.activation = export_line(result.environment);
   return result;
 }
@@ -91,6 +85,17 @@ std::string credit_line(const ExportOptions& options) {
          (options.machine_name.empty()
               ? ""
               : " for " + printable(options.machine_name.substr(0, longest_name)));
+}
+
+std::string premises_sentence(const SelectionTable& table) {
+  const Premises premises = table.assumed | premises_of_table(table);
+  if (premises.empty()) return "Assumes nothing: it is for any legal program";
+  return fmt::format("Assumes {}: it is only for programs in which {}", premise_words(premises),
+                     describe_premises(premises));
+}
+
+std::string header_comment(const SelectionTable& table, const ExportOptions& options) {
+  return fmt::format("# {}\n# {}\n", credit_line(options), premises_sentence(table));
 }
 
 const LibraryName& library_name(const SelectionTable& table, Collective collective,

@@ -17,7 +17,9 @@ struct ExportOptions {
   std::optional<Datatype> datatype;  ///< FCA counts elements.
   std::string mpich_tree;            ///< The text of MPICH's own selection tree.
   std::string mpich_device_tree;     ///< The same for its ch4 device, if that was found too.
-  bool allows_companions = false;    ///< The caller writes `ExportedTable::companions`.
+  bool mpich_has_device = true;      ///< False if it is known to be built without ch4.
+  std::string nccl_plugin = "libcollcast-nccl-tuner.so";  ///< Where NCCL will find it.
+  bool allows_companions = false;  ///< The caller writes `ExportedTable::companions`.
   /// Components that were seen to take calls before the table can, such as `hcoll`.
   std::vector<std::string> outranked_by;
 };
@@ -29,6 +31,9 @@ struct ExportedTable {
   std::vector<std::string> notes;  ///< What the format cannot express, and its hazards.
   /// Further files that `environment` names, beside the table: path, then text.
   std::map<std::string, std::string> companions;
+  /// Why the table cannot be switched on whole. It is then not switched on at all: `environment` is
+  /// empty, and this is among the notes.
+  std::string obstacle;
 };
 
 ExportedTable export_table(const SelectionTable& table, TableFormat format,

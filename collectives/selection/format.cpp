@@ -27,4 +27,9 @@ std::vector<Collective> changed_collectives(const SelectionTable& table) {
   return changed;
 }
 
+bool has_shared_nodes(const SelectionTable& table) {
+  return std::ranges::any_of(table.blocks,
+                             [](const Block& block) { return block.ranks_per_node > 1; });
+}
+
 }  // namespace collcast

@@ -24,7 +24,7 @@ struct Format {
   Expressible expressible;
   std::vector<Collective> collectives;  ///< Empty: all.
   bool by_ranks_per_node = false;
-  bool ignores_order = false;       ///< Its rules also serve operations that do not commute.
+  int oldest_version = 0;           ///< Of its library, that can load it.
   bool counts_elements = false;     ///< The sizes of reductions are not in bytes.
   std::string_view offload_preset;  ///< The switches that it is for, if a machine has none.
 
@@ -47,5 +47,13 @@ COLLCAST_TABLE_FORMATS(COLLCAST_DECLARE_FORMAT)
 
 /// The collectives for which the table names anything but the default.
 std::vector<Collective> changed_collectives(const SelectionTable& table);
+
+/// Whether it is for a job with several ranks on a node.
+bool has_shared_nodes(const SelectionTable& table);
+
+/// The `obstacle` of a table whose caller cannot write its companions.
+constexpr const char* needs_companion =
+    "the table needs a second file, which takes its calls from the part of the library that splits "
+    "them by node; give -o FILE (in the API, path), and both are written";
 
 }  // namespace collcast

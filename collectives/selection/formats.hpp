@@ -23,6 +23,12 @@ RulesFile read_fca(std::string_view text, std::optional<Datatype> datatype);
 /// A first line that says where a table came from, without its comment mark.
 std::string credit_line(const ExportOptions& options);
 
+/// For which programs the table is right.
+std::string premises_sentence(const SelectionTable& table);
+
+/// Both of those, as lines that start with `#`.
+std::string header_comment(const SelectionTable& table, const ExportOptions& options);
+
 /// What the table's library calls a choice. Throws if it has no such algorithm.
 const LibraryName& library_name(const SelectionTable& table, Collective collective,
                                 const Choice& choice);

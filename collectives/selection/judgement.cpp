@@ -104,9 +104,9 @@ Judgement Judge::of(const Choice& choice) const {
   return result;
 }
 
-Judgement Judge::best(const Expressible& expressible) const {
+Judgement Judge::best(const Expressible& expressible, const Premises& granted) const {
   Judgement best = of({});
-  for (const Choice& choice : candidates_for(machine_, named_, expressible)) {
+  for (const Choice& choice : candidates_for(machine_, named_, expressible, granted)) {
     if (choice.is_default() || !runs_as_chosen(machine_, named_, choice) ||
         rough_us(choice) > hopeless_factor * best.default_us * std::exp(-best.merit))
       continue;

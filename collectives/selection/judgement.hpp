@@ -33,7 +33,7 @@ class Judge {
 
   [[nodiscard]] Judgement of(const Choice& choice) const;
   /// The likely win of most merit among `candidates_for`, or else the default.
-  [[nodiscard]] Judgement best(const Expressible& expressible) const;
+  [[nodiscard]] Judgement best(const Expressible& expressible, const Premises& granted = {}) const;
   /// A quick time, good enough only to pass over a choice that is far behind.
   [[nodiscard]] double rough_us(const Choice& choice) const;
 

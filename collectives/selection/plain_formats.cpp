@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "collectives/selection/format.hpp"
+#include "collectives/selection/premises.hpp"
 #include "models/files/json.hpp"
 
 namespace collcast {
@@ -27,7 +28,8 @@ Json rows_of(const SelectionTable& table) {
            {"gain_low", rounded(rule.gain_low)},
            {"gain_high", rounded(rule.gain_high)},
            {"evidence", rule.evidence},
-           {"protocol", rule.choice.protocol ? Json(name_of(*rule.choice.protocol)) : Json()}});
+           {"protocol", rule.choice.protocol ? Json(name_of(*rule.choice.protocol)) : Json()},
+           {"assumes", premise_words(premises_of_rule(table, block, rule))}});
     }
   }
   return rows;
@@ -51,8 +53,10 @@ Format formats::markdown_format() { return plain_format<TableFormat::markdown>()
 ExportedTable write_plain(const SelectionTable& table, TableFormat format) {
   const Json rows = rows_of(table);
   if (format == TableFormat::json)
-    return {to_text(
-        {{"library", table.library.text()}, {"expected_gain", table.gain}, {"rules", rows}})};
+    return {to_text({{"library", table.library.text()},
+                     {"expected_gain", table.gain},
+                     {"assumes", premise_words(table.assumed | premises_of_table(table))},
+                     {"rules", rows}})};
   std::string text;
   const auto add_line = [&](const std::vector<std::string>& cells) {
     text +=

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 #include <set>
+#include <span>
 
 #include "collectives/algorithms/defaults.hpp"
 #include "collectives/algorithms/gpu_catalogue.hpp"
@@ -11,6 +12,7 @@
 #include "collectives/forecast/sweep.hpp"
 #include "collectives/libraries/implementation.hpp"
 #include "collectives/selection/judgement.hpp"
+#include "collectives/selection/premises.hpp"
 #include "collectives/selection/side_effects.hpp"
 #include "models/statistics.hpp"
 
@@ -57,6 +59,14 @@ Rule rule_from(Bytes from_bytes, const std::vector<Judgement>& stretch) {
           .evidence = weakest.choice.is_default() ? "" : weakest.evidence()};
 }
 
+double mean_log_gain(const std::vector<std::vector<Judgement>>& judgements,
+                     const std::vector<std::size_t>& path) {
+  double sum = 0;
+  for (std::size_t size = 0; size < path.size(); ++size)
+    sum += std::log(judgements[size][path[size]].gain.value);
+  return sum / static_cast<double>(path.size());
+}
+
 class BlockSearch {
  public:
   BlockSearch(const Machine& machine, const SelectOptions& options, Block block)
@@ -64,47 +74,69 @@ class BlockSearch {
         options_(options),
         model_(model_for(machine, options.job.model)),
         block_(std::move(block)),
-        unit_(width_of(options.job.datatype.value_or(Datatype::float64))),
-        candidates_(
-            candidates_for(machine, problem_at(block_.from_ranks, 0), options.expressible)) {
-    if (!options.timed_only) return;
+        unit_(width_of(options.job.datatype.value_or(Datatype::float64))) {
+    const Problem problem = problem_at(block_.from_ranks, 0);
+    candidates_ = candidates_for(machine, problem, options.expressible, every_premise());
     std::erase_if(candidates_, [&](const Choice& choice) {
-      return !choice.is_default() && !was_timed(machine, problem_at(block_.from_ranks, 0), choice);
+      // Once NCCL is told of the switches, it gives them reductions too.
+      const bool moves_sums = problem.gpus && choice.entry->is(Algorithm::in_network);
+      return !choice.is_default() && ((options.keeps_sums && moves_sums) ||
+                                      (options.timed_only && !was_timed(machine, problem, choice)));
     });
+    const auto lacking = [&](const Choice& choice) {
+      return premises_of_rule(problem, choice).value() - options.premises_for(block_.collective);
+    };
+    const auto barred = std::ranges::stable_partition(
+        candidates_, [&](const Choice& choice) { return lacking(choice).empty(); });
+    allowed_ = candidates_.size() - barred.size();
+    for (const Choice& choice : barred) lacking_.merge(lacking(choice));
   }
 
-  /// Returns the block with its rules, and the mean logarithm of its gain.
-  std::pair<Block, double> run() {
+  struct Outcome {
+    Block block;
+    double log_gain = 0;  ///< The mean over the sizes.
+    /// How much more that would be if `lacking` were assumed. A collective lacks only one premise.
+    double further_log_gain = 0;
+    Premises lacking;
+  };
+
+  Outcome run() {
     const std::vector<Bytes> sizes = sizes_to_try();
     std::vector<std::vector<Judgement>> judgements;
-    std::vector<std::vector<double>> costs;
+    judgements.reserve(sizes.size());
     std::vector<double> known_us(candidates_.size());
-    for (const Bytes bytes : sizes) {
-      judgements.push_back(judge_all(bytes, known_us));
-      std::ranges::transform(judgements.back(), std::back_inserter(costs.emplace_back()),
-                             [&](const Judgement& each) { return cost_of(each); });
-    }
-    const bool has_one_rule =
-        !options_.expressible.sizes_of_gather &&
-        (block_.collective == Collective::gather || block_.collective == Collective::scatter);
-    const std::vector<std::size_t> path =
-        cheapest_path(costs, has_one_rule ? never_us : rule_penalty);
-
-    double total_gain = 0;
+    for (const Bytes bytes : sizes) judgements.push_back(judge_all(bytes, known_us));
+    const std::vector<std::size_t> path = best_path(judgements, allowed_);
     for (std::size_t begin = 0, end = 0; begin < sizes.size(); begin = end) {
       std::vector<Judgement> stretch;
       for (; end < sizes.size() && path[end] == path[begin]; ++end)
         stretch.push_back(judgements[end][path[end]]);
       const Bytes from =
           begin == 0 ? 0 : crossover(path[begin - 1], path[begin], sizes[begin - 1], sizes[begin]);
-      const Rule rule = rule_from(from, stretch);
-      block_.append(rule);
-      total_gain += std::log(rule.gain) * static_cast<double>(stretch.size());
+      block_.append(rule_from(from, stretch));
     }
-    return {block_, total_gain / static_cast<double>(sizes.size())};
+    const double log_gain = mean_log_gain(judgements, path);
+    return {block_, log_gain,
+            mean_log_gain(judgements, best_path(judgements, candidates_.size())) - log_gain,
+            lacking_};
   }
 
  private:
+  /// For each size, the candidate to take among the first `count`.
+  [[nodiscard]] std::vector<std::size_t> best_path(
+      const std::vector<std::vector<Judgement>>& judgements, std::size_t count) const {
+    std::vector<std::vector<double>> costs;
+    for (const std::vector<Judgement>& at_size : judgements) {
+      std::ranges::transform(std::span(at_size).first(count),
+                             std::back_inserter(costs.emplace_back()),
+                             [&](const Judgement& each) { return cost_of(each); });
+    }
+    const bool has_one_rule =
+        !options_.expressible.sizes_of_gather &&
+        (block_.collective == Collective::gather || block_.collective == Collective::scatter);
+    return cheapest_path(costs, has_one_rule ? never_us : rule_penalty);
+  }
+
   [[nodiscard]] Problem problem_at(Rank ranks, Bytes bytes) const {
     Request request = options_.job;
     request.collective = block_.collective;
@@ -153,11 +185,14 @@ class BlockSearch {
   }
 
   /// `known_us` holds each candidate's time at the last size where it was priced. Times grow with
-  /// size, so one that was hopeless even then is not tried.
+  /// size, so one that was hopeless even then is not tried. Those that may be named come first, so
+  /// that none of the others can put one of them out.
   std::vector<Judgement> judge_all(Bytes bytes, std::vector<double>& known_us) const {
     std::vector<std::size_t> order(candidates_.size() - 1);
     std::iota(order.begin(), order.end(), 1);
-    std::ranges::stable_sort(order, {}, [&](std::size_t index) { return known_us[index]; });
+    std::ranges::stable_sort(order, {}, [&](std::size_t index) {
+      return std::pair(index >= allowed_, known_us[index]);
+    });
     const Judge judge = judge_at(bytes);
     std::vector<Judgement> judgements = {judge.of(candidates_[0])};
     for (std::size_t index = 1; index < candidates_.size(); ++index)
@@ -165,6 +200,7 @@ class BlockSearch {
     const double default_us = judgements[0].default_us;
     double to_beat_us = options_.expressible.keeps_default ? default_us : never_us;
     for (const std::size_t index : order) {
+      throw_if_stopped();
       const Choice& choice = candidates_[index];
       if (known_us[index] > hopeless_factor * to_beat_us || !may_serve(choice, bytes)) continue;
       known_us[index] = judge.rough_us(choice);
@@ -198,20 +234,26 @@ class BlockSearch {
   Block block_;
   Bytes unit_;
   std::vector<Choice> candidates_;
+  std::size_t allowed_ = 0;  ///< The first so many may be named. The others need `lacking_`.
+  Premises lacking_;
 };
 
 }  // namespace
 
 std::vector<Choice> candidates_for(const Machine& machine, const Problem& problem,
-                                   const Expressible& expressible) {
+                                   const Expressible& expressible, const Premises& granted) {
   std::vector<Choice> choices = {Choice{}.resolved(problem.collective)};
+  if (!implementation_of(problem.library).takes_rules(problem)) return choices;
   const auto append = [&](const std::vector<Choice>& more) {
-    choices.insert(choices.end(), more.begin(), more.end());
+    std::ranges::copy_if(more, std::back_inserter(choices), [&](const Choice& choice) {
+      const std::optional<Premises> needed = premises_of_rule(problem, choice);
+      return needed && (*needed - granted).empty();
+    });
   };
   for (const Algorithm& entry : algorithms_for(problem)) {
     if (!may_be_named(entry, machine, problem, expressible)) continue;
     if (!expressible.options || entry.is(Algorithm::in_network)) {
-      choices.push_back(choice_of(entry));
+      append({choice_of(entry)});
     } else {
       append(expressible.any_algorithm && !problem.gpus
                  ? variants_of(entry)
@@ -240,9 +282,9 @@ double choice_us(const Machine& machine, Model model, const Problem& problem,
 }
 
 std::pair<Choice, double> best_choice(const Machine& machine, Model model, const Problem& problem,
-                                      const Expressible& expressible) {
+                                      const Expressible& expressible, const Premises& granted) {
   std::pair<Choice, double> best(Choice{}, never_us);
-  for (const Choice& choice : candidates_for(machine, problem, expressible)) {
+  for (const Choice& choice : candidates_for(machine, problem, expressible, granted)) {
     const double time_us = runs_as_chosen(machine, problem, choice)
                                ? choice_us(machine, model, problem, choice)
                                : never_us;
@@ -261,8 +303,10 @@ SelectionTable select(const Machine& machine, const SelectOptions& options) {
   }
   SelectionTable table{options.job.library.value_or(library_of(machine))};
   table.gpus = gpus_for(machine, {.library = table.library});
+  table.assumed = options.assumed;
   for (const Rank per_node : options.ranks_per_node) {
     for (const Collective collective : options.collectives) {
+      if (!options.may_change(collective)) continue;
       for (auto count = ranks.begin(); count != ranks.end(); ++count) {
         table.blocks.push_back({collective, *count,
                                 std::next(count) == ranks.end() ? *count : *std::next(count) - 1,
@@ -275,12 +319,20 @@ SelectionTable select(const Machine& machine, const SelectOptions& options) {
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater<>(),
                            [&](std::size_t index) { return table.blocks[index].from_ranks; });
-  std::vector<double> log_gains(order.size());
+  std::vector<BlockSearch::Outcome> outcomes(order.size());
   parallel_for(order.size(), [&](std::size_t turn) {
-    Block& block = table.blocks[order[turn]];
-    std::tie(block, log_gains[turn]) = BlockSearch(machine, options, block).run();
+    outcomes[order[turn]] = BlockSearch(machine, options, table.blocks[order[turn]]).run();
   });
-  table.gain = std::exp(mean_of(log_gains));
+  const auto factor = [&](double log_gain) {
+    return std::exp(log_gain / static_cast<double>(outcomes.size()));
+  };
+  table.blocks.clear();
+  for (const auto& [block, log_gain, further_log_gain, lacking] : outcomes) {
+    table.blocks.push_back(block);
+    table.gain *= factor(log_gain);
+    for (const Premise premise : lacking)
+      table.further_gains.try_emplace(premise, 1).first->second *= factor(further_log_gain);
+  }
   spare_other_calls(table, machine, options);
   return table;
 }

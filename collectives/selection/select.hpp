@@ -34,6 +34,21 @@ struct SelectOptions {
   /// Multiplies a forecast, for those who know better from measurements.
   std::function<double(const Problem&, const Choice&)> adjustment;
   bool timed_only = false;  ///< Names only what was timed on the machine.
+  /// The user's word about the programs that will run under the table. Without any, it names only
+  /// what is right for every legal program.
+  Premises assumed;
+  /// What was seen to hold of every call that a collective's rules can reach.
+  std::map<Collective, Premises> observed;
+  bool keeps_sums = false;  ///< Reductions keep their algorithms, and so the last bits of results.
+
+  [[nodiscard]] bool may_change(Collective collective) const {
+    return std::ranges::count(collectives, collective) > 0 &&
+           !(keeps_sums && is_reduction(collective));
+  }
+  [[nodiscard]] Premises premises_for(Collective collective) const {
+    const auto seen = observed.find(collective);
+    return seen == observed.end() ? assumed : assumed | seen->second;
+  }
 };
 
 constexpr std::size_t max_table_blocks = 2000;
@@ -42,9 +57,10 @@ constexpr std::size_t max_table_blocks = 2000;
 /// merged.
 SelectionTable select(const Machine& machine, const SelectOptions& options);
 
-/// The default, then everything else that the table may name for this call.
+/// The default, then everything else that the table may name for this call, in programs of which
+/// `granted` holds.
 std::vector<Choice> candidates_for(const Machine& machine, const Problem& problem,
-                                   const Expressible& expressible);
+                                   const Expressible& expressible, const Premises& granted = {});
 
 /// Whether the choice runs as itself here, with segments that it really uses.
 bool runs_as_chosen(const Machine& machine, const Problem& problem, const Choice& choice);
@@ -54,6 +70,6 @@ double choice_us(const Machine& machine, Model model, const Problem& problem, co
 
 /// The fastest of `candidates_for`, and its time.
 std::pair<Choice, double> best_choice(const Machine& machine, Model model, const Problem& problem,
-                                      const Expressible& expressible);
+                                      const Expressible& expressible, const Premises& granted = {});
 
 }  // namespace collcast

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "collectives/algorithms/choice.hpp"
+#include "models/premise.hpp"
 
 namespace collcast {
 
@@ -43,7 +45,10 @@ struct SelectionTable {
   Library library;
   std::vector<Block> blocks;  ///< By ranks per node, then collective, then ranks.
   double gain = 1;            ///< Geometric mean over the sizes and ranks that were searched.
-  std::shared_ptr<const GpuNode> gpus;  ///< For a format that must spell out the default.
+  std::shared_ptr<const GpuNode> gpus;  ///< For a format that must spell out a protocol.
+  Premises assumed;                     ///< Of the programs that will run under it.
+  /// By what factor `gain` would grow if that were assumed too, for each that would admit more.
+  std::map<Premise, double> further_gains;
 
   /// Null where the default applies.
   [[nodiscard]] const Rule* rule_for(Collective collective, Rank ranks, Bytes bytes) const {

@@ -11,39 +11,85 @@
 namespace collcast::diagnosis {
 namespace {
 
-Environment forcing(const Inquiry& at, const std::string& algorithm, const Measurement& like) {
+/// The call that forcing `algorithm` is meant for; nothing if the library cannot be told so.
+std::optional<Problem> forced_call(const Inquiry& at, const std::string& algorithm,
+                                   const Measurement& like) {
   std::optional<Problem> problem = problem_of(like);
   if (!problem || algorithm == default_algorithm ||
       find_algorithm(problem->collective, algorithm, at.library) == nullptr)
-    return {};
+    return std::nullopt;
   problem->library = at.library;
-  return at.implementation.forcing_environment(*problem, resolve_choice(*problem, algorithm));
+  return problem;
 }
 
-/// Names the cause, with the algorithm that was timed or is forecast to be fastest as the remedy.
+/// What forcing it would take for granted that the user has not; nothing if no word would do.
+std::optional<Premises> unmet_premises(const Inquiry& at, Problem problem,
+                                       const std::string& algorithm) {
+  const Choice choice = resolve_choice(problem, algorithm);
+  // A variable binds communicators of every size.
+  problem.layout.ranks = max_ranks;
+  const std::optional<Premises> needed = at.implementation.premises_of(problem, choice);
+  return needed ? std::optional(*needed - at.scene.options.assumed) : std::nullopt;
+}
+
+/// The algorithm to force, with the variables that do so.
+struct Replacement {
+  std::string algorithm;
+  Environment environment;
+  std::string aside;  ///< Of a faster one that was passed over.
+};
+
+/// The one that was timed or is forecast to be fastest, among those that break no program.
+Replacement replacement_for(const Inquiry& at) {
+  std::vector<std::pair<std::string, const Measurement*>> ranked;
+  if (at.objection.faster != nullptr)
+    ranked.emplace_back(at.objection.faster->algorithm, at.objection.faster);
+  const std::vector<Forecast> forecasts = at.forecasts_at(at.worst);
+  for (const Forecast& each : forecasts) {
+    if (each.algorithm != at.row.algorithm) ranked.emplace_back(each.algorithm, &at.row);
+  }
+  const std::optional<std::string> running =
+      effective_algorithm(at.row, at.row.algorithm.empty() ? default_algorithm : at.row.algorithm);
+  Replacement result;
+  for (const auto& [algorithm, like] : ranked) {
+    // What ranks behind the algorithm that runs is no remedy.
+    if (!result.aside.empty() && algorithm == running) break;
+    const std::optional<Problem> problem = forced_call(at, algorithm, *like);
+    const std::optional<Premises> unmet =
+        problem ? unmet_premises(at, *problem, algorithm) : Premises{};
+    if (unmet && unmet->empty()) {
+      result.algorithm = algorithm;
+      if (problem)
+        result.environment =
+            at.implementation.forcing_environment(*problem, resolve_choice(*problem, algorithm));
+      break;
+    }
+    if (unmet && result.aside.empty()) {
+      result.aside =
+          fmt::format("; --assume {} would admit a faster algorithm, for programs in which {}",
+                      premise_words(*unmet), describe_premises(*unmet));
+    }
+  }
+  return result;
+}
+
 bool name_with_better_algorithm(Inquiry& at, Cause kind, const std::string& cause,
                                 const std::string& first_step = "") {
-  const Measurement& like = at.objection.faster != nullptr ? *at.objection.faster : at.row;
-  std::string better = like.algorithm;
-  if (at.objection.faster == nullptr) {
-    const std::vector<Forecast> forecasts = at.forecasts_at(at.worst);
-    const auto other = std::ranges::find_if(
-        forecasts, [&](const Forecast& each) { return each.algorithm != at.row.algorithm; });
-    better = other == forecasts.end() ? "" : other->algorithm;
-  }
-  const Environment environment = better.empty() ? Environment{} : forcing(at, better, like);
+  const auto [better, environment, aside] = replacement_for(at);
   if (environment.empty()) {
-    return at.name(
-        kind, cause,
+    const std::string remedy =
         !first_step.empty() ? first_step
         : !at.row.ranks     ? "give --ranks and --ppn, and the algorithm to force will be named"
-        : at.objection.faster != nullptr ? "use " + better
-                                         : "time each algorithm, as `collcast tune` does");
+        : at.objection.faster != nullptr && !better.empty()
+            ? "use " + better
+            : "time each algorithm, as `collcast tune` does";
+    return at.name(kind, cause, remedy + aside);
   }
   return at.name(
       kind, cause,
-      fmt::format("{}force {} in {}, for all sizes (`collcast select` writes a table by size)",
-                  first_step.empty() ? "" : first_step + "; or ", better, at.library.title()),
+      fmt::format("{}force {} in {}, for all sizes (`collcast select` writes a table by size{})",
+                  first_step.empty() ? "" : first_step + "; or ", better, at.library.title(),
+                  aside),
       environment);
 }
 

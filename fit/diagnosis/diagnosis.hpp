@@ -87,6 +87,7 @@ struct DiagnosisOptions {
   const SelectionTable* rules = nullptr;    ///< What the library had loaded.
   const Machine* typical = nullptr;  ///< Without `machine`, it picks the algorithm of a remedy.
   bool expects_offload = false;      ///< The default should run in `machine`'s switches.
+  Premises assumed;                  ///< Of the programs that will run under a remedy.
 };
 
 /// At most so many different calls are compared with a machine.

@@ -170,7 +170,7 @@ std::string setting_about(const Measurement& row, std::initializer_list<const ch
 }
 
 std::string threshold_setting(const Measurement& row) {
-  return setting_about(row, {"eager", "rndv", "sar_limit"});
+  return setting_about(row, {"eager", "rndv", "rdzv", "sar_limit", "rxm_buffer_size"});
 }
 
 std::optional<double> time_between(const std::vector<Point>& points, Bytes bytes) {

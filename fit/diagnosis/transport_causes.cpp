@@ -119,13 +119,18 @@ bool is_transport(Inquiry& at) {
                    bind + "; then rule out TCP",
                    at.implementation.fast_transport_environment(at.library));
   }
+  const Environment environment = at.implementation.fast_transport_environment(at.library);
   return at.name(
       Cause::tcp_or_oversubscribed,
       at.row.transport == "tcp" ? "TCP in place of the fabric"
                                 : "TCP in place of the fabric, or oversubscribed cores",
-      fmt::format("rule out TCP in {}, so that the job uses the fabric or says why it cannot",
-                  at.library.title()),
-      at.implementation.fast_transport_environment(at.library));
+      environment.empty()
+          ? "run with NCCL_DEBUG=INFO: its NET lines say why the fabric, or the plug-in for it, "
+            "was "
+            "not found"
+          : fmt::format("rule out TCP in {}, so that the job uses the fabric or says why it cannot",
+                        at.library.title()),
+      environment);
 }
 
 bool is_odd_job(Inquiry& at) {
@@ -184,11 +189,11 @@ bool name_threshold(Inquiry& at) {
                      2 * notable_factor * at.stretch.samples.front().excess_us();
   const Sample* const before = at.stretch.before();
   const bool lowers = grows && before != nullptr && at.stretch.after() != nullptr;
-  const Bytes limit = lowers ? before->bytes : at.fault.last_bytes;
   const auto path = is_within_node(at.row) == true ? Implementation::Path::within_node
                                                    : Implementation::Path::between_nodes;
+  const Bytes limit = lowers ? before->bytes : at.fault.last_bytes;
   const Environment environment =
-      at.implementation.eager_limit_environment(at.library, path, limit);
+      at.implementation.eager_limit_environment(at.library, {path, limit, lowers});
   return at.name(Cause::protocol_threshold,
                  "a protocol threshold: the library sends these sizes by another protocol",
                  environment.empty()

@@ -47,24 +47,20 @@ std::vector<Race> races_for(const std::vector<TrialSite>& sites, const SelectOpt
         std::ranges::max_element(by_layout.at({site.call.collective, site.call.ranks}), {},
                                  [](const auto& layout) { return layout.second; });
     if (site.network_s > least_site_share * total_s &&
-        heaviest->first == site.call.ranks_per_node &&
-        std::ranges::count(selection.collectives, site.call.collective) > 0)
+        heaviest->first == site.call.ranks_per_node && selection.may_change(site.call.collective))
       races.push_back({site});
   }
   return races;
 }
 
 /// The default, then each algorithm at its best setting, then the other settings.
-std::vector<Entrant> heat_of(std::vector<Entrant> ranked, const TrialSite& site, bool keeps_order) {
+std::vector<Entrant> heat_of(std::vector<Entrant> ranked, const TrialSite& site) {
   const auto usual =
       std::ranges::find(ranked, Choice{}, [](const Entrant& each) { return each.call.choice; });
   const double default_us = usual->forecast_us;
   std::rotate(ranked.begin(), usual, usual + 1);
   std::erase_if(ranked, [&](const Entrant& each) {
-    const Choice& choice = each.call.choice;
-    return each.forecast_us > hopeless_over_default * default_us ||
-           (keeps_order && !choice.is_default() &&
-            !require_algorithm(site.call.collective, choice.algorithm).is(Algorithm::keeps_order));
+    return each.forecast_us > hopeless_over_default * default_us;
   });
   std::set<std::string> seen;
   std::vector<Entrant> heat;
@@ -176,7 +172,6 @@ std::vector<Proposal> proposals_from(const std::vector<Race>& races,
 }  // namespace
 
 std::vector<Proposal> propose_for_sites(const std::vector<TrialSite>& sites,
-                                        const std::set<Collective>& ordered,
                                         const TrialForecaster& forecaster, Survey& survey,
                                         double budget_s) {
   const double left_after_s = survey.bench().seconds_left() - budget_s;
@@ -186,7 +181,7 @@ std::vector<Proposal> propose_for_sites(const std::vector<TrialSite>& sites,
   });
   for (Race& race : races) {
     survey.count_candidates(race.runners.size());
-    race.runners = heat_of(race.runners, race.site, ordered.contains(race.site.call.collective));
+    race.runners = heat_of(race.runners, race.site);
   }
   run_round(races, "candidates", forecaster, survey, share_for_heats * budget_s);
   for (Race& race : races) keep_finalists(race);

@@ -118,8 +118,12 @@ class Checks {
       widest.last_bytes = widest.ceiling_bytes;
       return !can_be_written(widest, forecaster_.selection.expressible);
     });
+    const std::vector<Proposal> wanted = proposals;
     const double round_s = cut_to_budget(proposals, budget_s);
-    if (proposals.empty()) return {};
+    if (proposals.empty()) {
+      leave_undecided(wanted, "no time was left to check the rules; raise --budget");
+      return {};
+    }
     std::vector<TrialCall> calls;
     for (const Proposal& proposal : proposals) {
       for (const Bytes bytes : proposal.sizes) calls.push_back(proposal.call_at(bytes));
@@ -136,10 +140,19 @@ class Checks {
     whole_risk_ = risk_of_false_gain / 2 / static_cast<double>(proposals.size());
     part_risk_ = risk_of_false_gain / 2 / static_cast<double>(calls.size());
     std::vector<Proposal> winners;
+    std::vector<Proposal> undecided;
     std::size_t offset = 0;
     for (const Proposal& proposal : proposals) {
       keep_winning_parts(proposal, turns, offset, winners);
+      const auto gain = turns.pooled(indices_from(offset, offset + proposal.sizes.size())).gain();
+      if (!gain || gain->ratio >= 1 + forecaster_.selection.least_gain.value_or(0))
+        undecided.emplace_back(proposal).gain = gain.value_or(MeasuredGain{});
       offset += proposal.sizes.size();
+    }
+    if (winners.empty()) {
+      leave_undecided(undecided,
+                      "the launches were too few, or differed too much, to show a gain; raise "
+                      "--budget, and tune on nodes that nothing else uses");
     }
     for (Proposal& winner : winners) carry_on_evidence(winner, forecaster_);
     std::erase_if(winners, [&](const Proposal& each) {
@@ -150,6 +163,14 @@ class Checks {
   }
 
  private:
+  void leave_undecided(std::vector<Proposal> rules, const char* to_decide) {
+    std::erase_if(rules, [&](const Proposal& each) {
+      return !can_be_written(each, forecaster_.selection.expressible);
+    });
+    result_.unproved = table_of(rules, forecaster_.selection);
+    if (!rules.empty()) result_.to_decide = to_decide;
+  }
+
   /// Of a sample without the table and one with it, on average.
   [[nodiscard]] double sample_s(TrialCall call) const {
     const double tuned_s = forecaster_.sample_s(call);

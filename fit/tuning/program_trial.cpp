@@ -14,6 +14,24 @@ constexpr std::array<int, 3> looks = {4, 7, 12};
 /// A program that cannot gain this much is not worth more runs.
 constexpr double negligible_speedup = 1.02;
 
+bool is_decided(const std::optional<MeasuredGain>& speedup) {
+  return speedup && (speedup->low > 1 || speedup->high < negligible_speedup);
+}
+
+std::string what_would_decide(const ProgramTrial& trial, double program_s) {
+  if (trial.runs < 2 * looks.back()) {
+    // The runs get half of the budget.
+    return fmt::format(
+        "there was time for only {} runs of the program, and up to {} may be needed; give --budget "
+        "{:.0f}, or a shorter input",
+        trial.runs, 2 * looks.back(), 120 + 4 * (looks.back() + 1) * program_s);
+  }
+  return fmt::format(
+      "the times of the program's {} runs differ by more than the rules change them; tune on nodes "
+      "that nothing else uses, or with an input that spends more of its time in collectives",
+      trial.runs);
+}
+
 double seconds_under(const Proposal& rule, const Profile& profile) {
   double seconds = 0;
   for (const ProfileEntry& entry : profile.entries) {
@@ -77,16 +95,9 @@ ProgramTrial try_on_program(const SelectionTable& table, const Bench& bench,
     trial.tuned_s = std::exp(mean_of(samples.tuned));
     // An end for want of time stands in for the next look.
     trial.speedup = samples.gain(risk_of_90 / looks.size());
-    if (std::ranges::count(looks, pairs) > 0 && trial.speedup &&
-        (trial.speedup->low > 1 || trial.speedup->high < negligible_speedup))
-      return trial;
+    if (std::ranges::count(looks, pairs) > 0 && is_decided(trial.speedup)) return trial;
   }
-  if (trial.runs < 2 * looks.front() && trial.speedup.value_or(MeasuredGain{}).low <= 1) {
-    warnings.push_back(
-        fmt::format("there was time for only {} runs of the program; to show a gain, give a "
-                    "--budget of {:.0f} s or more, or a shorter input",
-                    trial.runs, 60 + 4 * looks.front() * bench.program_s));
-  }
+  if (!is_decided(trial.speedup)) trial.to_decide = what_would_decide(trial, bench.program_s);
   return trial;
 }
 

@@ -156,6 +156,7 @@ SelectionTable table_of(std::vector<Proposal> proposals, const SelectOptions& se
       add_to(proposal.call.ranks + 1, proposal.last_ranks);
   }
   SelectionTable table{selection.job.library.value_or(Library{})};
+  table.assumed = selection.assumed;
   for (auto& entry : blocks) table.blocks.push_back(std::move(entry.second));
   return table;
 }

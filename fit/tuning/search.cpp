@@ -1,5 +1,7 @@
 #include "fit/tuning/search.hpp"
 
+#include "collectives/forecast/parallel.hpp"
+#include "collectives/selection/premises.hpp"
 #include "models/notes.hpp"
 
 namespace collcast {
@@ -32,13 +34,55 @@ std::vector<Entrant> ranked_choices(TrialCall call, const TrialForecaster& forec
   const Problem problem = forecaster.problem_of(call);
   std::vector<Entrant> ranked;
   for (const Choice& choice :
-       candidates_for(forecaster.machine, problem, forecaster.selection.expressible)) {
+       candidates_for(forecaster.machine, problem, forecaster.selection.expressible,
+                      forecaster.selection.premises_for(call.collective))) {
     call.choice = choice;
     if (runs_as_chosen(forecaster.machine, problem, choice))
       ranked.push_back({call, forecaster.forecast_us(call)});
   }
   std::ranges::stable_sort(ranked, {}, &Entrant::forecast_us);
   return ranked;
+}
+
+std::map<Premise, double> further_gains(const std::vector<TrialSite>& sites,
+                                        const TrialForecaster& forecaster) {
+  const SelectOptions& selection = forecaster.selection;
+  struct Quickest {
+    double allowed_us = never_us;
+    std::map<Premise, double> barred_us;
+  };
+  std::vector<Quickest> quickest(sites.size());
+  parallel_for(sites.size(), [&](std::size_t index) {
+    TrialCall call = sites[index].call;
+    if (!selection.may_change(call.collective)) return;
+    const Problem problem = forecaster.problem_of(call);
+    for (const Choice& choice :
+         candidates_for(forecaster.machine, problem, selection.expressible, every_premise())) {
+      if (!runs_as_chosen(forecaster.machine, problem, choice)) continue;
+      call.choice = choice;
+      const Premises lacking =
+          premises_of_rule(problem, choice).value() - selection.premises_for(call.collective);
+      double& best_us =
+          lacking.empty()
+              ? quickest[index].allowed_us
+              : quickest[index].barred_us.try_emplace(*lacking.begin(), never_us).first->second;
+      best_us = std::min(best_us, forecaster.forecast_us(call));
+    }
+  });
+  const bool has_times =
+      std::ranges::any_of(sites, [](const TrialSite& site) { return site.network_s > 0; });
+  double total = 0;
+  std::map<Premise, double> saved;
+  for (std::size_t index = 0; index < sites.size(); ++index) {
+    const double weight = has_times ? sites[index].network_s : 1;
+    total += weight;
+    for (const auto& [premise, time_us] : quickest[index].barred_us) {
+      const double share = 1 - time_us / quickest[index].allowed_us;
+      saved[premise] += share > 0 && share < 1 ? weight * share : 0;
+    }
+  }
+  for (auto& [premise, amount] : saved) amount = total / (total - amount);
+  return saved;
 }
 
 std::vector<TrialCall> affordable_calls(std::vector<Entrant> wanted,

@@ -48,11 +48,14 @@ std::vector<Proposal> propose_for_every_size(const std::vector<TrialSite>& sites
                                              const TrialForecaster& forecaster, Survey& survey,
                                              double budget_s);
 
-/// For a program: races the algorithms at the sites that take its time. The collectives in
-/// `ordered` get only algorithms that are right for an operation that does not commute.
+/// For a program: races the algorithms at the sites that take its time.
 std::vector<Proposal> propose_for_sites(const std::vector<TrialSite>& sites,
-                                        const std::set<Collective>& ordered,
                                         const TrialForecaster& forecaster, Survey& survey,
                                         double budget_s);
+
+/// By what factor the sites' calls are forecast to gain more if a premise were assumed too, for
+/// each that would admit more algorithms. A site counts by its time, if it has one.
+std::map<Premise, double> further_gains(const std::vector<TrialSite>& sites,
+                                        const TrialForecaster& forecaster);
 
 }  // namespace collcast

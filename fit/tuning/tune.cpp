@@ -57,12 +57,15 @@ Tuning tune(MeasurementSet probed, const FitOptions& fitting, SelectOptions sele
   Survey survey(std::move(probed), fitting, bench, result);
   fill_in_defaults(selection, result.machine);
   const TrialForecaster forecaster{result.machine, selection};
+  std::vector<TrialSite> sites = grid_sites(selection, selection.collectives);
+  std::erase_if(sites,
+                [&](const TrialSite& site) { return !selection.may_change(site.call.collective); });
   const std::vector<Proposal> proposals =
-      propose_for_every_size(grid_sites(selection, selection.collectives), forecaster, survey,
-                             share_for_search * bench.seconds_left());
+      propose_for_every_size(sites, forecaster, survey, share_for_search * bench.seconds_left());
   const std::vector<TrialSite> every_call =
       grid_sites(selection, {all_collectives.begin(), all_collectives.end()});
   conclude_with(winners_among(proposals, every_call, forecaster, bench, result), selection, result);
+  result.table.further_gains = further_gains(sites, forecaster);
   return result;
 }
 
@@ -79,17 +82,19 @@ Tuning tune_for(const Profile& profile, MeasurementSet probed, const FitOptions&
   const TrialForecaster forecaster{result.machine, selection};
   const std::vector<TrialSite> sites = profile_sites(profile, forecaster, result.warnings);
   const std::vector<Proposal> proposals =
-      propose_for_sites(sites, profile.ordered_collectives(), forecaster, survey,
-                        share_for_search * for_rules.seconds_left());
+      propose_for_sites(sites, forecaster, survey, share_for_search * for_rules.seconds_left());
   std::vector<Proposal> rules = winners_among(proposals, sites, forecaster, for_rules, result);
   if (bench.profile_program) drop_losers_in_program(rules, profile, selection, bench, result);
   if (bench.run_program && rules.empty()) {
     result.program = {0, bench.program_s, bench.program_s, MeasuredGain{}};
   } else if (bench.run_program) {
     result.program = try_on_program(table_of(rules, selection), bench, result.warnings);
+    result.to_decide = result.program->to_decide;
+    if (!result.to_decide.empty()) result.unproved = table_of(rules, selection);
     if (result.program->speedup.value_or(MeasuredGain{}).low <= 1) rules.clear();
   }
   conclude_with(rules, selection, result);
+  result.table.further_gains = further_gains(sites, forecaster);
   result.assumed.insert(result.assumed.end(), profile.assumed.begin(), profile.assumed.end());
   return result;
 }

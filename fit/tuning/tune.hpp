@@ -62,6 +62,8 @@ struct ProgramTrial {
   double default_s = 0;
   double tuned_s = 0;
   std::optional<MeasuredGain> speedup;  ///< Nothing if the runs were too few.
+  /// What would tell, if the runs showed neither a gain nor that there is none worth having.
+  std::string to_decide;
 };
 
 struct Tuning {
@@ -77,9 +79,14 @@ struct Tuning {
   double measured_gain_low = 1;
   double measured_gain_high = 1;
   std::optional<ProgramTrial> program;
+  /// Where `table` changes nothing only because the timings could not tell: the rules that may yet
+  /// gain, and what would decide it.
+  SelectionTable unproved;
+  std::string to_decide;
 
   /// No gain was shown, so the table changes nothing.
   [[nodiscard]] bool keeps_default() const { return table.blocks.empty(); }
+  [[nodiscard]] bool is_inconclusive() const { return !unproved.blocks.empty(); }
 };
 
 /// Fits `probed`, times only the candidates that the model cannot separate, refits, selects, and

@@ -34,11 +34,16 @@ void keep_setting(Settings& settings, std::string_view name, std::string_view va
   const auto has = [&](std::string_view part) { return key.find(part) != std::string::npos; };
   const bool matters =
       is_among(key, {"btl", "pml", "mtl", "nccl_net", "oversubscribe"}) ||
-      std::ranges::any_of(Names{"coll", "algo", "proto", "adjust", "eager", "rndv", "thresh",
-                                "_tls", "provider", "fabrics", "sharp", "nvls", "ib_hca",
-                                "net_devices", "ib_disable", "nchannels", "tuning"},
-                          has);
-  if (!matters || name.size() + value.size() > longest_setting) return;
+      std::ranges::any_of(
+          Names{"coll",        "algo",       "proto",  "adjust",      "eager",
+                "rndv",        "thresh",     "_tls",   "provider",    "fabrics",
+                "sharp",       "nvls",       "ib_hca", "net_devices", "ib_disable",
+                "nchannels",   "tuning",     "tuner",  "sar_limit",   "rxm_buffer_size",
+                "p2p_disable", "shm_disable"},
+          has);
+  // Asking for messages changes nothing that is timed.
+  const bool only_reports = has("log_level") || has("verbose") || has("debug");
+  if (!matters || only_reports || name.size() + value.size() > longest_setting) return;
   std::string plain = printable(value);
   std::erase_if(plain,
                 [](char letter) { return letter == '"' || letter == '\'' || letter == '`'; });

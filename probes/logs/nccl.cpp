@@ -221,8 +221,8 @@ class NcclReader {
     // MPI only starts these jobs.
     std::erase_if(settings, [](const auto& each) { return each.first.find("CCL_") != 1; });
     pattern.settings = settings_text(settings);
-    pattern.algorithm = nccl_algorithm_named(settings["NCCL_ALGO"]);
-    pattern.protocol = nccl_protocol_named(settings["NCCL_PROTO"]);
+    pattern.algorithm = nccl_algorithm_named(nccl_setting_for(collective, settings["NCCL_ALGO"]));
+    pattern.protocol = nccl_protocol_named(nccl_setting_for(collective, settings["NCCL_PROTO"]));
     return pattern;
   }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "collectives/libraries/nccl/settings.hpp"
 #include "models/files/text_file.hpp"
 
 namespace collcast {
@@ -23,6 +24,17 @@ std::optional<int> small_count(std::string_view word) {
 }
 
 }  // namespace
+
+std::string nccl_setting_for(Collective collective, std::string_view setting) {
+  std::string binding;
+  for (const std::string& part : split(setting, ';')) {
+    const std::vector<std::string> sides = split(part, ':');
+    if (sides.size() == 1 ||
+        (sides.size() == 2 && lower_case(sides[0]) == nccl::setting_name(collective)))
+      binding = sides.back();
+  }
+  return binding;
+}
 
 std::string nccl_algorithm_named(std::string_view name) {
   constexpr auto names = std::to_array<std::string_view>(

@@ -34,6 +34,10 @@ class NcclDebug {
   std::string network_;
 };
 
+/// The part of `NCCL_ALGO` or `NCCL_PROTO` that binds a collective: of `ring;allreduce:tree`,
+/// `tree` for Allreduce and `ring` for the others.
+std::string nccl_setting_for(Collective collective, std::string_view setting);
+
 /// Our name for the algorithm or protocol that a setting or a debug line names; else empty.
 std::string nccl_algorithm_named(std::string_view name);
 std::string nccl_protocol_named(std::string_view name);

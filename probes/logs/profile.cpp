@@ -58,7 +58,7 @@ void warn_of_others(const Field& object, const std::vector<std::string>& keys, P
 void read_json_entry(const Field& item, Profile& profile) {
   warn_of_others(item,
                  {"collective", "bytes", "ranks", "ranks_per_node", "calls", "time_s", "wait_s",
-                  "span_s", "datatype", "op", "commutes", "placement", "name"},
+                  "span_s", "datatype", "op", "commutes", "placement", "name", "same_datatypes"},
                  profile);
   const Field name =
       item.find("collective") || !item.find("name") ? item["collective"] : item["name"];
@@ -82,6 +82,8 @@ void read_json_entry(const Field& item, Profile& profile) {
   item.read_number("span_s", entry.span_s);
   item.read_text("datatype", entry.datatype);
   item.read_named("placement", entry.placement);
+  if (const auto same = item.find("same_datatypes"); !same || !same->flag())
+    profile.mixed_datatypes.insert(entry.collective);
   if (const char* const fault = fault_in(entry)) item.fail(fault);
   if (!item.find("ranks_per_node")) add_once(profile.assumed, one_per_node);
   profile.entries.push_back(entry);
@@ -91,13 +93,14 @@ Profile read_json_profile(const Field& root) {
   Profile profile{root.source()};
   const bool is_object = root.json().is_object();
   if (is_object) {
-    warn_of_others(
-        root,
-        {"total_s", "collectives", "calls", "unmodelled", "library", "host", "warnings", "assumed"},
-        profile);
+    warn_of_others(root,
+                   {"total_s", "collectives", "calls", "unmodelled", "library", "host", "warnings",
+                    "assumed", "partial"},
+                   profile);
     root.read_number("total_s", profile.total_s, 1e-9);
     root.read_text("library", profile.library);
     root.read_text("host", profile.host);
+    if (const auto partial = root.find("partial")) profile.is_partial = partial->flag();
     for (const Field& item : root.items_of("unmodelled")) read_json_entry(item, profile);
   }
   // `collcast profile --json` calls the list `calls`.
@@ -106,11 +109,16 @@ Profile read_json_profile(const Field& root) {
   return profile;
 }
 
+std::optional<bool> answer_in(const CsvTable::Row& row, const std::string& column) {
+  const std::string answer = name_key(row.text(column));
+  if (answer.empty()) return std::nullopt;
+  if (answer == "no" || answer == "false" || answer == "0") return false;
+  if (answer == "yes" || answer == "true" || answer == "1") return true;
+  throw InputError(row.where, column + " must be yes or no");
+}
+
 std::optional<Op> op_in(const CsvTable::Row& row) {
-  const std::string commutes = name_key(row.text("commutes"));
-  if (commutes == "no" || commutes == "false" || commutes == "0") return Op::noncommutative;
-  if (!commutes.empty() && commutes != "yes" && commutes != "true" && commutes != "1")
-    throw InputError(row.where, "commutes must be yes or no");
+  if (answer_in(row, "commutes") == false) return Op::noncommutative;
   return row.has("op") ? std::optional(row.named<Op>("op")) : std::nullopt;
 }
 
@@ -128,6 +136,10 @@ void read_csv_entry(const CsvTable::Row& row, Profile& profile) {
   if (amount("total_s") > 0) profile.total_s = amount("total_s");
   if (row.has("library")) profile.library = row.text("library");
   if (row.has("host")) profile.host = row.text("host");
+  // A row that does not say may have been added by hand, so the run is then not known to be whole.
+  const bool is_first = profile.entries.empty() && profile.unmodelled.empty();
+  if (const auto partial = answer_in(row, "partial"); is_first || partial != false)
+    profile.is_partial = partial;
   if (row.has("warning") && profile.warnings.size() < most_warnings)
     add_once(profile.warnings, row.text("warning"));
   std::optional<Collective> collective;
@@ -154,6 +166,7 @@ void read_csv_entry(const CsvTable::Row& row, Profile& profile) {
       op_in(row),
       row.has("placement") ? row.named<Placement>("placement") : Placement::block};
   if (const char* const fault = fault_in(entry)) throw InputError(row.where, fault);
+  if (answer_in(row, "same_datatypes") != true) profile.mixed_datatypes.insert(entry.collective);
   if (!row.has("ranks_per_node")) add_once(profile.assumed, one_per_node);
   profile.entries.push_back(entry);
 }
@@ -175,7 +188,9 @@ Profile read_csv_profile(std::string_view text, const std::string& source) {
                         {"placement"},
                         {"library"},
                         {"host"},
-                        {"warning"}},
+                        {"warning"},
+                        {"same_datatypes"},
+                        {"partial"}},
                        [](const CsvTable& header) { return header.has("collective"); });
   if (!table.found())
     throw InputError({source},

@@ -1,20 +1,25 @@
 #include "probes/profiler/recorder.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <bit>
+#include <cmath>
+#include <condition_variable>
+#include <csignal>
+#include <cstdio>
 #include <cstdlib>
-#include <limits>
-#include <numeric>
 #include <utility>
 
-#include "probes/profiler/settings.hpp"
-#include "probes/profiler/summary.hpp"
+#include "probes/profiler/clock.hpp"
+#include "probes/profiler/record/settings.hpp"
 
 namespace collcast::profiler {
 namespace {
 
-constexpr double for_ever_s = std::numeric_limits<double>::infinity();
-/// Between alignments a known drift keeps clocks to about a microsecond.
-constexpr double alignment_period_s = 1;
+constexpr std::uint64_t lanes = 16;
+constexpr std::size_t most_numbered_kinds = 1 << 16;
 
 const double loaded_s = local_s();
 
@@ -24,6 +29,15 @@ std::string setting(const char* variable) {
   return value == nullptr ? "" : value;
 }
 
+/// So many calls of a kind are all stamped. Of later ones a falling share is, so that their number
+/// grows only with the logarithm of the run. A larger job has more ranks to read, and so fewer.
+double stamped_in_full(Rank job_ranks) { return std::clamp(16384.0 / job_ranks, 16.0, 256.0); }
+
+/// A killed job loses what came after the last write: at first a moment, later a fiftieth of it.
+std::chrono::duration<double> pause_between_writes() {
+  return std::chrono::duration<double>(std::clamp((local_s() - loaded_s) / 50, 0.1, 60.0));
+}
+
 }  // namespace
 
 Counter::Counter(const char* function) : name(function), next(first.load()) {
@@ -31,170 +45,153 @@ Counter::Counter(const char* function) : name(function), next(first.load()) {
   }
 }
 
-Recorder::Recorder(std::string path)
-    : path_(std::move(path)), measures_waits_(setting(wait_variable) != "0") {
-  PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, forget, &key_, this);
-  PMPI_Comm_dup(MPI_COMM_WORLD, &world_);
-  int size = 0;
-  PMPI_Comm_size(world_, &size);
-  const Seat own{std::hash<std::string>()(host_name()), clock_identity()};
-  seats_.resize(static_cast<std::size_t>(size));
-  PMPI_Allgather(&own, sizeof own, MPI_BYTE, seats_.data(), sizeof own, MPI_BYTE, world_);
-  if (measures_waits_ && !group_of(world_).shares_clock) job_clock_.align(world_);
+Recorder::Recorder(const ProgramMpi& library, int file, bool measures_waits)
+    : mpi(library),
+      measures_waits_(measures_waits),
+      key_(mpi.new_key([](Word, int, void* communicator, void*) {
+        delete static_cast<Communicator*>(communicator);
+        return 0;
+      })),
+      facts_{.rank = mpi.rank_in(mpi.world()),
+             .job_ranks = mpi.size_of(mpi.world()),
+             .clock = clock_identity(),
+             .wall_offset_s = wall_offset_s()} {
+  mpi.host().copy(facts_.host.data(), facts_.host.size() - 1);
+  mpi.version().copy(facts_.library.data(), facts_.library.size() - 1);
+  communicator_of(mpi.world());
+  // The writer takes none of the program's signals, and one that a write raises goes unheard.
+  sigset_t all{};
+  sigset_t own{};
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &own);
+  const std::unique_ptr<sigset_t, void (*)(sigset_t*)> restore(
+      &own, [](sigset_t* mask) { pthread_sigmask(SIG_SETMASK, mask, nullptr); });
+  writer_ = std::jthread([this, file](const std::stop_token& stop) { keep_writing(stop, file); });
 }
 
-void Recorder::start() {
-  MPI_Comm parent = MPI_COMM_NULL;
-  PMPI_Comm_get_parent(&parent);
-  // A spawned job would write over its parent's profile.
-  if (std::string path = setting(output_variable); !path.empty() && parent == MPI_COMM_NULL)
-    active = new Recorder(std::move(path));
+void Recorder::start() noexcept try {
+  const std::string path = setting(records_variable);
+  const ProgramMpi* const mpi = path.empty() ? nullptr : ProgramMpi::find();
+  // A spawned job would write over its parent's records.
+  if (mpi == nullptr || mpi->was_spawned()) return;
+  // It is never deleted, so a program that exits without MPI_Finalize leaves the writer its data.
+  if (const int file = open(path.c_str(), O_WRONLY | O_CLOEXEC); file >= 0)
+    active = new Recorder(*mpi, file, setting(wait_variable) != "0");
+} catch (const std::exception& error) {
+  (void)std::fprintf(stderr, "collcast profiler: this rank is not recorded: %s\n", error.what());
 }
 
 void Recorder::finish() {
-  // It is not deleted: MPI_Finalize may still call `forget`.
   Recorder* const recorder = active.exchange(nullptr);
   if (recorder == nullptr) return;
-  const double total_s = local_s() - loaded_s;
-  recorder->settle_all();
-  const Rank per_node = recorder->group_of(recorder->world_).ranks_per_node;
-  write_summary(recorder->world_, recorder->path_,
-                {std::move(recorder->tally_), total_s, recorder->impossible_s_,
-                 recorder->measures_waits_, per_node});
-  PMPI_Comm_free(&recorder->world_);
+  recorder->writer_.request_stop();
+  recorder->writer_.join();
 }
 
-int Recorder::forget(MPI_Comm /*ranks*/, int /*key*/, void* group, void* recorder) {
-  Recorder& self = *static_cast<Recorder*>(recorder);
-  self.drain(*static_cast<Group*>(group));
-  const std::scoped_lock lock(self.lock_);
-  self.groups_.erase(static_cast<Group*>(group)->place);
-  return MPI_SUCCESS;
+void Recorder::keep_writing(const std::stop_token& stop, int file) {
+  RecordPart part(file, facts_.rank);
+  std::mutex idle;
+  std::condition_variable_any alarm;
+  for (bool is_last = false; !is_last;) {
+    std::unique_lock lock(idle);
+    alarm.wait_for(lock, stop, pause_between_writes(), [] { return false; });
+    is_last = stop.stop_requested();
+    write(part, is_last);
+  }
+  close(file);
 }
 
-Recorder::Group* Recorder::find(MPI_Comm ranks) const {
-  Group* group = nullptr;
-  int is_known = 0;
-  PMPI_Comm_get_attr(ranks, key_, static_cast<void*>(&group), &is_known);
-  return is_known != 0 ? group : nullptr;
-}
-
-Recorder::Group& Recorder::group_of(MPI_Comm ranks) {
-  if (Group* const known = find(ranks)) return *known;
+void Recorder::write(RecordPart& part, bool has_finished) {
+  Snapshot snapshot{facts_};
+  snapshot.facts.total_s = local_s() - loaded_s;
+  snapshot.facts.written_s = local_s() + facts_.wall_offset_s;
+  snapshot.facts.has_finished = has_finished;
+  for (const Counter* counter = Counter::first; counter != nullptr; counter = counter->next) {
+    CounterRow row{.amounts = {.calls = static_cast<double>(counter->calls),
+                               .time_s = static_cast<double>(counter->time_ns) / 1e9},
+                   .commutes = counter->commutes};
+    std::string_view(counter->name).copy(row.name.data(), row.name.size() - 1);
+    if (row.amounts.calls > 0) snapshot.counters.push_back(row);
+  }
   std::unique_lock lock(lock_);
-  Group& group = groups_.emplace_front(Group{.handle = ranks});
-  group.place = groups_.begin();
+  snapshot.groups = groups_;
+  snapshot.mixed.assign(mixed_.begin(), mixed_.end());
+  for (const auto& [kind, amounts] : tally_.rows()) snapshot.rows.push_back({kind, amounts});
+  const std::vector<Stamp> stamps = std::exchange(new_stamps_, {});
   lock.unlock();
-  int is_between_groups = 0;
-  PMPI_Comm_test_inter(ranks, &is_between_groups);
-  group.is_between_groups = is_between_groups != 0;
-  PMPI_Comm_rank(ranks, &group.rank);
-  PMPI_Comm_size(ranks, &group.size);
-  if (!group.is_between_groups) locate(group);
-  PMPI_Comm_set_attr(ranks, key_, &group);
-  return group;
+  part.write(std::move(snapshot), stamps);
 }
 
-void Recorder::locate(Group& group) const {
-  MPI_Group members = MPI_GROUP_NULL;
-  MPI_Group all = MPI_GROUP_NULL;
-  PMPI_Comm_group(group.handle, &members);
-  PMPI_Comm_group(world_, &all);
-  std::vector<int> ranks(static_cast<std::size_t>(group.size));
-  std::vector<int> in_job(ranks.size());
-  std::iota(ranks.begin(), ranks.end(), 0);
-  PMPI_Group_translate_ranks(members, group.size, ranks.data(), all, in_job.data());
-  PMPI_Group_free(&members);
-  PMPI_Group_free(&all);
-  // Ranks of another job keep no record, and would not answer.
-  group.is_between_groups = std::ranges::count(in_job, MPI_UNDEFINED) > 0;
-  if (group.is_between_groups) return;
-  std::map<std::uint64_t, Rank> count_on;
-  for (const int rank : in_job) {
-    group.ranks_per_node = std::max(group.ranks_per_node, ++count_on[seats_[rank].node]);
-    group.shares_clock = group.shares_clock && seats_[rank].clock == seats_[in_job[0]].clock;
-  }
-  if (group.ranks_per_node > 1 && seats_[in_job[1]].node != seats_[in_job[0]].node)
-    group.placement = Placement::cyclic;
+Recorder::Communicator& Recorder::communicator_of(Word handle) {
+  if (void* const known = mpi.attribute(handle, key_)) return *static_cast<Communicator*>(known);
+  auto* const communicator = new Communicator;
+  mpi.set_attribute(handle, key_, communicator);
+  return *communicator;
 }
 
-CommonClock Recorder::clock_of(const Group& group) {
+void Recorder::note_creation(Word parent, Word child) {
+  Communicator& origin = communicator_of(parent);
+  const std::uint64_t lane = (origin.lane + ++origin.children) % lanes;
+  if (!mpi.is_null_communicator(child)) communicator_of(child).lane = lane;
+}
+
+void Recorder::locate(Word handle, Communicator& communicator) {
+  communicator.is_located = true;
+  const std::optional<std::vector<int>> ranks =
+      mpi.joins_two_groups(handle) ? std::nullopt : mpi.world_ranks_of(handle);
+  communicator.is_between_groups = !ranks;
+  if (!ranks) return;
+  communicator.rank = mpi.rank_in(handle);
+  communicator.size = static_cast<int>(ranks->size());
+  std::uint64_t members = 0;
+  for (const int rank : *ranks) members = mix(members, rank);
   const std::scoped_lock lock(lock_);
-  return group.shares_clock ? CommonClock() : group.clock.value_or(job_clock_);
+  if (groups_.size() < most_groups && group_of_members_.try_emplace(members, groups_.size()).second)
+    groups_.push_back({members, communicator.rank, communicator.size});
+  if (const auto known = group_of_members_.find(members); known != group_of_members_.end())
+    communicator.group = known->second;
 }
 
-void Recorder::keep_clock_aligned(Group& group) {
-  if (group.shares_clock) return;
-  CommonClock clock = clock_of(group);
-  double age_s = clock.age_s();
-  PMPI_Allreduce(MPI_IN_PLACE, &age_s, 1, MPI_DOUBLE, MPI_MAX, group.handle);
-  if (age_s < alignment_period_s) return;
-  clock.align(group.handle);
-  const std::scoped_lock lock(lock_);
-  if (group.size == std::ssize(seats_)) {
-    job_clock_ = clock;
-  } else {
-    group.clock = clock;
-  }
+std::optional<Stamp> Recorder::identify(const Communicator& communicator, const CallKind& kind) {
+  if (!communicator.group) return std::nullopt;
+  const std::uint64_t like_calls =
+      mix(mix(mix(kind.members, communicator.lane), static_cast<std::uint64_t>(kind.collective)),
+          std::bit_width(static_cast<std::uint64_t>(kind.bytes)));
+  if (calls_so_far_.size() >= most_numbered_kinds && !calls_so_far_.contains(like_calls))
+    return std::nullopt;
+  const std::uint64_t number = ++calls_so_far_[like_calls];
+  return Stamp{.call = mix(like_calls, number),
+               .bytes = kind.bytes,
+               .weight = static_cast<float>(
+                   std::ceil(static_cast<double>(number) / stamped_in_full(facts_.job_ranks))),
+               .group = *communicator.group,
+               .collective = kind.collective};
 }
 
-void Recorder::drain(Group& group) {
-  const std::scoped_lock lock(lock_);
-  impossible_s_ += group.arrivals.drain(
-      [&](const CallKind& kind, const Amounts& amounts) { tally_.add(kind, amounts); });
-}
-
-bool Recorder::record(MPI_Comm ranks, const std::function<CallKind(int, int)>& describe,
+bool Recorder::record(Word handle, const std::function<Described(int, int)>& describe,
                       double entered_s, double left_s) {
-  Group& group = group_of(ranks);
-  if (group.is_between_groups) return false;
-  CallKind kind = describe(group.rank, group.size);
-  kind.ranks = group.size;
-  kind.ranks_per_node = group.ranks_per_node;
-  kind.placement = group.placement;
-  if (!group.arrivals.add({kind, entered_s, left_s})) return true;
-  if (measures_waits_) {
-    keep_clock_aligned(group);
-    group.arrivals.post(ranks, clock_of(group));
-    group.arrivals.complete(for_ever_s);
-  }
-  drain(group);
-  return true;
-}
-
-bool Recorder::release(MPI_Comm ranks, double patience_s) {
-  Group* const group = ranks == MPI_COMM_NULL || !measures_waits_ ? nullptr : find(ranks);
-  if (group == nullptr) return true;
-  group->arrivals.post(ranks, clock_of(*group));
-  free_the_settled();
-  if (group->arrivals.complete(patience_s)) return true;
+  Communicator& communicator = communicator_of(handle);
+  if (!communicator.is_located) locate(handle, communicator);
+  if (communicator.is_between_groups) return false;
+  auto [kind, datatypes, is_mixed] = describe(communicator.rank, communicator.size);
+  kind.ranks = communicator.size;
   const std::scoped_lock lock(lock_);
-  unfreed_.push_back(group);
-  return false;
-}
-
-// Freeing comes back to `release`, which then finds nothing to wait for.
-void Recorder::free_the_settled() {
-  std::unique_lock lock(lock_);
-  std::vector<Group*> waiting = std::exchange(unfreed_, {});
-  lock.unlock();
-  std::erase_if(waiting, [](Group* group) {
-    MPI_Comm handle = group->handle;
-    return group->arrivals.complete(0) && PMPI_Comm_free(&handle) == MPI_SUCCESS;
-  });
-  lock.lock();
-  unfreed_.insert(unfreed_.end(), waiting.begin(), waiting.end());
-}
-
-void Recorder::settle_all() {
-  if (measures_waits_) {
-    keep_clock_aligned(group_of(world_));
-    // All are begun before any is awaited, since the ranks know them in different orders.
-    for (Group& group : groups_) group.arrivals.post(group.handle, clock_of(group));
-    for (Group& group : groups_) group.arrivals.complete(for_ever_s);
-    free_the_settled();
+  if (communicator.group) kind.members = groups_[*communicator.group].members;
+  tally_.add(kind, {1, static_cast<double>(kind.bytes), left_s - entered_s});
+  std::optional<Stamp> stamp = identify(communicator, kind);
+  if (is_mixed || !stamp) mixed_.insert(kind.collective);
+  if (!stamp) return true;
+  groups_[stamp->group].datatypes.at(static_cast<std::size_t>(kind.collective)) +=
+      mix(stamp->call, datatypes);
+  // Each rank draws the same lot for a call.
+  if (measures_waits_ && stamps_ < most_stamps &&
+      stamp->call % static_cast<std::uint64_t>(stamp->weight) == 0) {
+    stamp->entered_s = entered_s;
+    stamp->time_s = static_cast<float>(left_s - entered_s);
+    new_stamps_.push_back(*stamp);
+    ++stamps_;
   }
-  for (Group& group : groups_) drain(group);
+  return true;
 }
 
 }  // namespace collcast::profiler

@@ -1,12 +1,14 @@
 #pragma once
 
-#include <mpi.h>
-
 #include <atomic>
-#include <list>
+#include <functional>
 #include <mutex>
+#include <set>
+#include <thread>
+#include <unordered_map>
 
-#include "probes/profiler/arrivals.hpp"
+#include "probes/profiler/arguments.hpp"
+#include "probes/profiler/record/record.hpp"
 
 namespace collcast::profiler {
 
@@ -28,65 +30,60 @@ struct Counter {
 };
 
 /// One process's record of its collectives, from MPI_Init to MPI_Finalize. Any thread may use it.
+/// It makes no MPI call that involves another rank, so it can make none wait.
 class Recorder {
  public:
-  /// Null outside that time, and when no profile was asked for.
+  /// Null outside that time, when no profile was asked for, and under an MPI that we do not know.
   static inline std::atomic<Recorder*> active = nullptr;
 
-  /// Both are collective on all ranks. `finish` writes the profile.
-  static void start();
+  static void start() noexcept;
   static void finish();
 
   /// False for a call between two groups, which has no model.
-  bool record(MPI_Comm ranks, const std::function<CallKind(int rank, int size)>& describe,
+  bool record(Word communicator, const std::function<Described(int rank, int size)>& describe,
               double entered_s, double left_s);
 
-  /// Settles a communicator that is to be freed. False if its other ranks have not come to that
-  /// within `patience_s`; the recorder then frees it later.
-  bool release(MPI_Comm ranks, double patience_s);
+  /// Every rank of `parent` has just made a communicator from it, which on some may be null.
+  void note_creation(Word parent, Word child);
+
+  const ProgramMpi& mpi;
 
  private:
-  struct Group {
-    MPI_Comm handle = MPI_COMM_NULL;
+  struct Communicator {
+    /// Threads may use several communicators of the same ranks at once, in any order. Those that
+    /// were made one after another get different lanes, and calls are numbered within a lane.
+    std::uint64_t lane = 0;
+    std::uint64_t children = 0;
+    bool is_located = false;
+    bool is_between_groups = false;
     int rank = 0;
     int size = 0;
-    Rank ranks_per_node = 1;
-    Placement placement = Placement::block;
-    bool is_between_groups = false;
-    bool shares_clock = true;
-    std::optional<CommonClock> clock;  ///< Until it has its own, the job's is used.
-    Arrivals arrivals;
-    std::list<Group>::iterator place;
-  };
-  struct Seat {
-    std::uint64_t node;
-    std::uint64_t clock;
+    std::optional<std::uint16_t> group;  ///< In `groups_`, unless that was full.
   };
 
-  explicit Recorder(std::string path);
+  Recorder(const ProgramMpi& library, int file, bool measures_waits);
 
-  static int forget(MPI_Comm ranks, int key, void* group, void* recorder);
-  Group* find(MPI_Comm ranks) const;
-  Group& group_of(MPI_Comm ranks);
-  void locate(Group& group) const;
-  CommonClock clock_of(const Group& group);
-  void keep_clock_aligned(Group& group);
-  void drain(Group& group);
-  void free_the_settled();
-  void settle_all();
+  Communicator& communicator_of(Word handle);
+  void locate(Word handle, Communicator& communicator);
+  /// Of a call that is the same on all its ranks; nothing once there are too many kinds to count.
+  std::optional<Stamp> identify(const Communicator& communicator, const CallKind& kind);
+  void keep_writing(const std::stop_token& stop, int file);
+  void write(RecordPart& part, bool has_finished);
 
-  std::string path_;
   bool measures_waits_;
-  int key_ = MPI_KEYVAL_INVALID;
-  MPI_Comm world_ = MPI_COMM_NULL;
-  std::vector<Seat> seats_;
+  int key_;
+  RankFacts facts_;
 
-  std::mutex lock_;  ///< Of all below. It is never held during communication.
-  std::list<Group> groups_;
-  std::vector<Group*> unfreed_;
-  CommonClock job_clock_;
+  std::mutex lock_;  ///< Of all below. It is never held during a call of MPI or of the system.
+  std::vector<MemberRow> groups_;
+  std::unordered_map<std::uint64_t, std::uint16_t> group_of_members_;
+  std::unordered_map<std::uint64_t, std::uint64_t> calls_so_far_;
+  std::set<Collective> mixed_;
   Tally tally_;
-  double impossible_s_ = 0;
+  std::vector<Stamp> new_stamps_;
+  std::size_t stamps_ = 0;
+
+  std::jthread writer_;
 };
 
 }  // namespace collcast::profiler

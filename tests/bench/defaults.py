@@ -16,6 +16,7 @@ from pathlib import Path
 
 from common import Collcast, Json, parser, percent, print_header, print_row, testbed, verdict
 from libraries import build_counter
+from mpis import MPICH_5, OPEN_MPI_5, Mpi
 
 K = 1024
 # Long messages are cut up, and each piece has a header of its own.
@@ -32,16 +33,16 @@ class Call:
 @dataclass
 class Library:
     name: str
-    packages: str
+    mpi: Mpi
     table_format: str
     launcher: str
     thresholds: dict[str, list[int]]  # The last size before each change of the default.
 
 
 # Under han an Ireduce is halved from one element for each of 4 nodes, and segments are 64 KiB. The rest is tuned's Bcast on 4 to 7 ranks.
-OPEN_MPI = Library("openmpi:5.0", "openmpi=5", "openmpi", "mpirun",
+OPEN_MPI = Library("openmpi:5.0", OPEN_MPI_5, "openmpi", "mpirun",
                    {"allreduce": [24, 64 * K], "reduce": [24, 64 * K], "bcast": [56, 120, 2 * K - 8, 8 * K - 8, 64 * K]})
-MPICH = Library("mpich:5.0", "mpich=5", "mpich", "mpiexec",
+MPICH = Library("mpich:5.0", MPICH_5, "mpich", "mpiexec",
                 {"allreduce": [8, 24], "reduce": [2 * K], "bcast": [12 * K - 8, 12 * K, 512 * K - 8, 512 * K]})
 
 
@@ -51,11 +52,11 @@ class Cluster:
         self.script = script
         self.library = library
         self.work = work
-        self.prefix = prefixes / library.packages.replace("=", "-")
-        self.environment = build_counter(library.packages, prefixes, work / "sent_bytes")
+        self.prefix = library.mpi.prefix(prefixes)
+        self.environment = build_counter(library.mpi, prefixes, work / "sent_bytes")
         # As under ssh, a remote rank of Open MPI gets only what its launcher passes on. MPICH's passes on everything.
         self.agent = work / "agent"
-        kept = shlex.join(f"{name}={self.environment[name]}" for name in ("HOME", "PATH", "LD_LIBRARY_PATH", "CLUSTER_NAME"))
+        kept = shlex.join(f"{name}={self.environment[name]}" for name in ("HOME", "PATH", "CLUSTER_NAME"))
         self.agent.write_text(f'#!/bin/sh\nexec env -i {kept} {shlex.quote(script)} "$@"\n')
         self.agent.chmod(0o755)
 
@@ -102,9 +103,11 @@ class Cluster:
 
     def check_table(self, nodes: int, ppn: int, collective: str, machine: Path) -> bool:
         options = ["--mpich-tree", self.prefix / "lib/libmpi.so.12"] if self.library is MPICH else []
-        # The rule for as many ranks as there are nodes tempts the library to use it between the nodes.
+        # The rule for as many ranks as there are nodes tempts the library to use it between the nodes. MPICH 5 always would.
+        ranks = f"{nodes},{nodes * ppn}" if self.library is OPEN_MPI else nodes * ppn
         table = self.collcast("select", machine, "--format", self.library.table_format, "--library", self.library.name, "--collectives", collective,
-                              "--ranks", f"{nodes},{nodes * ppn}", "--ppn", ppn, "--bytes", "8:1M", "-o", self.work / "table", *options)
+                              "--assume", "commutative,same-datatypes",
+                              "--ranks", ranks, "--ppn", ppn, "--bytes", "8:1M", "-o", self.work / "table", *options)
         rules = [rule for rule in table["rules"] if rule["from_ranks"] == nodes * ppn]
         ends = [(Call(collective, size), rule) for rule in rules
                 for size in (max(8, -(-rule["from_bytes"] // 8) * 8), min(rule["to_bytes"] or K * K, K * K) // 8 * 8) if size > 0]

@@ -1,58 +1,50 @@
 #!/usr/bin/env python3
 """Loads tables into real MPI libraries, and tells from each rank's TCP traffic which algorithm ran."""
 
-import os
 import re
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from common import ROOT, Collcast, Json, parser, print_header, print_row
+from mpis import INTEL, MPICH_4, MPICH_5, OPEN_MPI_5, Mpi
 
 RANKS = 4
-OPEN_MPI_5 = "mpirun --allow-run-as-root --oversubscribe --mca mpi_yield_when_idle 1 --mca pml ob1 --mca btl self,tcp --mca btl_tcp_if_include lo"
+OPEN_MPI_OVER_TCP = {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,tcp"}
+# Each rank is then a node of its own.
 MPICH_OVER_TCP = {"MPIR_CVAR_NOLOCAL": "1", "FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo", "UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "lo"}
 
 
 @dataclass
 class Trial:
     name: str
+    mpi: Mpi
     table_format: str
     library: str
     collectives: str
-    launcher: str
-    packages: str = ""  # From conda-forge.
-    environment: dict[str, str] = field(default_factory=dict)
+    environment: dict[str, str]
 
 
 TRIALS = [
-    Trial("system-mpich", "mpich", "mpich:4.0", "allreduce,reduce,bcast,alltoall", "mpiexec.mpich", "", MPICH_OVER_TCP),
-    Trial("openmpi-5", "openmpi", "openmpi:5.0", "allreduce,reduce,bcast,alltoall", OPEN_MPI_5, "openmpi=5"),
-    Trial("openmpi-5-v2", "openmpi-v2", "openmpi:5.0", "allreduce,reduce,bcast,alltoall", OPEN_MPI_5, "openmpi=5"),
-    Trial("ucc", "ucc", "ucc", "allreduce,reduce", OPEN_MPI_5 + " --mca coll_ucc_enable 1 --mca coll_ucc_priority 100", "openmpi=5",
-          {"UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "lo", "UCC_TLS": "ucp,self"}),
-    Trial("intel", "intel", "intel", "allreduce,reduce,bcast", "mpiexec", "impi_rt",
+    Trial("system-mpich", MPICH_4, "mpich", "mpich:4.0", "allreduce,reduce,bcast,alltoall", MPICH_OVER_TCP),
+    Trial("mpich-5", MPICH_5, "mpich", "mpich:5.0", "allreduce,reduce,bcast,alltoall", MPICH_OVER_TCP),
+    Trial("openmpi-5", OPEN_MPI_5, "openmpi", "openmpi:5.0", "allreduce,reduce,bcast,alltoall", OPEN_MPI_OVER_TCP),
+    Trial("openmpi-5-v2", OPEN_MPI_5, "openmpi-v2", "openmpi:5.0", "allreduce,reduce,bcast,alltoall", OPEN_MPI_OVER_TCP),
+    Trial("ucc", OPEN_MPI_5, "ucc", "ucc", "allreduce,reduce",
+          {**OPEN_MPI_OVER_TCP, "OMPI_MCA_coll_ucc_enable": "1", "OMPI_MCA_coll_ucc_priority": "100", "UCX_TLS": "tcp,self",
+           "UCX_NET_DEVICES": "lo", "UCC_TLS": "ucp,self"}),
+    Trial("intel", INTEL, "intel", "intel", "allreduce,reduce,bcast",
           {"I_MPI_FABRICS": "ofi", "FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo", "I_MPI_WAIT_MODE": "1"}),
 ]
 
 
-def build_counter(packages: str, prefixes: Path, program: Path) -> dict[str, str]:
-    """Compiles sent_bytes with the library in `packages`, or else the system's MPICH, and gives the environment that runs it."""
-    environment = dict(os.environ)
-    compiler = ["mpicxx.mpich"]
-    if packages:
-        prefix = prefixes / packages.replace("=", "-")
-        if not prefix.exists():
-            subprocess.run(["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", packages], check=True)
-        environment.update(PATH=f"{prefix}/bin:{os.environ['PATH']}", LD_LIBRARY_PATH=f"{prefix}/lib", I_MPI_ROOT=str(prefix),
-                           FI_PROVIDER_PATH=f"{prefix}/lib")
-        compiler = ["g++", f"-I{prefix}/include", f"-L{prefix}/lib", "-DOMPI_SKIP_MPICXX", "-DMPICH_SKIP_MPICXX", "-Wl,--no-as-needed", "-lmpi"]
-        if not (prefix / "include/mpi.h").exists():  # Intel's runtime has no headers, but shares MPICH's ABI.
-            compiler[-1:] = ["-l:libmpi.so.12", *subprocess.check_output(["pkg-config", "--cflags", "mpich"], text=True).split()]
-    subprocess.run([*compiler, "-std=c++20", "-rdynamic", ROOT / "tests/mpi/sent_bytes.cpp", "-o", program], env=environment, check=True)
-    return environment
+def build_counter(mpi: Mpi, prefixes: Path, program: Path) -> dict[str, str]:
+    """Compiles sent_bytes with that library, and gives the environment that runs it."""
+    mpi.install(prefixes)
+    mpi.compile(prefixes, ROOT / "tests/mpi/sent_bytes.cpp", program, ["-std=c++20", "-rdynamic"])
+    return mpi.environment(prefixes)
 
 
 class Check:
@@ -60,7 +52,8 @@ class Check:
         self.collcast = collcast
         self.trial = trial
         self.work = work
-        self.environment = {**build_counter(trial.packages, prefixes, work / "sent_bytes"), **trial.environment}
+        self.environment = {**build_counter(trial.mpi, prefixes, work / "sent_bytes"), **trial.environment}
+        self.tree = ["--mpich-tree", trial.mpi.prefix(prefixes) / "lib/libmpi.so"] if trial.mpi is MPICH_5 else []
 
     def expected(self, rule: Json, size: int) -> list[float]:
         sent = [0.0] * RANKS
@@ -75,13 +68,14 @@ class Check:
         machine = self.work / "machine.json"
         self.collcast("machine", "--loggp", "L=60000,o=10000,g=10000,G=1,gamma=0.5", "-o", machine)
         table = self.collcast("select", machine, "--format", self.trial.table_format, "--library", self.trial.library, "--ranks", RANKS,
-                              "--collectives", self.trial.collectives, "--bytes", "4K:1M", "--min-gain", 0, "-o", self.work / "table")
+                              "--collectives", self.trial.collectives, "--bytes", "4K:1M", "--min-gain", 0, *self.tree,
+                              "--assume", "commutative,same-datatypes", "-o", self.work / "table")
         outcomes = []
         for below, above in zip(table["rules"], table["rules"][1:]):
             size = above["from_bytes"]
             if size == 0 or self.expected(below, size) == self.expected(above, size):
                 continue
-            output = subprocess.run([*self.trial.launcher.split(), "-n", str(RANKS), self.work / "sent_bytes", above["collective"], str(size - 8), str(size)],
+            output = subprocess.run([*self.trial.mpi.launcher.split(), "-n", str(RANKS), self.work / "sent_bytes", above["collective"], str(size - 8), str(size)],
                                              env={**self.environment, **table["environment"]}, text=True, timeout=60, capture_output=True, check=False).stdout
             for line, rule, other, at in zip(re.findall(r"^[\d.e+ ]+$", output, re.M), (below, above), (above, below), (size - 8, size), strict=True):
                 def distance(candidate: Json, seen: str = line, size: int = at) -> float:

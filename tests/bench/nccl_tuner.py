@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Loads `select --format nccl` tables in NCCL's example tuner plug-in, and checks every answer that it gives."""
+"""Loads `select --format nccl` tables in collcast's tuner plug-in, as NCCL would, and checks every answer that it gives."""
 
 import ctypes
 import os
@@ -15,8 +15,9 @@ COLLECTIVES = ["bcast", "reduce", "allgather", "reduce_scatter", "allreduce"]
 ALGORITHMS = ["tree", "ring", "collnet_direct", "collnet_chain", "nvls", "nvls_tree", "pat"]
 PROTOCOLS = ["ll", "ll128", "simple"]
 PAIRS = [(algorithm, protocol) for algorithm in ALGORITHMS for protocol in PROTOCOLS]
-RULED_OUT = -1.0
 GPUS = 8
+DEFAULT = {"algorithm": "default"}
+Pair = tuple[str, str]
 
 
 class Interface(ctypes.Structure):
@@ -28,39 +29,47 @@ class Interface(ctypes.Structure):
                                             ctypes.c_void_p, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_void_p))]
 
 
+def load(path: Path) -> Interface:
+    return Interface.in_dll(ctypes.CDLL(str(path.resolve())), "ncclTunerPlugin_v5")
+
+
 class Communicator:
     def __init__(self, plugin: Interface, ranks: int) -> None:
         self.plugin = plugin
         self.context = ctypes.c_void_p()
-        assert plugin.init(ctypes.byref(self.context), 0, ranks, -(-ranks // GPUS), None, None, None) == 0
+        if plugin.init(ctypes.byref(self.context), 0, ranks, -(-ranks // GPUS), None, None, None) != 0:
+            raise RuntimeError("the plug-in refused the file")
 
-    def answer(self, collective: str, whole_bytes: int, allowed: list[tuple[str, str]]) -> tuple[list[tuple[str, str]], int]:
+    def answer(self, collective: str, whole_bytes: int, costs: dict[Pair, float] | None = None) -> tuple[list[Pair], int]:
         """The pairs that it prefers, and the channels that it asks for."""
-        costs = (ctypes.c_float * len(PAIRS))(*[1.0 if pair in allowed else RULED_OUT for pair in PAIRS])
-        channels = ctypes.c_int(-1)
-        assert self.plugin.choose(self.context, COLLECTIVES.index(collective), whole_bytes, 1, costs, len(ALGORITHMS),
+        table = (ctypes.c_float * len(PAIRS))(*[(costs or {}).get(pair, 1.0) for pair in PAIRS])
+        channels = ctypes.c_int(0)
+        assert self.plugin.choose(self.context, COLLECTIVES.index(collective), whole_bytes, 1, table, len(ALGORITHMS),
                                   len(PROTOCOLS), 0, ctypes.byref(channels)) == 0
-        return [pair for pair, cost in zip(PAIRS, costs) if cost == 0], channels.value
+        return [pair for pair, cost in zip(PAIRS, table) if cost == 0], channels.value
 
 
-def expectations(collcast: Collcast, machine: list[str], rules: list[Json], collective: str, ranks: int) -> Iterator[tuple[int, tuple[str, str]]]:
-    """What `predict` says runs under the rules, at each power of four and on both sides of each rule's start."""
+def expectations(collcast: Collcast, machine: list[str], rules: list[Json], collective: str, ranks: int) -> Iterator[tuple[int, list[Pair]]]:
+    """What `predict` says runs under the rules, if that is not the default: at each power of four, and on both sides of each rule's start."""
     own = [rule for rule in rules if rule["collective"] == collective and rule["from_ranks"] == ranks]
     edges = {-(-rule["from_bytes"] // 8) * 8 + step for rule in own if rule["from_bytes"] > 8 for step in (-8, 0)}
     for size in sorted(edges | {8 * 4 ** power for power in range(14)}):
-        rule = next((rule for rule in reversed(own) if rule["from_bytes"] <= size), {"algorithm": "default"})
-        protocol = ["--protocol", rule["protocol"]] if rule.get("protocol") else []
-        runs = collcast("predict", *machine, "--collective", collective, "--ranks", ranks, "--ppn", GPUS, "--bytes", size,
-                        "--algorithm", rule["algorithm"], *protocol)["predictions"][0]
-        yield size, (runs["effective_algorithm"], runs["protocol"])
+        def runs(rule: Json, size: int = size) -> Pair:
+            protocol = ["--protocol", rule["protocol"]] if rule.get("protocol") else []
+            row = collcast("predict", *machine, "--collective", collective, "--ranks", ranks, "--ppn", GPUS, "--bytes", size,
+                           "--algorithm", rule["algorithm"], *protocol)["predictions"][0]
+            return row["effective_algorithm"], row["protocol"]
+
+        rule = next((rule for rule in reversed(own) if rule["from_bytes"] <= size), DEFAULT)
+        yield size, [] if rule["algorithm"] == "default" or runs(rule) == runs(DEFAULT) else [runs(rule)]
 
 
 def main() -> int:
     arguments = parser(__doc__)
-    arguments.add_argument("plugin", type=Path, help="libnccl-tuner-example.so, from plugins/tuner/example in NCCL 2.28 or later")
+    arguments.add_argument("--example", type=Path, help="also check that this build of NCCL's example plug-in, 2.30.3 or later, reads each line alike")
     options = arguments.parse_args()
     collcast = Collcast(options.build)
-    plugin = Interface.in_dll(ctypes.CDLL(str(options.plugin.resolve())), "ncclTunerPlugin_v5")
+    plugin = load(options.build / "libcollcast-nccl-tuner.so")
     print_header("The plug-in's answers that differ from the table, or that set the number of channels.",
                  ["Machine", "Rules that change a call", "Answers", "Wrong"])
     all_wrong = 0
@@ -68,19 +77,15 @@ def main() -> int:
         with tempfile.TemporaryDirectory() as work:
             table = os.environ["NCCL_TUNER_CONFIG_FILE"] = str(Path(work) / "tuner.conf")
             rules = collcast("select", *machine, "--format", "nccl", "--collectives", "allreduce,allgather", "--ranks", "8,64",
-                             "--ppn", GPUS, "--bytes", "8:8GiB", "--min-gain", "0", "-o", table)["rules"]
+                             "--ppn", GPUS, "--bytes", "8:8GiB", "--min-gain", "0", "--assume", "no-fp8", "-o", table)["rules"]
             results = []
-            for ranks in (8, 64):
-                communicator = Communicator(plugin, ranks)
+            # The table does not list the last three.
+            for ranks in (8, 64, 2, 24, 4096):
                 for collective in COLLECTIVES:
                     blocks = ranks if collective in ("allgather", "reduce_scatter") else 1
-                    results += [communicator.answer(collective, size * blocks, PAIRS) == ([pair], 0)
-                                for size, pair in expectations(collcast, machine, rules, collective, ranks)]
-            # Communicators that the table does not list, and a node on which NCCL allows the least that it ever does.
-            for ranks in (2, 8, 24, 4096):
-                communicator = Communicator(plugin, ranks)
-                results += [communicator.answer(collective, 4 ** power, allowed)[1] == 0 for collective in COLLECTIVES
-                            for power in range(24) for allowed in (PAIRS, [("ring", "simple")])]
+                    for size, pairs in expectations(collcast, machine, rules, collective, ranks):
+                        plugins = [plugin, *([load(options.example)] if options.example and pairs else [])]
+                        results += [Communicator(each, ranks).answer(collective, size * blocks) == (pairs, 0) for each in plugins]
         all_wrong += results.count(False)
         print_row(" ".join(machine), sum(rule["algorithm"] != "default" for rule in rules), len(results), results.count(False))
     return 1 if all_wrong else 0

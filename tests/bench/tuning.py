@@ -47,7 +47,7 @@ def main() -> None:
             return list(collcast("probe", *launcher, *CALLS, *sizes, "--no-point-to-point", *more)["measurements"])
 
         start = time.perf_counter()
-        table = collcast("tune", *launcher, *CALLS, "--bytes", "32K:512K", "--budget", options.budget, "-o", Path(work) / "rules.conf")
+        table = collcast("tune", *launcher, *CALLS, "--assume", "commutative,same-datatypes", "--bytes", "32K:512K", "--budget", options.budget, "-o", Path(work) / "rules.conf")
         tune_s = time.perf_counter() - start
         by_default = ("--budget", 18, "--algorithms", "default")
         untouched = timed(*by_default, sizes=OTHER_SIZES)

@@ -82,8 +82,24 @@ class ByTheLogAlone(DiagnoseTest):
         default, ring = ("allreduce", "default", 16, line(8, 4)), ("allreduce", "ring", 16, line(40, 4))
         self.finds("forced_algorithm", (8, 65536), tidy(default, ring))
         self.collcast("diagnose", self.write("log", tidy(default, ring, ("allreduce", "basic_linear", 16, line(30, 0.3)))))
-        fault = self.finds("poor_default", (1 << 17, 4 << 20), tidy(("allreduce", "default", 16, line(30, 1)), ring))
-        self.assertEqual(fault["environment"]["OMPI_MCA_coll_tuned_allreduce_algorithm"], "4")
+        beaten = ("poor_default", (1 << 17, 4 << 20), tidy(("allreduce", "default", 16, line(30, 1)), ring))
+        self.assertEqual(self.finds(*beaten, "--assume", "commutative")["environment"]["OMPI_MCA_coll_tuned_allreduce_algorithm"], "4")
+        unassuming = self.finds(*beaten)
+        self.assertNotIn(unassuming["environment"].get("OMPI_MCA_coll_tuned_allreduce_algorithm"), ("4", "5"))
+        self.assertIn("--assume commutative", unassuming["remedy"])
+
+    def test_settings_that_a_remedy_names_are_read_from_a_log(self):
+        def settings(launch):
+            return self.collcast("import", self.write("log", osu("", line(2, 10), f"mpirun -np 2 -x {launch} osu_latency")))["measurements"][0].get("settings", "")
+
+        for setting in ("FI_OFI_RXM_SAR_LIMIT=1", "FI_OFI_RXM_BUFFER_SIZE=1", "FI_CXI_RDZV_THRESHOLD=1", "NCCL_TUNER_CONFIG_FILE=f", "NCCL_P2P_DISABLE=1"):
+            self.assertEqual(settings(setting), setting)
+        self.assertEqual(settings("SHARP_COLL_LOG_LEVEL=3"), "")
+        slow = osu("", between(16384, 65536, line(60, 10), line(2, 10)), "mpirun -np 2 -x FI_CXI_RDZV_THRESHOLD=8192 osu_latency")
+        self.assertIn("FI_CXI_RDZV_THRESHOLD=8192", self.finds("protocol_threshold", (16384, 65536), slow)["evidence"])
+        for value, algorithm in [("allreduce:tree", "tree"), ("'ring;AllReduce:Tree'", "tree"), ("'ring;broadcast:ring'", "ring"), ("allgather:ring", "default")]:
+            log = f"mpirun -np 2 -x NCCL_ALGO={value} all_reduce_perf\n" + (LOGS / "nccl-info-splits-row.txt").read_text()
+            self.assertEqual({row.get("algorithm") or "default" for row in self.collcast("import", self.write("log", log))["measurements"]}, {algorithm})
 
     def test_a_latency_that_no_fabric_of_the_kind_has(self):
         log = osu("", line(25, 10), sizes=SIZES[:8])

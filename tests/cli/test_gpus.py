@@ -2,8 +2,13 @@
 
 import csv
 import json
+import os
+import subprocess
+from unittest import mock
 
-from support import PUBLIC, CommandTest, needs_public_data
+from support import BUILD, PUBLIC, ROOT, CommandTest, needs_public_data
+
+from nccl_tuner import Communicator, load
 
 HEADER = "collective,algorithm,protocol,library,ranks,ranks_per_node,bytes,time_us,statistic,datatype,buffers\n"
 
@@ -103,21 +108,40 @@ class TunerFile(CommandTest):
         lines = [line.split(",") for line in (self.work / "tuner.conf").read_text().splitlines() if not line.startswith("#")]
         return reply, lines
 
-    def test_every_call_has_a_line_that_leaves_the_channels_alone(self):
+    def test_with_no_rule_there_is_no_line_and_nothing_to_load(self):
         reply, lines = self.select("a100", "--min-gain", 10)
-        self.assertEqual(reply["environment"], {})
-        self.assertEqual({line[5] for line in lines}, {"0"})
-        for collective in ("allreduce", "reduce", "broadcast", "allgather", "reducescatter"):
-            own = [line for line in lines if line[0] == collective and line[6:] == ["4", "32"]]
-            self.assertEqual([int(line[1]) for line in own], [0] + [int(line[2]) + 1 for line in own[:-1]])
-            self.assertIn([collective, "0", str(2 ** 63 - 1), "ring", "simple", "0", "-1", "-1"], lines)
-        for line in (line for line in lines if line[0] == "allgather" and line[6:] == ["4", "32"]):
-            runs = self.collcast("predict", "a100", "--collective", "allgather", "--ranks", 32, "--ppn", 8, "--datatype", "float",
-                                 "--bytes", max(4, int(line[1]) // 32), "--algorithm", "default")["predictions"][0]
-            self.assertEqual([runs["effective_algorithm"], runs["protocol"]], line[3:5])
+        self.assertEqual((reply["environment"], lines), ({}, []))
 
-    def test_sharp_is_switched_on_where_it_wins_and_one_setting_may_serve(self):
+    def test_sharp_is_switched_on_where_it_wins_and_binds_no_other_communicator(self):
         reply, lines = self.select("b200", "--in-network", "sharp-v3", "--bytes", "8GiB:32GiB")
-        self.assertEqual(reply["environment"]["NCCL_COLLNET_ENABLE"], "1")
+        self.assertEqual(reply["environment"], {"NCCL_COLLNET_ENABLE": "1", "NCCL_TUNER_CONFIG_FILE": str(self.work / "tuner.conf"),
+                                                "NCCL_TUNER_PLUGIN": str(BUILD.resolve() / "libcollcast-nccl-tuner.so")})
         self.assertIn(lines[0][3], ("nvls", "collnet_direct", "collnet_chain"))
-        self.assertIn(f"export NCCL_ALGO=allreduce:{lines[0][3].replace('_', '')}", reply["table"])
+        self.assertEqual({(line[0], *line[5:]) for line in lines}, {("allreduce", "0", "4", "32")})
+        self.assertNotIn("NCCL_ALGO", reply["table"] + " ".join(reply["warnings"]))
+
+    def test_the_ring_is_named_for_many_ranks_only_without_fp8(self):
+        def algorithms(*flags):
+            return {line[3] for machine in ("a100", "h100", "mi300x") for line in self.select(machine, "--min-gain", 0, "--bytes", "8:8GiB", *flags)[1]}
+
+        self.assertNotIn("ring", algorithms("--assume", "commutative,same-datatypes"))
+        self.assertIn("ring", algorithms("--assume", "no-fp8"))
+
+    def test_pat_is_not_displaced(self):
+        reply = self.collcast("select", "h100", "--in-network", "sharp-v3", "--format", "nccl", "--collectives", "allgather,reduce_scatter", "--ranks", "4,64",
+                              "--ppn", 1, "--min-gain", 0, "--assume", "no-fp8")
+        self.assertEqual({rule["algorithm"] for rule in reply["rules"]}, {"default"})
+
+    def test_the_plug_in_changes_just_the_calls_that_have_a_rule(self):
+        subprocess.run(["python3", "-B", ROOT / "tests/bench/nccl_tuner.py", "--build", BUILD], check=True)
+
+    def test_the_plug_in_keeps_to_what_nccl_allows_and_refuses_a_damaged_file(self):
+        plugin = load(BUILD / "libcollcast-nccl-tuner.so")
+        with mock.patch.dict(os.environ, NCCL_TUNER_CONFIG_FILE=str(self.write("t", "# By hand\r\n\r\nAllReduce, 0, 99, Ring, LL128, 0, -1, -1\r\n"))):
+            self.assertEqual(Communicator(plugin, 16).answer("allreduce", 8), ([("ring", "ll128")], 0))
+            # What is left of NCCL's mark once it has scaled the ring's costs for fp8.
+            self.assertEqual(Communicator(plugin, 16).answer("allreduce", 8, {("ring", "ll128"): -1024}), ([], 0))
+            self.write("t", "allreduce,0,99,rnig,ll,0,-1,-1\n")
+            self.assertRaises(RuntimeError, Communicator, plugin, 16)
+            (self.work / "t").unlink()
+            self.assertRaises(RuntimeError, Communicator, plugin, 16)

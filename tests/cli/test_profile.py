@@ -2,12 +2,17 @@
 
 import csv
 import json
+import os
+import pty
 import re
 import shutil
+import signal
 import subprocess
 import unittest
 
-from support import BUILD, ROOT, CommandTest, mpirun, needs_mpi
+from support import BUILD, PREFIXES, ROOT, CommandTest, mpirun, needs, needs_mpi, wait_until
+
+from mpis import MPICH_3, MPICH_5, OPEN_MPI_5
 
 SOURCES = ROOT / "tests" / "mpi" / "profiled"
 KINDS = {("allreduce", 800, 4, "double", "sum"): 100, ("allreduce", 4, 4, "int32", "max"): 3, ("reduce", 32, 4, "double", "noncommutative"): 2,
@@ -26,7 +31,6 @@ def others(reply):
 
 class ProfileTest(CommandTest):
     suffix = ""
-    probe = BUILD / "collcast-probe"
     launcher = staticmethod(mpirun)
 
     def setUp(self):
@@ -34,7 +38,7 @@ class ProfileTest(CommandTest):
         subprocess.run(["mpicc" + self.suffix, "-pthread", SOURCES / "calls.c", "-o", self.work / "calls"], check=True)
 
     def command(self, ranks, *program, flags=()):
-        return ["profile", "--launcher", self.launcher(ranks), "--probe", self.probe, "-o", "profile.csv", *flags, "--", *program]
+        return ["profile", "--launcher", self.launcher(ranks), "-o", "profile.csv", *flags, "--", *program]
 
     def profile(self, ranks, *program, flags=()):
         done = self.run_collcast(*self.command(ranks, *program, flags=["--json", *flags]))
@@ -47,6 +51,7 @@ class ProfileTest(CommandTest):
             self.assertEqual(others(reply), {"MPI_Init_thread": 1, "MPI_Alltoallv": 1, "MPI_Comm_split": 1, "MPI_Send": 0.5, "MPI_Recv": 0.5})
             self.assertEqual({row["wait_s"] is None for row in reply["calls"]}, {bool(flags)})
             self.assertEqual([row["collective"] for row in reply["calls"] if row["commutes"] is False], ["reduce"])
+            self.assertEqual(({row["same_datatypes"] for row in reply["calls"]}, reply["partial"]), ({True}, False))
 
     def check_fortran(self):
         for interface in ("HEADER", "MODULE", "F08"):
@@ -103,6 +108,44 @@ class UnderOpenMpi(ProfileTest):
         self.assertEqual(done.stdout, "said\nwith no end of line")
         self.assertIn("MPI_Init_thread", (self.work / "profile.csv").read_text())
 
+    def test_what_is_typed_at_a_terminal_passes_through(self):
+        keyboard, terminal = pty.openpty()
+        self.addCleanup(os.close, keyboard)
+        process = self.start(["setsid", "--ctty", BUILD / "collcast", *self.command(2, "./calls", "echo")], stdin=terminal, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        os.close(terminal)
+        os.write(keyboard, b"typed\n\x04")
+        self.assertEqual((process.wait(30), process.stdout.read()), (0, "typed\n"))
+
+    def test_datatypes_that_differ_between_ranks_are_seen(self):
+        self.assertEqual({row["collective"]: row["same_datatypes"] for row in self.profile(3, "./calls", "mixed")["calls"]},
+                         {"bcast": False, "alltoall": True, "allgather": False, "scatter": False})
+
+    def test_no_call_waits_that_would_not_and_no_freeing_is_put_off(self):
+        self.assertIn("30 freed", self.profile(2, "./calls", "ahead", flags=["--timeout", 30])["output"])
+
+    def test_ranks_without_the_profiler_hold_up_nothing(self):
+        reply = self.profile(2, "./calls", "kinds", ":", "-np", 2, "./calls", "kinds", flags=["--timeout", 30])
+        self.assertEqual((counts(reply), reply["partial"]), (KINDS, True))
+        self.assertIn("of 2 of the 4 ranks", reply["warnings"][0])
+
+    def test_a_run_that_meets_a_time_limit_keeps_its_profile(self):
+        def assert_partial():
+            [row] = [row for row in csv.DictReader((self.work / "profile.csv").read_text().splitlines()) if row["collective"] == "barrier"]
+            self.assertEqual((row["calls"], row["partial"]), ("50", "yes"))
+            self.assertIn("partial", " ".join(self.collcast("whatif", "hdr", "profile.csv")["warnings"]))
+            for name in ("profile.csv", "stalled"):
+                (self.work / name).unlink(missing_ok=True)
+            self.assertEqual([path.name for path in self.work.iterdir()], ["calls"])
+
+        self.assertIn("raise --timeout", self.run_collcast(*self.command(2, "./calls", "stall", flags=["--timeout", 4]), status=2).stderr)
+        assert_partial()
+        # A batch system tells the whole job to stop.
+        process = self.start([BUILD / "collcast", *self.command(2, "./calls", "stall")], stderr=subprocess.DEVNULL)
+        wait_until((self.work / "stalled").exists)
+        process.terminate()
+        self.assertEqual(process.wait(30), 128 + signal.SIGTERM)
+        assert_partial()
+
     def test_a_failure_leaves_a_message_and_no_file(self):
         for status, cause, *program in [(134, "failed with status 134", "./calls", "crash"), (127, "cannot run absent", "absent"),
                                         (2, "linked dynamically with MPI", "true")]:
@@ -116,13 +159,51 @@ class UnderMpich(ProfileTest):
     suffix = ".mpich"
     launcher = staticmethod(lambda ranks: f"mpiexec.mpich -n {ranks}")
 
-    def test_with_the_profiler_of_a_probe_only_build(self):
-        self.assertIn("built for another MPI library", self.run_collcast(*self.command(2, "./calls"), status=2).stderr)
-        for step in (["-S", ROOT, "-B", "mpich", "-DCOLLCAST_PROBE_ONLY=ON", "-DMPI_CXX_COMPILER=mpicxx.mpich", "-DCMAKE_BUILD_TYPE=None"],
-                     ["--build", "mpich", "--target", "collcast-profiler", "--parallel", "2"]):
-            subprocess.run(["cmake", *step], cwd=self.work, check=True, stdout=subprocess.DEVNULL)
-        # Only its folder matters here, and building it would take long.
-        self.probe = shutil.copy(BUILD / "collcast-probe", self.work / "mpich")
+    def test_the_same_profiler_serves(self):
         self.check_c()
         self.check_fortran()
         self.check_threads()
+
+
+PYTHON = """from array import array
+from mpi4py import MPI
+world = MPI.COMM_WORLD
+total, everyones = array("d", [1] * 5), array("i", [0] * 3)
+world.Allreduce(MPI.IN_PLACE, total)
+world.Allgatherv(array("i", [7] * (world.rank + 1)), [everyones, [1, 2]])
+world.Gatherv(array("i", [world.rank] * (world.rank + 1)), [everyones, [1, 2]] if world.rank == 0 else None)
+assert (world.size, total[0], list(everyones)) == (2, 2, [7, 7, 7] if world.rank else [0, 1, 1])
+"""
+
+
+@needs_mpi
+class InAnyProcess(CommandTest):
+    preloaded = {**os.environ, "LD_PRELOAD": str(BUILD / "libcollcast-profiler.so")}
+
+    def check_python(self, mpi):
+        done = self.run_collcast("profile", "--launcher", f"{mpi.launcher} -n 2", "--json", "--", "python", "-c", PYTHON, env=mpi.environment(PREFIXES))
+        reply = json.loads(done.stdout)
+        self.assertEqual(counts(reply), {("allreduce", 40, 2, "double", "sum"): 1})
+        self.assertEqual([others(reply)[name] for name in ("MPI_Allgatherv", "MPI_Gatherv")], [1, 1])
+
+    @needs(OPEN_MPI_5)
+    def test_python_under_open_mpi_5(self):
+        self.check_python(OPEN_MPI_5)
+
+    @needs(MPICH_5)
+    def test_python_with_large_counts(self):
+        self.check_python(MPICH_5)
+
+    @needs(MPICH_3)
+    def test_python_that_looks_for_large_counts_in_a_library_without_them(self):
+        self.check_python(MPICH_3)
+
+    def test_it_brings_no_library_of_its_own(self):
+        self.assertNotRegex(subprocess.check_output(["cat", "/proc/self/maps"], env=self.preloaded, text=True), r"libmpi|libstdc")
+
+    def test_an_unknown_mpi_gets_its_calls_as_they_are(self):
+        self.write("other.c", "int MPI_Init(void* a, void* b) { return a != b; }\nint PMPI_Comm_rank(void) { return 1; }\n"
+                              "int MPI_Bcast(char* data, int count, short type, int root, long comm) { return *data + count + type + root + comm; }\n")
+        self.write("main.c", 'int MPI_Init(void*, void*), MPI_Bcast(char*, int, short, int, long);\nint main() { return MPI_Init(0, 0) + MPI_Bcast("\\1", 2, 4, 8, 16); }\n')
+        subprocess.run("cc -shared -fPIC other.c -o libother.so && cc main.c ./libother.so -o main", shell=True, cwd=self.work, check=True)
+        self.assertIn("failed with status 31", self.run_collcast("profile", "--launcher", "env", "--", "./main", status=31).stderr)

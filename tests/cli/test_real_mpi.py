@@ -8,7 +8,9 @@ import subprocess
 import threading
 import unittest
 
-from support import BUILD, ROOT, CommandTest, mpirun, needs_mpi
+from support import BUILD, PREFIXES, ROOT, CommandTest, mpirun, needs, needs_mpi
+
+from mpis import MPICH_5
 
 MONITORED = ("--mca btl self,vader --mca pml ob1,monitoring --mca pml_monitoring_enable 1 "
              "--mca coll_tuned_use_dynamic_rules 1").split()
@@ -53,7 +55,8 @@ class Traffic(CommandTest):
 
     def test_open_mpi_follows_the_table_on_both_sides_of_each_crossover(self):
         self.collcast("machine", "--loggp", "L=2000,o=2000,g=3000,G=2,gamma=1", "-o", "m.json")
-        table = self.collcast("select", "m.json", "--format", "openmpi", "--ranks", "4,6,8,9", "--bytes", "8:256K", "--min-gain", 0, "-o", "rules.conf")
+        table = self.collcast("select", "m.json", "--format", "openmpi", "--ranks", "4,6,8,9", "--bytes", "8:256K", "--min-gain", 0, "-o", "rules.conf",
+                              "--assume", "commutative,same-datatypes")
         changed = {rule["collective"] for rule in table["rules"] if rule["algorithm"] != "default"}
         self.assertGreaterEqual(len(changed), 8)
         cases = []
@@ -71,6 +74,10 @@ class Traffic(CommandTest):
     @unittest.skipUnless(shutil.which("mpicxx.mpich"), "there is no MPICH")
     def test_mpich_follows_the_table(self):
         subprocess.run(["python3", "-B", ROOT / "tests/bench/libraries.py", "--build", BUILD, "--only", "system-mpich"], check=True)
+
+    @needs(MPICH_5)
+    def test_mpich_5_follows_the_table_with_one_rank_on_each_node(self):
+        subprocess.run(["python3", "-B", ROOT / "tests/bench/libraries.py", "--build", BUILD, "--only", "mpich-5", "--prefixes", PREFIXES], check=True)
 
 
 class FaultyLink(threading.Thread):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 
@@ -14,7 +15,8 @@ LOADED = '[ -n "$OMPI_MCA_coll_tuned_dynamic_rules_filename" ]'
 class OnAPretendedMachine(CommandTest):
     def setUp(self):
         super().setUp()
-        self.tune = ["tune", "--launcher", "env", "--probe", ROOT / "tests/cli/pretend_probe.py", "--profile", self.write("p.csv", PROFILE), "-o", "rules"]
+        self.tune = ["tune", "--launcher", "env", "--probe", ROOT / "tests/cli/pretend_probe.py", "--profile", self.write("p.csv", PROFILE),
+                     "--assume", "commutative", "-o", "rules"]
 
     def files(self):
         return {path.name for path in self.work.iterdir()} - {"p.csv"}
@@ -26,6 +28,39 @@ class OnAPretendedMachine(CommandTest):
         self.assertTrue(1.9 < call["gain_low"] < 2 < call["gain_high"] < 2.1)
         self.assertEqual(reply["environment"]["OMPI_MCA_coll_tuned_dynamic_rules_filename"], str(self.work / "rules"))
         self.assertEqual(self.files(), {"rules"})
+
+    def test_a_profile_from_a_file_proves_nothing_of_the_program(self):
+        self.write("p.csv", PROFILE.replace("calls", "calls,op,partial").replace("100", "100,sum,no"))
+        reply = self.collcast(*[word for word in self.tune if word not in ("--assume", "commutative")])
+        self.assertEqual((reply["verdict"], reply["assumes"]), ("keep the default", ""))
+        self.assertIn("commutative", reply["further_gains"])
+        self.assertEqual(self.collcast(*self.tune, "--same-sums")["rules"], [])
+
+    def test_a_trial_that_cannot_tell_is_inconclusive_and_keeps_its_rules(self):
+        # Every other pair of runs is slow, with the table and without.
+        noisy = ["--", "sh", "-c", 'echo >> runs; [ $(($(wc -l < runs) / 2 % 2)) = 0 ] || sleep 0.1']
+        reply = json.loads(self.run_collcast(*self.tune, "--json", *noisy).stdout)
+        self.assertEqual((reply["verdict"], reply["rules"]), ("inconclusive", []))
+        self.assertIn("nodes that nothing else uses", reply["to_decide"])
+        self.assertEqual(reply["unproved"]["environment"]["OMPI_MCA_coll_tuned_dynamic_rules_filename"], str(self.work / "rules.unproved"))
+        self.assertEqual(["ring" in (self.work / name).read_text() for name in ("rules", "rules.unproved")], [False, True])
+        (self.work / "runs").unlink()
+        self.assertRegex(self.run_collcast(*self.tune, *noisy).stdout, r"inconclusive(.|\n)*kept in .*rules.unproved(.|\n)*export ")
+
+    def test_every_run_gets_the_input_of_a_pipe(self):
+        self.run_collcast(*self.tune, "--", "sh", "-c", f"cat >> seen; {LOADED} || sleep 0.1", input="deck\n")
+        self.assertRegex((self.work / "seen").read_text(), r"^(deck\n){9,}$")
+        self.assertEqual(len((self.work / "seen").read_text().split()) % 2, 1)
+
+    def test_a_second_command_with_the_same_output_is_refused_and_spoils_nothing(self):
+        first = self.start([BUILD / "collcast", *self.tune, "--json"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
+                           env={**os.environ, "PRETEND_FAULT": "touch begun; until [ -e go ]; do sleep 0.05; done"})
+        wait_until((self.work / "begun").exists)
+        journal = (self.work / "rules.journal").read_text()
+        self.refuses("another tune is running", *self.tune)
+        self.assertEqual((self.work / "rules.journal").read_text(), journal)
+        self.write("go", "")
+        self.assertEqual(json.load(first.stdout)["verdict"], "use the table")
 
     def test_a_program_that_gains_gets_the_table(self):
         output = self.run_collcast(*self.tune, "--", "sh", "-c", f"{LOADED} || sleep 0.3").stdout
@@ -77,12 +112,25 @@ class OnAPretendedMachine(CommandTest):
 
 @needs_mpi
 class UnderOpenMpi(CommandTest):
+    def test_what_the_profiled_run_showed_is_assumed_and_said(self):
+        subprocess.run(["mpicc", "-pthread", ROOT / "tests/mpi/profiled/calls.c", "-o", self.work / "calls"], check=True)
+        # The pretended machine, on which the ring wins, with the real program and profiler.
+        (self.work / "libcollcast-profiler.so").symlink_to(BUILD / "libcollcast-profiler.so")
+        shutil.copy(ROOT / "tests/cli/pretend_probe.py", self.work)
+        launcher = self.write("launch", f'case "$*" in *collcast-profiler*) exec {mpirun(6)} "$@";; *pretend*) exec "$@";; esac; {LOADED} || sleep 0.2')
+        for job, assumes in (("sums", "commutative"), ("ordered-sums", "")):
+            reply = json.loads(self.run_collcast("tune", "--launcher", f"sh {launcher}", "--probe", "pretend_probe.py", "-o", "rules", "--json", "--", "./calls", job).stdout)
+            self.assertEqual(reply["assumes"], assumes, reply["warnings"])
+            self.assertEqual(any("held on every rank" in each for each in reply["assumed"]), bool(assumes))
+            self.assertIn(f"# Assumes {assumes or 'nothing'}", reply["table"])
+
     def test_one_command_profiles_tunes_and_feeds_whatif(self):
         subprocess.run(["mpicc", "-pthread", ROOT / "tests/mpi/profiled/calls.c", "-o", self.work / "calls"], check=True)
         reply = json.loads(self.run_collcast("tune", "--launcher", mpirun(4), "--budget", 6, "--save-machine", "m.json", "--save-profile", "p.csv",
                                              "-o", "rules", "--json", "--", "./calls", "kinds").stdout)
         self.assertGreater(reply["timed"], 0)
         self.assertEqual(reply["verdict"] == "use the table", (reply["application"]["speedup_low"] or 0) > 1)
-        self.assertEqual({path.name for path in self.work.iterdir()}, {"calls", "m.json", "p.csv", "rules"})
+        unproved = {"rules.unproved"} if reply["verdict"] == "inconclusive" else set()
+        self.assertEqual({path.name for path in self.work.iterdir()}, {"calls", "m.json", "p.csv", "rules", *unproved})
         self.collcast("audit", "rules")
         self.assertNotIn("--profiled-on", " ".join(self.collcast("whatif", "m.json", "p.csv", "--tune")["assumed"]))

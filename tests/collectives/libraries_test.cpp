@@ -134,5 +134,62 @@ TEST_CASE("the radix that is forced is the one that is priced") {
             .message_count() == 9 * 8);
 }
 
+TEST_CASE("UCC runs its ring only on a count that the ranks divide, and fits a radix from 1.3") {
+  CHECK(
+      build_schedule(call_in("ucc", Collective::allreduce, 6, 1, 6 * mebibyte), "ring").algorithm ==
+      "ring");
+  CHECK(build_schedule(call_in("ucc", Collective::allreduce, 6, 1, mebibyte), "ring").algorithm ==
+        "k_reduce_scatter_allgather");
+  const auto messages = [](const char* library) {
+    return build_schedule(call_in(library, Collective::allreduce, 9, 1, mebibyte), "default")
+        .message_count();
+  };
+  CHECK(messages("ucc:1.3") == messages("ucc:1.8"));
+  CHECK(messages("ucc:1.2") != messages("ucc:1.8"));
+}
+
+TEST_CASE("a setting for NCCL binds one collective, and leaves it an algorithm that always runs") {
+  const auto forced = [](const char* library, Collective collective, const Choice& choice) {
+    const Problem problem = call_in(library, collective, 16, 8, kibibyte);
+    return implementation_of(problem.library).forcing_environment(problem, choice);
+  };
+  using enum Collective;
+  CHECK(forced("nccl:2.24", allreduce, {"tree"}) == Environment{{"NCCL_ALGO", "allreduce:tree"}});
+  CHECK(forced("nccl:2.23", allreduce, {"tree"}) == Environment{{"NCCL_ALGO", "tree"}});
+  CHECK(forced("nccl", allreduce, {"collnet_direct"}).at("NCCL_ALGO") ==
+        "allreduce:collnetdirect,tree,ring");
+  CHECK(forced("nccl", allgather, {"nvls"}).at("NCCL_ALGO") == "allgather:nvls,ring");
+  CHECK(forced("nccl", bcast, {"ring", 0, {}, Protocol::ll}).at("NCCL_PROTO") == "broadcast:ll");
+  CHECK_FALSE(forced("nccl", allreduce, {"tree", 0, {}, Protocol::ll128}).contains("NCCL_PROTO"));
+  CHECK_FALSE(
+      implementation_of({Family::nccl}).fast_transport_environment({}).contains("NCCL_NET"));
+}
+
+TEST_CASE("RxM's two limits move the way that was asked") {
+  const auto limits = [](Bytes bytes, bool is_lowered) {
+    const Environment settings =
+        implementation_of({Family::mpich})
+            .eager_limit_environment({}, {.bytes = bytes, .is_lowered = is_lowered});
+    return std::pair(std::stoll(settings.at("FI_OFI_RXM_BUFFER_SIZE")) / kibibyte,
+                     std::stoll(settings.at("FI_OFI_RXM_SAR_LIMIT")) / kibibyte);
+  };
+  // Unset, they are 16 and 128 KiB.
+  CHECK(limits(64 * kibibyte, false) == std::pair(64LL, 512LL));
+  CHECK(limits(4 * kibibyte, false) == std::pair(16LL, 128LL));
+  CHECK(limits(4 * mebibyte, false) == std::pair(256LL, 4096LL));
+  CHECK(limits(4 * kibibyte, true) == std::pair(4LL, 4LL));
+  CHECK(limits(32 * kibibyte, true) == std::pair(16LL, 32LL));
+}
+
+TEST_CASE("a raised eager limit is never below that of Open MPI's TCP transport") {
+  const auto limit = [](bool is_lowered) {
+    return implementation_of({})
+        .eager_limit_environment({}, {.bytes = 1000, .is_lowered = is_lowered})
+        .at("OMPI_MCA_btl_tcp_eager_limit");
+  };
+  CHECK(limit(false) == "65536");
+  CHECK(limit(true) == "1080");
+}
+
 }  // namespace
 }  // namespace collcast::testing

@@ -3,6 +3,7 @@
 #include "collectives/advice/transport.hpp"
 #include "collectives/selection/audit.hpp"
 #include "data/presets.hpp"
+#include "models/gpu.hpp"
 #include "tests/support/machines.hpp"
 
 namespace collcast::testing {
@@ -24,8 +25,9 @@ SelectionTable random_table(Dice& dice, TableFormat format) {
   restrict_to_format(format, options);
   SelectionTable table{options.job.library.value_or(Library{})};
   for (const Collective collective : options.collectives) {
-    std::vector<Choice> choices = candidates_for(
-        {}, {.collective = collective, .library = table.library}, options.expressible);
+    std::vector<Choice> choices =
+        candidates_for({}, {.collective = collective, .library = table.library},
+                       options.expressible, every_premise());
     if (format == TableFormat::fca) choices = {{}, {"innetwork_node"}};
     for (Rank ranks = dice.between(2, 9); ranks < 200; ranks = table.blocks.back().to_ranks + 1) {
       table.blocks.push_back({collective, ranks, ranks + dice.between(0, 60)});
@@ -64,6 +66,8 @@ TEST_CASE("export, then audit, gives back the same choices") {
         for (const Bytes bytes :
              {block.rules[index].from_bytes,
               block.last_bytes(index).value_or(block.rules[index].from_bytes)}) {
+          // That is the size which Open MPI sees of an in-place call, and it keeps the default.
+          if (bytes == 0 && block.collective == Collective::allgather) continue;
           REQUIRE(read.table.choice_for(block.collective, block.from_ranks, bytes).text() ==
                   block.rules[index].choice.text());
         }
@@ -130,6 +134,49 @@ SelectionTable table_with(const char* library, Collective collective, Rank ranks
   return {parse_library(library), {{collective, ranks, ranks, ppn, rules}}};
 }
 
+TEST_CASE("UCC is turned off only by names that this Open MPI knows") {
+  const auto environment = [](const char* library, bool has_allreduce) {
+    SelectionTable table = table_with(library, Collective::gather, 8, 1, {{0, {"binomial"}}});
+    if (has_allreduce) table.blocks.push_back({Collective::allreduce, 8, 8, 1, {{0, {"ring"}}}});
+    return export_table(table, TableFormat::openmpi, {.outranked_by = {"ucc"}}).environment;
+  };
+  CHECK(environment("openmpi:5.0", true).at("OMPI_MCA_coll_ucc_cts") == "^gather,allreduce");
+  CHECK(environment("openmpi:4.1", true).at("OMPI_MCA_coll_ucc_cts") == "^allreduce");
+  CHECK_FALSE(environment("openmpi:4.1", false).contains("OMPI_MCA_coll_ucc_cts"));
+}
+
+TEST_CASE("an in-place Allgather, which Open MPI takes for an empty one, gets no rule by size") {
+  const auto loaded = [](const std::vector<Rule>& rules) {
+    const SelectionTable table = table_with("openmpi:4.1", Collective::allgather, 8, 1, rules);
+    return read_rules(export_table(table, TableFormat::openmpi).text, "table", {}, {8}).table;
+  };
+  const SelectionTable by_size = loaded({{0, {"bruck"}}, {4096, {"ring"}}});
+  CHECK(by_size.choice_for(Collective::allgather, 8, 0).is_default());
+  CHECK(by_size.choice_for(Collective::allgather, 8, 1).algorithm == "bruck");
+  CHECK(loaded({{0, {"ring"}}}).choice_for(Collective::allgather, 8, 0).algorithm == "ring");
+  CHECK(loaded({Rule{}}).blocks.empty());
+}
+
+TEST_CASE("a range of UCC's radix includes its end, and that of a rule does not") {
+  const SelectionTable table =
+      table_with("ucc", Collective::allreduce, 8, 1,
+                 {{0, {"recursive_multiplying", 0, 2}}, {4096, {"recursive_multiplying", 0, 8}}});
+  const Environment settings = export_table(table, TableFormat::ucc).environment;
+  CHECK(settings.at("UCC_TL_UCP_ALLREDUCE_KN_RADIX") == "0-4095:host:2,4096-inf:host:8,auto");
+  CHECK(settings.at("UCC_TL_UCP_TUNE").starts_with("allreduce:0-4096:host:"));
+}
+
+TEST_CASE("only the tree, which always runs, is offered as a setting for every communicator") {
+  const auto notes = [](const Choice& choice) {
+    SelectionTable table = table_with("nccl", Collective::allreduce, 32, 8, {{0, choice}});
+    table.gpus = gpu_node_of(preset_machine("h100"));
+    return join(export_table(table, TableFormat::nccl).notes, " ");
+  };
+  CHECK(notes({"tree"}).find("export NCCL_ALGO=allreduce:tree") != std::string::npos);
+  for (const Choice& choice : {Choice{"ring"}, {"nvls_tree"}, {"tree", 0, {}, Protocol::ll128}})
+    CHECK(notes(choice).find("export") == std::string::npos);
+}
+
 TEST_CASE("under han a table hands over only the calls that it has a rule for") {
   const SelectionTable table = table_with("openmpi:5.0", Collective::allreduce, 8, 2,
                                           {{}, {4096, {"ring"}}, {8192, {"rabenseifner"}}});
@@ -140,11 +187,10 @@ TEST_CASE("under han a table hands over only the calls that it has a rule for") 
   CHECK(both.companions.at("t.han").ends_with(
       "8 # ranks and more\n2 # rules\n0 han\n4096 tuned\n9 # ranks and more\n1 # rules\n0 han\n"));
   CHECK_THROWS_AS(read_rules(both.companions.at("t.han"), "t.han"), InputError);
-  const ExportedTable alone = export_table(table, TableFormat::openmpi, {.outranked_by = {"ucc"}});
-  CHECK(alone.environment.at("OMPI_MCA_coll_han_allreduce_dynamic_global_communicator_module") ==
-        "3");
-  CHECK(alone.environment.at("OMPI_MCA_coll_ucc_cts") == "^allreduce");
-  CHECK(alone.environment.size() == 4);
+  const ExportedTable alone = export_table(table, TableFormat::openmpi);
+  CHECK(alone.environment.empty());
+  CHECK(alone.activation.empty());
+  CHECK(alone.notes.at(0).find("second file") != std::string::npos);
   const SelectionTable idle = table_with("openmpi:5.0", Collective::allreduce, 8, 2, {{}});
   CHECK(export_table(idle, TableFormat::openmpi, {.outranked_by = {"hcoll"}}).environment.size() ==
         2);

@@ -89,7 +89,8 @@ struct TuningFixture {
   SelectOptions selection{.job = {.library = Library{}},
                           .collectives = {Collective::allreduce, Collective::bcast},
                           .ranks = {6},
-                          .least_gain = 0.03};
+                          .least_gain = 0.03,
+                          .assumed = every_premise()};
   Machine truth;
   TrialForecaster forecaster{truth, selection};
   Tuning result;
@@ -224,7 +225,24 @@ TEST_CASE_FIXTURE(TuningFixture, "a program is tuned for its own calls") {
     factor_under_table = 1.1;
     const Tuning tuning = tune_for(profile, probed, fitting, selection, bench);
     CHECK(tuning.keeps_default());
+    CHECK_FALSE(tuning.is_inconclusive());
     CHECK(tuning.measured_gain == 1);
+  }
+  SUBCASE("and is inconclusive if its runs differ by more than the rules can show") {
+    int run = 0;
+    bench.run_program = [&](const SelectionTable*) { return run++ / 2 % 2 == 0 ? 1.0 : 3.0; };
+    const Tuning tuning = tune_for(profile, probed, fitting, selection, bench);
+    CHECK(tuning.keeps_default());
+    CHECK(!tuning.unproved.choice_for(Collective::allreduce, 6, large).is_default());
+    CHECK(tuning.to_decide.find("24 runs differ") != std::string::npos);
+  }
+  SUBCASE("and with nothing assumed gets only what any program may run") {
+    selection.assumed = {};
+    const Tuning tuning = tune_for(profile, probed, fitting, selection, bench);
+    CHECK(keeps_order(tuning.table.choice_for(Collective::allreduce, 6, large)));
+    CHECK(tuning.table.choice_for(Collective::bcast, 4, large).segment_bytes == 0);
+    CHECK(tuning.table.further_gains.at(Premise::commutative) > 1.1);
+    CHECK(tuning.table.further_gains.at(Premise::same_datatypes) > 1.1);
   }
   SUBCASE("and loses a rule whose calls are slower inside it") {
     bench.profile_program = [&](const SelectionTable&) {
@@ -240,6 +258,10 @@ TEST_CASE_FIXTURE(TuningFixture, "a program is tuned for its own calls") {
   }
   SUBCASE("and one call that does not commute binds its collective") {
     profile.entries.push_back({.bytes = 8, .ranks = 2, .calls = 1, .op = Op::noncommutative});
+    profile.is_partial = false;
+    selection.assumed = {};
+    for (const Collective each : selection.collectives)
+      selection.observed[each] = profile.premises_seen(each);
     const Tuning tuning = tune_for(profile, probed, fitting, selection, bench);
     CHECK(keeps_order(tuning.table.choice_for(Collective::allreduce, 6, large)));
     CHECK(!tuning.table.choice_for(Collective::bcast, 4, large).is_default());

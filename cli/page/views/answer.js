@@ -12,7 +12,7 @@ function remarkOn(row) {
   return (row.in_library ? "" : " †") + runs + (row.timings_alone ? "\n     known by its timings alone" : "");
 }
 
-function describeWinner({ predictions, library }) {
+function describeWinner({ predictions, library, right_only_if: conditions }) {
   const usual = predictions.find((row) => row.algorithm === "default");
   const gain = (row) => {
     if (!usual) return "";
@@ -22,6 +22,11 @@ function describeWinner({ predictions, library }) {
   const loadable = predictions.find((row) => row.in_library);
   const parts = [`The fastest is ${best.algorithm}: ${time(best.time_us)} (90% interval ${time(best.low_us)} to ${time(best.high_us)})${gain(best)}.`];
   if (loadable && loadable !== best) parts.push(`${library} lacks it; its fastest is ${loadable.algorithm}: ${time(loadable.time_us)}${gain(loadable)}.`);
+  const sound = predictions.find((row) => row.in_library && !conditions[row.algorithm]);
+  const condition = conditions[loadable?.algorithm];
+  if (condition && sound) {
+    parts.push(`A rule for ${loadable.algorithm} is right only if ${condition}; the fastest for any program is ${sound.algorithm}: ${time(sound.time_us)}${gain(sound)}.`);
+  }
   if (usual) parts.push(`By default, ${library} runs ${usual.effective_algorithm}.`);
   return parts.join(" ");
 }
@@ -33,10 +38,13 @@ function offerRules(view, report, fetchRules) {
     outcome.textContent = "Choosing the rules…";
     const rules = report.rules ?? (await fetchRules(report.rules_request));
     if (rules.error) return (outcome.textContent = `No rules file: ${rules.error.message}`);
-    save(report.rules_file, new Blob([rules.table], { type: "text/plain" }));
-    outcome.textContent = `Saved ${report.rules_file}, for ${report.collective} on ${layoutOf(report)}. It keeps the default wherever a gain is in doubt. `;
+    const files = { [report.rules_file]: rules.table, ...rules.companion_texts };
+    for (const [name, text] of Object.entries(files)) save(name, new Blob([text], { type: "text/plain" }));
+    outcome.textContent = `Saved ${Object.keys(files).join(" and ")}, for ${report.collective} on ${layoutOf(report)}. `
+      + "It is right for any program, and keeps the default wherever a gain is in doubt. ";
+    for (const warning of rules.warnings) outcome.append(`Note: ${warning}. `);
     if (!rules.activate) return;
-    outcome.append("To use it, with its path for FILE: ");
+    outcome.append("To use it, with each file's full path: ");
     element("code", rules.activate, outcome);
   });
   view.section.append(outcome);

@@ -30,6 +30,18 @@ class IntelMpi : public Implementation {
     // clang-format on
   }
 
+  /// Its source is closed, so this is what 2021.17 did under tests/mpi/legal_programs.c. It passed
+  /// every kind of program with all but two algorithms, which fail on plain data too.
+  [[nodiscard]] std::optional<Premises> premises_of(const Problem& problem,
+                                                    const Choice& choice) const override {
+    const bool is_broken =
+        choice.algorithm == "nonoverlapping" ||
+        (problem.collective == Collective::reduce && choice.algorithm == "knomial");
+    if (is_broken) return std::nullopt;
+    if (own_name(problem, choice) != nullptr) return Premises{};
+    return Implementation::premises_of(problem, choice);
+  }
+
   [[nodiscard]] Environment forcing_environment(const Problem& problem,
                                                 const Choice& choice) const override {
     const LibraryName* const own = own_name(problem, choice);

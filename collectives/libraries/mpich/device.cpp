@@ -41,8 +41,7 @@ Schedule device_schedule(const Problem& outer) {
   if (collective == Collective::bcast && outer.bytes() >= flat_bcast_from(outer.ranks()))
     return generic_schedule(outer);
   Problem problem = outer;
-  // Our tables keep their rules away from the leaders' own communicator.
-  problem.rules = nullptr;
+  if (!rules_reach_leaders(problem.library)) problem.rules = nullptr;
   const Layout& layout = problem.layout;
   const bool is_rooted = collective == Collective::reduce || collective == Collective::bcast;
   // A long Reduce ends at rank 0 whatever its root.

@@ -63,6 +63,14 @@ class Mpich : public Implementation {
                                                               : entry.build(problem);
   }
 
+  /// It packs a buffer before it cuts it. What else an algorithm needs is tested at each call, by
+  /// MPICH if the algorithm is forced and by our tree if a rule names it (`preconditions_of`).
+  [[nodiscard]] std::optional<Premises> premises_of(const Problem& problem,
+                                                    const Choice& choice) const override {
+    if (own_name(problem, choice) != nullptr) return Premises{};
+    return Implementation::premises_of(problem, choice);
+  }
+
   [[nodiscard]] bool knows_default(const Library& /*library*/,
                                    Collective /*collective*/) const override {
     return true;
@@ -101,6 +109,11 @@ class Mpich : public Implementation {
 
   [[nodiscard]] std::optional<TableFormat> table_format(const Library& /*library*/) const override {
     return TableFormat::mpich;
+  }
+
+  [[nodiscard]] std::vector<Collective> also_governed(const Problem& problem) const override {
+    if (!rules_reach_leaders(problem.library) || problem.layout.ranks_per_node == 1) return {};
+    return {problem.collective};
   }
 };
 

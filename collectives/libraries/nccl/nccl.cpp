@@ -123,25 +123,57 @@ class Nccl : public Implementation {
                                            : Implementation::switch_points(problem);
   }
 
+  /// Above 8 ranks NCCL keeps fp8 off the ring, whose long chain of sums loses precision. It does
+  /// so by scaling the ring's costs, and with them the mark by which it rules LL128 out where that
+  /// can corrupt data (`updateCollCostTable`). Neither a variable nor a tuner file can name a
+  /// datatype.
+  [[nodiscard]] std::optional<Premises> premises_of(const Problem& problem,
+                                                    const Choice& choice) const override {
+    constexpr Rank most_ranks_on_fp8_ring = 8;
+    const bool minds_fp8 = pattern_of(problem.collective, choice) == Pattern::ring &&
+                           problem.ranks() > most_ranks_on_fp8_ring &&
+                           (is_reduction(problem.collective) ||
+                            choice.protocol.value_or(Protocol::ll128) == Protocol::ll128);
+    return minds_fp8 ? Premises{Premise::no_fp8} : Premises{};
+  }
+
   [[nodiscard]] Environment forcing_environment(const Problem& problem,
                                                 const Choice& choice) const override {
+    const bool has_prefix = problem.library.version >= first_with_prefixes;
+    const std::string prefix = has_prefix ? setting_name(problem.collective) + ":" : "";
+    const std::optional<Pattern> pattern = pattern_of(problem.collective, choice);
+    if (pattern == Pattern::point_to_point) return {};
     Environment settings;
-    if (const std::optional<Pattern> pattern = pattern_of(problem.collective, choice);
-        pattern && pattern != Pattern::point_to_point) {
-      settings["NCCL_ALGO"] = setting_name(*pattern);
+    if (pattern) {
+      // The others are not there on every communicator, nor for every datatype and operation.
+      const bool always_runs = pattern == Pattern::ring || pattern == Pattern::tree;
+      const char* const reserve =
+          problem.collective == Collective::allreduce ? ",tree,ring" : ",ring";
+      settings["NCCL_ALGO"] = prefix + setting_name(*pattern) + (always_runs ? "" : reserve);
       if (uses_collnet(*pattern, problem.layout)) settings[collnet_switch] = "1";
     }
-    if (choice.protocol) settings["NCCL_PROTO"] = name_of(*choice.protocol);
+    // Naming LL128 would switch it on even where NCCL knows that it can corrupt data.
+    if (choice.protocol && choice.protocol != Protocol::ll128)
+      settings["NCCL_PROTO"] = prefix + name_of(*choice.protocol);
     return settings;
   }
 
-  [[nodiscard]] Environment eager_limit_environment(const Library& /*library*/, Path /*path*/,
-                                                    Bytes /*limit*/) const override {
+  [[nodiscard]] Environment eager_limit_environment(const Library& /*library*/,
+                                                    const EagerLimit& /*limit*/) const override {
     return {};
   }
 
+  /// `NCCL_NET` takes one network's exact name, and fails the job on any other fabric.
   [[nodiscard]] Environment fast_transport_environment(const Library& /*library*/) const override {
-    return {{"NCCL_NET", "IB"}};
+    return {};
+  }
+
+  /// With one GPU in each node these may run by PAT.
+  [[nodiscard]] bool takes_rules(const Problem& problem) const override {
+    constexpr int first_with_pat = 223;
+    return problem.library.version < first_with_pat || problem.layout.ranks_per_node > 1 ||
+           (problem.collective != Collective::allgather &&
+            problem.collective != Collective::reduce_scatter);
   }
 
   [[nodiscard]] std::optional<TableFormat> table_format(const Library& /*library*/) const override {

@@ -36,12 +36,13 @@ const GenerationLimits& limits_of(GpuGeneration generation) {
       generation == GpuGeneration::cdna ? GpuGeneration::hopper : generation));
 }
 
-/// The share of its rate that a tree reaches, in tenths, for each doubling from 64 B.
+/// The share of its rate that a tree reaches, in tenths, for each doubling from 64 B to below 512
+/// MiB.
 double tree_correction(Protocol protocol, Bytes bytes) {
-  static constexpr std::array<std::array<int, 24>, 3> tenths = {{
-      {10, 10, 10, 10, 9, 8, 7, 7, 7, 7, 6, 5, 4, 4, 5, 6, 7, 8, 9, 10, 10, 10, 10, 10},
-      {10, 10, 10, 10, 10, 9, 8, 8, 8, 7, 6, 6, 6, 6, 6, 6, 8, 9, 9, 9, 9, 10, 10, 10},
-      {9, 9, 9, 9, 9, 9, 9, 8, 7, 6, 6, 5, 5, 5, 5, 6, 7, 8, 7, 7, 8, 9, 9, 9},
+  static constexpr std::array<std::array<int, 23>, 3> tenths = {{
+      {10, 10, 10, 10, 9, 8, 7, 7, 7, 7, 6, 5, 4, 4, 5, 6, 7, 8, 9, 10, 10, 10, 10},
+      {10, 10, 10, 10, 10, 9, 8, 8, 8, 7, 6, 6, 6, 6, 6, 6, 8, 9, 9, 9, 9, 10, 10},
+      {9, 9, 9, 9, 9, 9, 9, 8, 7, 6, 6, 5, 5, 5, 5, 6, 7, 8, 7, 7, 8, 9, 9},
   }};
   constexpr Bytes first_bytes = 64;
   const auto doublings =

@@ -11,6 +11,15 @@ namespace collcast::nccl {
 /// Without it NCCL leaves the network's switches alone, whatever else it is told.
 constexpr const char* collnet_switch = "NCCL_COLLNET_ENABLE";
 
+/// Before this version `NCCL_ALGO` and `NCCL_PROTO` bind every collective, and a call that they
+/// leave nothing for takes the ring. From it they can name a collective, and such a call fails.
+constexpr int first_with_prefixes = 224;
+
+/// As NCCL's settings and its tuner file spell it.
+inline std::string setting_name(Collective collective) {
+  return collective == Collective::bcast ? "broadcast" : name_key(name_of(collective));
+}
+
 /// Nothing for the default, and for an algorithm that NCCL lacks.
 inline std::optional<Pattern> pattern_of(const Algorithm& entry) {
   const LibraryName* const own = entry.name_in({Family::nccl, std::numeric_limits<int>::max()});

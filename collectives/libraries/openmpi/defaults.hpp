@@ -13,6 +13,10 @@ constexpr int first_with_han = 500;
 constexpr int first_with_json = 600;
 constexpr int first_with_radices = 600;  ///< For Reduce's knomial and Allgather's bruck.
 
+inline bool is_sized_by_send_arguments(Collective collective) {
+  return is_sized_per_block(collective) && !is_reduction(collective);
+}
+
 // tuned.cpp
 Picks tuned_picks(const Problem& problem);
 bool ignores_segments(const Library& library, const Algorithm& entry);

@@ -118,6 +118,14 @@ class OpenMpi : public Implementation {
     return entry.build(problem);
   }
 
+  /// It tests nothing before it runs a forced algorithm, and cuts buffers by their elements. Its
+  /// sparbit also takes a block's length from the send count, which is ignored in place.
+  [[nodiscard]] std::optional<Premises> premises_of(const Problem& problem,
+                                                    const Choice& choice) const override {
+    if (choice.algorithm == "sparbit") return std::nullopt;
+    return Implementation::premises_of(problem, choice);
+  }
+
   [[nodiscard]] bool knows_default(const Library& library,
                                    Collective /*collective*/) const override {
     return library.version >= first_with_these_tables;
@@ -155,9 +163,13 @@ class OpenMpi : public Implementation {
     return settings;
   }
 
-  [[nodiscard]] Environment eager_limit_environment(const Library& library, Path path,
-                                                    Bytes limit) const override {
-    const std::string with_header = std::to_string(limit + header_bytes);
+  [[nodiscard]] Environment eager_limit_environment(const Library& library,
+                                                    const EagerLimit& eager) const override {
+    const Path path = eager.path;
+    const Bytes limit = eager.bytes;
+    // Each transport has its own limit, and to raise that of one must not lower another's.
+    const Bytes usual = eager.is_lowered ? 0 : (path == Path::between_nodes ? 64 : 4) * kibibyte;
+    const std::string with_header = std::to_string(std::max(limit + header_bytes, usual));
     const std::string transport = path == Path::between_nodes        ? "tcp"
                                   : library.version < first_with_han ? "vader"
                                                                      : "sm";
@@ -206,6 +218,14 @@ class OpenMpi : public Implementation {
     if (entry.name == "bruck" && rule_sets_fanout(library, entry))
       return {choice_of(entry, 0, 2), choice_of(entry, 0, 4)};
     return choices;
+  }
+
+  /// Where tuned has rules for Gather, Scatter, Allgather or Alltoall, it takes each call's size
+  /// from the send arguments, even on a rank where MPI says that they are ignored
+  /// (coll_tuned_decision_dynamic.c). A datatype that was never set crashes that rank, and counts
+  /// that differ give the ranks different algorithms.
+  [[nodiscard]] Premises premises_of_rules(Collective collective) const override {
+    return is_sized_by_send_arguments(collective) ? Premises{Premise::same_datatypes} : Premises{};
   }
 
   [[nodiscard]] std::vector<Collective> also_governed(const Problem& problem) const override {

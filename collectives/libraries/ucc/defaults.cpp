@@ -10,7 +10,7 @@ constexpr int usual_radix = 4;
 /// What `auto` means for the algorithms that scatter: the first radix whose largest power leaves
 /// the fewest ranks over. Ranks that share nodes are taken to be bound, as launchers bind them.
 int fitting_radix(const Problem& problem) {
-  constexpr int first_that_fits = 104;
+  constexpr int first_that_fits = 103;
   if (problem.library.version < first_that_fits) return usual_radix;
   const Layout& layout = problem.layout;
   const Rank on_last_node = layout.ranks_on(layout.nodes() - 1);

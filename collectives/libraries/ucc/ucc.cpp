@@ -26,7 +26,19 @@ class Ucc : public Implementation {
     // clang-format on
   }
 
+  /// It takes only predefined operations, and leaves the others to the MPI library. Its Bcast does
+  /// not cut the buffer.
+  [[nodiscard]] std::optional<Premises> premises_of(const Problem& problem,
+                                                    const Choice& choice) const override {
+    if (own_name(problem, choice) != nullptr) return Premises{};
+    return Implementation::premises_of(problem, choice);
+  }
+
   [[nodiscard]] Schedule build(const Algorithm& entry, Problem problem) const override {
+    // Its ring declines a count that the ranks do not divide, and the default runs.
+    if (entry.name == "ring" && entry.name_in(problem.library) != nullptr &&
+        problem.count % problem.ranks() != 0)
+      return default_schedule(problem);
     if (!problem.fanout && entry.is(Algorithm::fans_out) &&
         entry.name_in(problem.library) != nullptr)
       problem.fanout = own_radix(problem, entry);

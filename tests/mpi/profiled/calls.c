@@ -15,6 +15,12 @@ static void keep_first(void* from, void* to, int* count, MPI_Datatype* type) {
   memcpy(to, from, *count * sizeof(double));
 }
 
+static int count_freed(MPI_Comm comm, int key, void* value, void* freed) {
+  (void)comm, (void)key, (void)value;
+  ++*(int*)freed;
+  return MPI_SUCCESS;
+}
+
 static void every_kind(void) {
   MPI_Comm world = MPI_COMM_WORLD, half;
   MPI_Op ordered;
@@ -48,6 +54,51 @@ static void every_kind(void) {
   MPI_Comm_free(&half);
   if (rank < 2) MPI_Send(in, 0, MPI_INT, rank + 2, 0, world);
   MPI_Type_free(&triple);
+}
+
+/* Long sums, after one short reduction that may not commute. */
+static void sums(int is_ordered) {
+  MPI_Op op = MPI_SUM;
+  if (is_ordered) MPI_Op_create(keep_first, 0, &op);
+  MPI_Allreduce(in, out, 1, MPI_DOUBLE, op, MPI_COMM_WORLD);
+  /* Under a table they are quicker, as on the pretended machine. */
+  const int calls = getenv("OMPI_MCA_coll_tuned_dynamic_rules_filename") ? 1 : 100;
+  for (int i = 0; i < calls; ++i) MPI_Allreduce(in, out, 1 << 15, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+}
+
+/* The root of each Bcast sends one long element, so every rank does so equally often. */
+static void mixed(void) {
+  MPI_Datatype row;
+  MPI_Type_contiguous(4, MPI_DOUBLE, &row);
+  MPI_Type_commit(&row);
+  for (int root = 0; root < size; ++root) MPI_Bcast(in, rank == root ? 1 : 4, rank == root ? row : MPI_DOUBLE, root, MPI_COMM_WORLD);
+  MPI_Alltoall(in, 1, row, out, 1, row, MPI_COMM_WORLD);
+  MPI_Allgather(MPI_IN_PLACE, rank, MPI_DOUBLE, out, 1, MPI_DOUBLE, MPI_COMM_WORLD);
+  MPI_Scatter(in, 1, rank == 0 ? MPI_DOUBLE : (MPI_Datatype)0, out, 1, MPI_DOUBLE, 0, MPI_COMM_WORLD);
+}
+
+/* Rank 0 broadcasts and frees, none of which waits, and only then lets the others begin. */
+static void ahead(void) {
+  enum { copies = 30 };
+  MPI_Comm own[copies];
+  for (int i = 0; i < copies; ++i) MPI_Comm_dup(MPI_COMM_WORLD, &own[i]);
+  while (rank != 0 && access("done", F_OK) != 0) usleep(1000);
+  for (int i = 0; i < 40; ++i) MPI_Bcast(in, 1, MPI_CHAR, 0, MPI_COMM_WORLD);
+  int freed = 0, key;
+  MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, count_freed, &key, &freed);
+  for (int i = 0; i < copies; ++i) {
+    MPI_Comm_set_attr(own[i], key, NULL);
+    MPI_Bcast(in, 0, MPI_CHAR, 0, own[i]);
+    MPI_Comm_free(&own[i]);
+  }
+  if (rank == 0) printf("%d freed\n", freed), fclose(fopen("done", "w"));
+}
+
+static void stall(void) {
+  for (int i = 0; i < 50; ++i) MPI_Barrier(MPI_COMM_WORLD);
+  sleep(1);
+  fclose(fopen("stalled", "w"));
+  sleep(300);
 }
 
 /* Prints how long the last rank really slept. */
@@ -96,6 +147,10 @@ int main(int count, char** words) {
   MPI_Comm_size(MPI_COMM_WORLD, &size);
   if (strcmp(job, "kinds") == 0) every_kind();
   if (strcmp(job, "late") == 0) late();
+  if (strstr(job, "sums")) sums(strstr(job, "ordered") != NULL);
+  if (strcmp(job, "mixed") == 0) mixed();
+  if (strcmp(job, "ahead") == 0) ahead();
+  if (strcmp(job, "stall") == 0) stall();
   if (strcmp(job, "sizes") == 0) many_sizes(number);
   if (is_threaded) threads();
   if (strcmp(job, "crash") == 0 && rank == 1) abort();

@@ -68,9 +68,9 @@ std::vector<FcaRule> read_sections(std::string_view text, RulesFile& file) {
 
 ExportedTable write_fca(const SelectionTable& table, const ExportOptions& options) {
   const Datatype datatype = options.datatype.value_or(Datatype::int8);
-  ExportedTable result{fmt::format("# {}. Untested in FCA.\n# The sizes of reductions are counts "
+  ExportedTable result{fmt::format("{}# Untested in FCA.\n# The sizes of reductions are counts "
                                    "of {} elements.\n[rules]\nenable = 1\n",
-                                   credit_line(options), name_of(datatype)),
+                                   header_comment(table, options), name_of(datatype)),
                        {{"OMPI_MCA_coll_fca_spec_file", options.path}},
                        "",
                        {"untested: FCA's grammar is not public, so check the section names against "

@@ -33,7 +33,7 @@ ExportedTable write_intel(const SelectionTable& table, const ExportOptions& opti
     by_ranks[{block.from_ranks, block.to_ranks}]["I_MPI_ADJUST_" + in_capitals(block.collective)] =
         intel_rules(table, block);
   const bool is_single = by_ranks.size() == 1;
-  result.text = fmt::format("# {}\n", credit_line(options));
+  result.text = header_comment(table, options);
   for (const auto& [ranks, variables] : by_ranks) {
     if (!is_single)
       result.text += fmt::format("if [ \"$NP\" -ge {} ] && [ \"$NP\" -le {} ]; then\n", ranks.first,
@@ -52,7 +52,6 @@ Format formats::intel_format() {
   return {.library = parse_library("intel"),
           .expressible = {.options = false, .keeps_default = false},
           .collectives = {allreduce, reduce, bcast, barrier},
-          .ignores_order = true,
           .write = write_intel,
           .recognises = [](std::string_view text) {
             return text.find("export I_MPI_ADJUST_") != std::string_view::npos;

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "collectives/algorithms/patterns.hpp"
+#include "collectives/libraries/mpich/defaults.hpp"
 #include "collectives/libraries/mpich/table/tree.hpp"
 
 namespace collcast::mpich {
@@ -30,6 +31,27 @@ struct Condition {
     }
   }
 };
+
+/// `path` has the conditions that a call has met, and after `!` those that it has failed.
+bool is_tested(const std::string& precondition, const std::vector<std::string>& path) {
+  const auto has = [&](const std::string& step) { return std::ranges::count(path, step) > 0; };
+  if (precondition == "count<pow2") return has("!count<pow2");
+  const std::string subject = precondition.substr(0, precondition.find('='));
+  const bool is_built_in = has("is_op_built_in=yes") || has("!is_op_built_in=no");
+  return has(precondition) ||
+         has("!" + subject + (precondition.ends_with("no") ? "=yes" : "=no")) ||
+         (subject == "is_commutative" && is_built_in);
+}
+
+std::string program_failing(const std::string& precondition) {
+  static const std::map<std::string, std::string> programs = {
+      {"is_commutative=yes", "reduces with an operation that does not commute"},
+      {"is_op_built_in=yes", "reduces with an operation of its own"},
+      {"count<pow2", "reduces fewer elements than it has ranks"},
+      {"is_sendbuf_inplace=no", "passes MPI_IN_PLACE"},
+      {"comm_size=pow2", "has a number of ranks that is no power of two"}};
+  return programs.at(precondition);
+}
 
 /// Checks one collective's tree, and tabulates it for the job's layout, datatype and operation.
 class TreeReader {
@@ -83,14 +105,13 @@ class TreeReader {
 
   void check_leaf(const std::string& key, const std::vector<std::string>& path) {
     const Algorithm* const entry = entry_for(key);
-    if (entry == nullptr || !is_reduction(entry->collective)) return;
-    const std::vector<std::string> needs = preconditions_of(entry->collective, entry->name);
-    const auto passed = [&](const char* condition) {
-      return std::ranges::count(path, condition) > 0;
-    };
-    if (!needs.empty() && !passed("is_commutative=yes") && !passed("is_op_built_in=yes")) {
-      note(Finding::Kind::illegal, key + " is reached without the test " + needs[0] +
-                                       ", and gives wrong results for other operations");
+    if (entry == nullptr) return;
+    for (const std::string& test : preconditions_of(entry->collective, entry->name)) {
+      if (is_tested(test, path)) continue;
+      note(Finding::Kind::illegal,
+           fmt::format("{} is reached without the test {}, so it breaks a legal program that {}",
+                       key, test, program_failing(test)));
+      return;
     }
   }
 
@@ -123,7 +144,7 @@ class TreeReader {
       is_closed = is_closed || key.ends_with("=any");
       path.push_back(key);
       check(child, path);
-      path.pop_back();
+      path.back() = "!" + key;
     }
     if (is_numeric && !is_closed)
       note(Finding::Kind::malformed,
@@ -175,8 +196,11 @@ class TreeReader {
         {"is_multi_threaded", false}};
     if (answers.contains(subject)) return answers.at(subject) == key.ends_with("=yes");
     if (subject == "comm_type") return key.ends_with("=intra");
-    if (subject == "comm_hierarchy")
-      return key.ends_with(layout.ranks_per_node > 1 ? "=parent" : "=flat");
+    if (subject == "comm_hierarchy") {
+      if (layout.ranks_per_node > 1) return key.ends_with("=parent");
+      return rules_reach_leaders(file_.table.library) ? !key.ends_with("=parent")
+                                                      : key.ends_with("=flat");
+    }
     if (key == "comm_size=node_comm_size") return layout.nodes() == 1;
     if (key == "comm_size=pow2") return !is_asked(ranks) || ranks == power_of_two_floor(ranks);
     if (key == "count<pow2") return is_asked(ranks) && bytes / width_ < power_of_two_floor(ranks);

@@ -16,7 +16,9 @@ bool take_trees(const std::filesystem::path& path, ExportOptions& options) {
   std::ifstream file(path, std::ios::binary);
   std::string generic;
   std::string device;
+  bool is_library = false;
   for (std::string text; std::getline(file, text, '\0');) {
+    is_library = is_library || text.starts_with("\177ELF");
     const std::size_t first_key = text.find("\"collective=");
     const std::size_t start =
         first_key == std::string::npos ? first_key : text.rfind('{', first_key);
@@ -26,6 +28,7 @@ bool take_trees(const std::filesystem::path& path, ExportOptions& options) {
   }
   if (generic.empty()) return false;
   options.mpich_tree = std::move(generic);
+  options.mpich_has_device = !device.empty() || !is_library;
   options.mpich_device_tree = std::move(device);
   return true;
 }

@@ -35,10 +35,9 @@ Json guarded_leaf(Collective collective, const Choice& choice, const LeafFor& le
   Json node = leaf_for(choice);
   const std::vector<std::string> conditions = preconditions_of(collective, choice.algorithm);
   for (auto condition = conditions.rbegin(); condition != conditions.rend(); ++condition) {
+    if (condition->starts_with("is_sendbuf_inplace")) continue;  // `rules_node` has tested that.
     const std::string subject = condition->substr(0, condition->find_first_of("=<"));
-    const std::string otherwise = subject + (condition->ends_with("yes")  ? "=no"
-                                             : condition->ends_with("no") ? "=yes"
-                                                                          : "=any");
+    const std::string otherwise = subject + (condition->ends_with("yes") ? "=no" : "=any");
     const bool excludes = *condition == "count<pow2";
     Json guarded = Json::object();
     guarded[*condition] = excludes ? fallback : node;
@@ -83,11 +82,19 @@ Json rules_node(const SelectionTable& table, Collective collective, const LeafFo
     covered = block.to_ranks;
   }
   node["comm_size=any"] = fallback;
-  // MPICH's own communicators within and between nodes run parts of calls that have no rule.
-  Json outer = branch("comm_hierarchy=node", fallback);
+  // MPICH's own communicators within and between nodes run parts of calls that have no rule. From
+  // 5.0 `flat` matches those too, so it comes first, and can then spare only those within a node.
+  Json flat = branch("comm_size=node_comm_size", fallback);
+  flat["comm_size=any"] = node;
+  Json outer = branch("comm_hierarchy=flat", std::move(flat));
+  outer["comm_hierarchy=node"] = fallback;
   outer["comm_hierarchy=node_roots"] = fallback;
   outer["comm_hierarchy=any"] = std::move(node);
-  return outer;
+  if (collective != Collective::alltoall) return outer;
+  // The size of an Alltoall is read from its send arguments, which in place may be anything.
+  Json by_place = branch("is_sendbuf_inplace=yes", fallback);
+  by_place["is_sendbuf_inplace=no"] = std::move(outer);
+  return by_place;
 }
 
 /// The device would split these calls by node, so it is told to pass on those that have a rule.
@@ -95,15 +102,14 @@ void get_past_device(const SelectionTable& table, const ExportOptions& options,
                      ExportedTable& result) {
   std::vector<Collective> split = changed_collectives(table);
   std::erase_if(split, is_sized_per_block);
-  if (split.empty()) return;
-  if (!options.allows_companions || options.mpich_device_tree.empty()) {
-    for (const Collective collective : split)
-      result.environment["MPIR_CVAR_" + in_capitals(collective) + "_DEVICE_COLLECTIVE"] = "0";
-    result.notes.emplace_back(
-        "a collective that has any rule is no longer split by node, even where the table says "
-        "default; "
-        "with -o and the libmpi.so of a ch4 build, a second file passes on only the calls that "
-        "have a rule");
+  if (split.empty() || !options.mpich_has_device) return;
+  if (options.mpich_device_tree.empty() || !options.allows_companions) {
+    // The device passes on every call of a job with one rank on each node.
+    if (!has_shared_nodes(table)) return;
+    result.obstacle = options.mpich_device_tree.empty()
+                          ? "the table needs a second file, which is made from the tree of MPICH's "
+                            "ch4 device; name MPICH's libmpi.so with --mpich-tree"
+                          : needs_companion;
     return;
   }
   Json tree = parse_tree(options.mpich_device_tree, "the selection tree of MPICH's device");

@@ -31,9 +31,7 @@ std::string hand_over_text(const SelectionTable& table, const std::vector<Collec
 void get_past_han(const SelectionTable& table, const ExportOptions& options,
                   ExportedTable& result) {
   std::vector<Collective> served = changed_collectives(table);
-  if (served.empty() ||
-      std::ranges::max(table.blocks, {}, &Block::ranks_per_node).ranks_per_node == 1)
-    return;
+  if (served.empty() || !has_shared_nodes(table)) return;
   if (table.library.version < first_with_han) {
     result.notes.push_back("this table is for " + table.library.title() +
                            "; from 5.0 the defaults split a call by node and pass over these "
@@ -41,34 +39,37 @@ void get_past_han(const SelectionTable& table, const ExportOptions& options,
   }
   std::erase_if(served, [&](Collective each) { return !han_serves(table.library, each); });
   if (served.empty()) return;
-  if (options.allows_companions) {
-    const std::string path = options.path + ".han";
-    result.companions[path] = hand_over_text(table, served, options);
-    result.environment["OMPI_MCA_coll_han_use_dynamic_file_rules"] = "1";
-    result.environment["OMPI_MCA_coll_han_dynamic_rules_filename"] = path;
+  if (!options.allows_companions) {
+    result.obstacle = needs_companion;
     return;
   }
-  for (const Collective collective : served)
-    result.environment.insert(hand_over_setting(collective));
-  result.notes.emplace_back(
-      "a collective that has any rule is no longer split by node, even where the table says "
-      "default; "
-      "with -o a second file hands over only the calls that have a rule");
+  const std::string path = options.path + ".han";
+  result.companions[path] = hand_over_text(table, served, options);
+  result.environment["OMPI_MCA_coll_han_use_dynamic_file_rules"] = "1";
+  result.environment["OMPI_MCA_coll_han_dynamic_rules_filename"] = path;
+}
+
+/// Before 5.0 the component serves none of these. Given such a name, it turns every collective on.
+bool ucc_serves(const Library& library, Collective collective) {
+  using enum Collective;
+  return library.version >= first_with_han ||
+         (collective != gather && collective != scatter && collective != reduce_scatter);
 }
 
 /// Neither has a model here, so only timings with and without them can show a gain.
 void get_past_offload(const SelectionTable& table, const ExportOptions& options,
                       ExportedTable& result) {
+  if (changed_collectives(table).empty()) return;
   std::vector<std::string> changed;
-  for (const Collective collective : changed_collectives(table))
-    changed.push_back(name_of(collective));
-  if (changed.empty()) return;
+  for (const Collective collective : changed_collectives(table)) {
+    if (ucc_serves(table.library, collective)) changed.push_back(name_of(collective));
+  }
   if (options.outranked_by.empty()) {
     result.notes.emplace_back(
         "where hcoll or UCC is on, it takes calls before these rules can; `collcast tune` finds "
         "that out, and turns it off only for a measured gain");
   }
-  if (std::ranges::count(options.outranked_by, "ucc") > 0) {
+  if (std::ranges::count(options.outranked_by, "ucc") > 0 && !changed.empty()) {
     result.environment["OMPI_MCA_coll_ucc_cts"] = "^" + join(changed, ",");
     result.notes.push_back(
         "UCC would take calls before these rules, so it is turned off for every " +

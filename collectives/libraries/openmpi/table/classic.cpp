@@ -239,8 +239,8 @@ std::string classic_text(const SelectionTable& table, bool is_version_2,
   const auto collectives = gapless_blocks(table);
   std::string text = is_version_2 ? std::string(version_2_line) + "\n" : "";
   text += fmt::format(
-      "# {}\n# A rule is: from bytes, algorithm, fan-out, segment bytes{}\n{} # collectives\n",
-      credit_line(options), is_version_2 ? ", most requests" : "", collectives.size());
+      "{}# A rule is: from bytes, algorithm, fan-out, segment bytes{}\n{} # collectives\n",
+      header_comment(table, options), is_version_2 ? ", most requests" : "", collectives.size());
   for (const auto& [collective, blocks] : collectives) {
     text += fmt::format("\n{} # {}\n{} # communicator sizes\n", id_of(collective),
                         name_of(collective), blocks.size());

@@ -128,7 +128,10 @@ std::string json_text(const SelectionTable& table) {
     collectives[name_of(block.collective)].push_back(
         {{"comm_size_min", block.from_ranks}, {"comm_size_max", block.to_ranks}, {"rules", rules}});
   }
-  return to_text({{"rule_file_version", 3}, {"module", "tuned"}, {"collectives", collectives}});
+  return to_text({{"rule_file_version", 3},
+                  {"module", "tuned"},
+                  {"comment", premises_sentence(table)},
+                  {"collectives", collectives}});
 }
 
 RulesFile read_json(std::string_view text, const RulesQuestion& question) {

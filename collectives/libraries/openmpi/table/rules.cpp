@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <set>
+#include <utility>
+
 #include "collectives/libraries/openmpi/table/parts.hpp"
 #include "models/files/text_file.hpp"
 
@@ -22,18 +25,71 @@ void check_loaded_block(const Block& block, std::vector<Finding>& findings) {
     };
     if (entry.is(Algorithm::two_ranks) && block.to_ranks > 2)
       note(Finding::Kind::illegal, "two_proc aborts the job on any number of ranks but 2");
-    if (is_reduction(block.collective) && !entry.is(Algorithm::keeps_order)) {
+    const Problem problem{.collective = block.collective, .library = newest_open_mpi};
+    for (const Premise premise :
+         implementation_of({}).premises_of(problem, rule.choice).value_or(Premises{})) {
+      findings.push_back({Finding::Kind::hazard, rule.line,
+                          fmt::format("{}: {} {}", describe_range(block, index), rule.choice.text(),
+                                      premise == Premise::commutative
+                                          ? "gives wrong results in a legal program that reduces "
+                                            "with a non-commutative operation"
+                                          : "gives wrong results, aborts or hangs in a legal "
+                                            "program whose ranks pass different datatypes, such as "
+                                            "a column and plain doubles"),
+                          premise});
+    }
+    if (entry.name == "sparbit") {
       note(Finding::Kind::hazard,
-           entry.name + " gives wrong results for a non-commutative user operation");
+           "sparbit gives wrong results in a legal program that passes MPI_IN_PLACE");
     }
     if (entry.name == "segmented_ring" && rule.choice.segment_bytes == 0)
       note(Finding::Kind::note, "without a segment size this runs as ring");
     if (index == 1 &&
         (block.collective == Collective::gather || block.collective == Collective::scatter)) {
       note(Finding::Kind::hazard,
-           "a rule by size can abort correct programs, whose ranks may pass different send counts");
+           "a rule by size can abort a legal program that passes a send count of 0 where MPI "
+           "ignores it, because its ranks then get different algorithms");
+    }
+    if (index == 0 && block.collective == Collective::allgather && block.rules.size() > 1 &&
+        !rule.choice.is_default())
+      note(Finding::Kind::note,
+           "an in-place call of any size gets this rule, if its send count is 0");
+  }
+}
+
+/// It is enough that the file lists the collective, even with the default for every call.
+void check_send_arguments(RulesFile& file) {
+  std::set<Collective> seen;
+  for (const Block& block : file.table.blocks) {
+    if (!openmpi::is_sized_by_send_arguments(block.collective) || block.rules.empty() ||
+        !seen.insert(block.collective).second)
+      continue;
+    file.findings.push_back(
+        {Finding::Kind::hazard, block.rules.front().line,
+         name_of(block.collective) +
+             ": with rules for it, the library reads send arguments that MPI says are ignored; "
+             "that can crash or hang a legal program in which those are unset, or differ between "
+             "ranks",
+         Premise::same_datatypes});
+  }
+}
+
+/// The table as the file must have it. A collective that has no rule is left out, since the library
+/// reads the arguments of any that is listed. An in-place Allgather usually has a send count of 0,
+/// whatever its size, so among rules by size that one is left to the default.
+SelectionTable as_loaded(SelectionTable table) {
+  const std::vector<Collective> changed = changed_collectives(table);
+  std::erase_if(table.blocks, [&](const Block& block) {
+    return std::ranges::count(changed, block.collective) == 0;
+  });
+  for (Block& block : table.blocks) {
+    if (block.collective != Collective::allgather || block.rules.size() < 2) continue;
+    for (Rule rule : std::exchange(block.rules, {Rule{}})) {
+      rule.from_bytes = std::max<Bytes>(1, rule.from_bytes);
+      block.append(rule);
     }
   }
+  return table;
 }
 
 bool limits_requests(Collective collective, const Choice& choice) {
@@ -44,7 +100,6 @@ template <TableFormat format>
 Format rules_format(const Library& library) {
   return {.library = library,
           .expressible = {.sizes_of_gather = false},
-          .ignores_order = true,
           .write = [](const SelectionTable& table, const ExportOptions& options) {
             return write_openmpi(table, format, options);
           }};
@@ -114,6 +169,7 @@ Choice openmpi::with_request_limit(Collective collective, Choice choice, std::in
 
 void openmpi::check_loaded_rules(RulesFile& file, const RulesQuestion& question) {
   for (const Block& block : file.table.blocks) check_loaded_block(block, file.findings);
+  check_send_arguments(file);
   const std::vector<Collective> changed = changed_collectives(file.table);
   const auto is_served = [&](Collective each) { return han_serves(file.table.library, each); };
   if (question.job.ppn > 1 && std::ranges::any_of(changed, is_served)) {
@@ -135,7 +191,7 @@ ExportedTable write_openmpi(const SelectionTable& table, TableFormat format,
   const bool reads_json = table.library.version >= openmpi::first_with_json;
   ExportedTable result = openmpi::activation_for(table, options);
   if (format == TableFormat::openmpi_json || reads_json) {
-    result.text = openmpi::json_text(table);
+    result.text = openmpi::json_text(as_loaded(table));
     if (format != TableFormat::openmpi_json)
       result.notes.emplace_back(
           "the table is in JSON, because Open MPI 6.0 takes a classic file's rank counts as upper "
@@ -145,7 +201,7 @@ ExportedTable write_openmpi(const SelectionTable& table, TableFormat format,
         "silence");
     return result;
   }
-  result.text = openmpi::classic_text(table, format == TableFormat::openmpi_v2, options);
+  result.text = openmpi::classic_text(as_loaded(table), format == TableFormat::openmpi_v2, options);
   if (format == TableFormat::openmpi_v2)
     result.notes.emplace_back("Open MPI before 4.1.8 and 5.0.7 ignores this format in silence");
   return result;
@@ -175,6 +231,7 @@ Format formats::openmpi_json_format() {
     return opening_of(text) == '{' && text.find("\"collectives\"") != std::string_view::npos;
   };
   format.read = openmpi::read_json;
+  format.oldest_version = openmpi::first_with_json;
   return format;
 }
 

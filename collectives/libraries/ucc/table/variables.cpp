@@ -7,7 +7,7 @@ namespace collcast {
 
 ExportedTable write_ucc(const SelectionTable& table, const ExportOptions& options) {
   ExportedTable result{
-      .text = fmt::format("# {}\n", credit_line(options)),
+      .text = header_comment(table, options),
       .activation = ". " + shell_word(options.path),
       .notes = {"under Open MPI also give --mca coll_ucc_enable 1 --mca coll_ucc_priority 100"}};
   std::vector<std::string> tokens;
@@ -16,18 +16,21 @@ ExportedTable write_ucc(const SelectionTable& table, const ExportOptions& option
     for (std::size_t index = 0; index < block.rules.size(); ++index) {
       const Rule& rule = block.rules[index];
       if (rule.choice.is_default()) continue;
-      // A range of bytes excludes its end, and one of ranks includes it.
+      // A rule's range of bytes excludes its end. Its range of ranks, and a radix's of bytes,
+      // include theirs.
       const std::optional<Bytes> last = block.last_bytes(index);
-      const std::string sizes =
-          fmt::format("{}-{}:host", rule.from_bytes, last ? std::to_string(*last + 1) : "inf");
+      const auto sizes = [&](Bytes past_end) {
+        return fmt::format("{}-{}:host", rule.from_bytes,
+                           last ? std::to_string(*last + past_end) : "inf");
+      };
       const std::string& name = library_name(table, block.collective, rule.choice).name;
-      tokens.push_back(fmt::format("{}:{}:[{}-{}]:@{}", name_of(block.collective), sizes,
+      tokens.push_back(fmt::format("{}:{}:[{}-{}]:@{}", name_of(block.collective), sizes(1),
                                    block.from_ranks, block.to_ranks, name));
       // A rule with no radix runs, and is priced, with the one that UCC picks.
       const auto variable = ucc::radix_variable(block.collective, name);
       if (!variable || !rule.choice.fanout) continue;
       if (block.collective == Collective::allreduce) {
-        radix_ranges[*variable].push_back(fmt::format("{}:{}", sizes, *rule.choice.fanout));
+        radix_ranges[*variable].push_back(fmt::format("{}:{}", sizes(0), *rule.choice.fanout));
       } else {
         result.environment[*variable] = std::to_string(*rule.choice.fanout);
       }

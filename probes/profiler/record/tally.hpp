@@ -12,6 +12,8 @@ enum class ElementKind : std::uint8_t { none, integer, real, complex, pair, deri
 /// What makes calls one row of the profile.
 struct CallKind {
   Bytes bytes = 0;
+  /// Names the communicator's ranks, until the merge puts their layout in its place. 0: unknown.
+  std::uint64_t members = 0;
   Collective collective = Collective::barrier;
   ElementKind element = ElementKind::none;
   std::uint8_t element_bytes = 0;
@@ -28,8 +30,6 @@ struct Amounts {
   double calls = 0;
   double bytes = 0;
   double time_s = 0;
-  double wait_s = 0;
-  double span_s = 0;
 
   Amounts& operator+=(const Amounts& more);
 };
@@ -49,8 +49,5 @@ class Tally {
 
   std::map<CallKind, Amounts> rows_;
 };
-
-/// The row of a profile for a job of `job_ranks`, from the sums over its ranks.
-ProfileEntry entry_of(const CallKind& kind, const Amounts& sums, Rank job_ranks, bool has_waits);
 
 }  // namespace collcast::profiler

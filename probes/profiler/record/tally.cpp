@@ -1,8 +1,7 @@
-#include "probes/profiler/tally.hpp"
+#include "probes/profiler/record/tally.hpp"
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 
 namespace collcast::profiler {
 namespace {
@@ -28,32 +27,12 @@ CallKind rounded(CallKind kind, int bits) {
           .is_rounded = true};
 }
 
-std::string datatype_name(const CallKind& kind) {
-  const int bits = 8 * kind.element_bytes;
-  switch (kind.element) {
-    case ElementKind::integer:
-      return bits == 8 ? "char" : "int" + std::to_string(bits);
-    case ElementKind::real:
-      return bits == 64 ? "double" : bits == 32 ? "float" : "float" + std::to_string(bits);
-    case ElementKind::complex:
-      return "complex" + std::to_string(bits);
-    case ElementKind::pair:
-      return "pair";
-    case ElementKind::derived:
-      return "derived";
-    default:
-      return "";
-  }
-}
-
 }  // namespace
 
 Amounts& Amounts::operator+=(const Amounts& more) {
   calls += more.calls;
   bytes += more.bytes;
   time_s += more.time_s;
-  wait_s += more.wait_s;
-  span_s += more.span_s;
   return *this;
 }
 
@@ -72,24 +51,6 @@ void Tally::shrink() {
       rows_[place < most_rows / 4 ? all[place].first : rounded(all[place].first, bits)] +=
           all[place].second;
   }
-}
-
-ProfileEntry entry_of(const CallKind& kind, const Amounts& sums, Rank job_ranks, bool has_waits) {
-  const Bytes unit = std::max<Bytes>(1, kind.element_bytes);
-  const auto per_rank = [&](double sum) { return std::optional(sum / job_ranks); };
-  return {.collective = kind.collective,
-          .bytes = kind.is_rounded
-                       ? std::llround(sums.bytes / sums.calls / static_cast<double>(unit)) * unit
-                       : kind.bytes,
-          .ranks = kind.ranks,
-          .ranks_per_node = kind.ranks_per_node,
-          .calls = per_rank(sums.calls),
-          .time_s = per_rank(sums.time_s),
-          .wait_s = has_waits ? per_rank(sums.wait_s) : std::nullopt,
-          .span_s = has_waits ? per_rank(sums.span_s) : std::nullopt,
-          .datatype = datatype_name(kind),
-          .op = is_reduction(kind.collective) ? std::optional(kind.op) : std::nullopt,
-          .placement = kind.placement};
 }
 
 }  // namespace collcast::profiler

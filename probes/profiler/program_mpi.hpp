@@ -1,0 +1,102 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "probes/profiler/record/tally.hpp"
+
+// The profiler is built with no MPI, and links none. It finds the program's own as that starts.
+namespace collcast::profiler {
+
+/// Any argument of an MPI function. On 64-bit Linux each integer, handle and pointer is passed in
+/// one such place, so a call can be passed on without knowing which it is.
+using Word = std::uintptr_t;
+static_assert(sizeof(Word) == sizeof(std::int64_t));
+
+/// Of a word that was passed as an `int`, only the lower half is set.
+inline int as_int(Word word) { return static_cast<int>(word); }
+
+template <typename Target>
+Target* as_pointer(Word word) {
+  return reinterpret_cast<Target*>(word);  // NOLINT(performance-no-int-to-ptr): it was one.
+}
+
+/// The function of this name that the program would call without us; null if there is none.
+void* next_function(const char* name);
+
+/// The library that the program has loaded, if it is Open MPI or has MPICH's binary interface.
+class ProgramMpi {
+ public:
+  /// Null in a process that has no MPI, or another. Ask only once the program has called it.
+  static const ProgramMpi* find();
+
+  /// Open MPI's handles are pointers, and MPICH's are `int`s.
+  [[nodiscard]] Word handle(Word argument) const;
+  [[nodiscard]] Word handle_at(const void* place) const;
+
+  [[nodiscard]] Word world() const { return world_; }
+  [[nodiscard]] bool is_null_communicator(Word communicator) const;
+  [[nodiscard]] bool is_in_place(Word buffer) const;
+  /// Whether this rank is the root that a collective's argument names.
+  [[nodiscard]] bool is_root(Word communicator, int root) const;
+  [[nodiscard]] bool was_spawned() const;
+  [[nodiscard]] bool joins_two_groups(Word communicator) const;
+  [[nodiscard]] int rank_in(Word communicator) const;
+  [[nodiscard]] int size_of(Word communicator) const;
+  /// Its size or, if it joins two groups, that of the other.
+  [[nodiscard]] int peers_in(Word communicator) const;
+  /// Its members' ranks in the world; nothing if some belong to another job.
+  [[nodiscard]] std::optional<std::vector<int>> world_ranks_of(Word communicator) const;
+
+  /// A key under which each communicator can hold a pointer. Its copies do not inherit that, and
+  /// `forget` gets it when the communicator is freed.
+  using Forget = int (*)(Word communicator, int key, void* value, void* state);
+  [[nodiscard]] int new_key(Forget forget) const;
+  [[nodiscard]] void* attribute(Word communicator, int key) const;
+  void set_attribute(Word communicator, int key, void* value) const;
+
+  [[nodiscard]] Op op_of(Word op) const;
+  /// 0 for MPI_DATATYPE_NULL, which some libraries let an empty call have.
+  [[nodiscard]] Bytes width_of(Word datatype) const;
+  [[nodiscard]] ElementKind element_of(Word datatype) const;
+  /// Whether an argument that MPI ignores is MPI_DATATYPE_NULL or MPI_BYTE, and so safe to read.
+  [[nodiscard]] bool is_placeholder(Word datatype) const;
+
+  [[nodiscard]] std::string version() const;
+  [[nodiscard]] std::string host() const;
+
+ private:
+  ProgramMpi(void* library, bool is_open_mpi);
+
+  /// One of its PMPI functions.
+  struct Function {
+    void* address = nullptr;
+
+    template <typename... Arguments>
+    void operator()(Arguments... arguments) const {
+      reinterpret_cast<int (*)(Arguments...)>(address)(arguments...);
+    }
+  };
+  [[nodiscard]] Function function(const std::string& name) const;
+  [[nodiscard]] Word constant(const std::string& in_open_mpi, std::uint32_t in_mpich) const;
+  [[nodiscard]] static int ask(Function question, Word about);
+
+  void* library_;
+  bool is_open_mpi_;
+  Word world_ = constant("comm_world", 0x44000000);
+  Word null_communicator_ = constant("comm_null", 0x04000000);
+  Word null_datatype_ = constant("datatype_null", 0x0c000000);
+  Word byte_ = constant("byte", 0x4c00010d);
+  std::vector<std::pair<Word, Op>> predefined_ops_;
+  Function get_attribute_ = function("Comm_get_attr");
+  Function type_size_ = function("Type_size_x");
+  Function op_commutes_ = function("Op_commutative");
+  Function envelope_ = function("Type_get_envelope");
+  Function large_envelope_ = function("Type_get_envelope_c");
+  Function type_name_ = function("Type_get_name");
+};
+
+}  // namespace collcast::profiler
