@@ -16,7 +16,7 @@ install(TARGETS collcast_library ${libraries} EXPORT collcast)
 install(EXPORT collcast FILE collcast-targets.cmake NAMESPACE collcast:: DESTINATION ${package_folder})
 write_basic_package_version_file(collcast-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/collcast-config.cmake ${PROJECT_BINARY_DIR}/collcast-config-version.cmake DESTINATION ${package_folder})
-install(FILES README.md LICENSE TYPE DOC)
+install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
 # A cluster builds its own probe against its own MPI, from these.
