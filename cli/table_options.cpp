@@ -219,10 +219,11 @@ std::string describe_assumptions(const SelectionTable& table) {
                                        describe_premises(needed));
   for (const auto& [premise, factor] : table.further_gains) {
     constexpr double least_shown = 1.005;
-    text += factor < least_shown
-                ? fmt::format("--assume {} would gain no more.\n", name_of(premise))
-                : fmt::format("--assume {} would gain about {:.2f}× more, if {}.\n",
-                              name_of(premise), factor, describe_premises({premise}));
+    text +=
+        factor < least_shown
+            ? fmt::format("--assume {} would gain no more.\n", name_of(premise))
+            : fmt::format("--assume {} would gain about {:.2f}× more in the collectives, if {}.\n",
+                          name_of(premise), factor, describe_premises({premise}));
   }
   return text;
 }

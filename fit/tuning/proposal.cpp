@@ -82,12 +82,15 @@ Rule rule_of(const Proposal& proposal) {
   const std::string sizes =
       format_bytes(proposal.sizes.front()) +
       (proposal.sizes.size() > 1 ? " to " + format_bytes(proposal.sizes.back()) : "");
+  const bool is_checked = proposal.gain != MeasuredGain{};
   return {.from_bytes = proposal.first_bytes,
           .choice = proposal.call.choice,
           .gain = proposal.gain.ratio,
           .gain_low = proposal.gain.low,
           .gain_high = proposal.gain.high,
-          .evidence = fmt::format("measured at {} on {} ranks", sizes, proposal.call.ranks)};
+          .evidence = is_checked
+                          ? fmt::format("measured at {} on {} ranks", sizes, proposal.call.ranks)
+                          : "not checked"};
 }
 
 }  // namespace

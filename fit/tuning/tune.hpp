@@ -44,6 +44,8 @@ struct MeasuredGain {
   double ratio = 1;
   double low = 1;
   double high = 1;
+
+  bool operator==(const MeasuredGain&) const = default;
 };
 
 struct VerifiedCall {

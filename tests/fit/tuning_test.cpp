@@ -236,6 +236,16 @@ TEST_CASE_FIXTURE(TuningFixture, "a program is tuned for its own calls") {
     CHECK(!tuning.unproved.choice_for(Collective::allreduce, 6, large).is_default());
     CHECK(tuning.to_decide.find("24 runs differ") != std::string::npos);
   }
+  SUBCASE("and calls no rule measured that it had no time to check") {
+    bench.time_launch = [&](const auto&, const SelectionTable*, double) {
+      machine.left_s = 0;
+      return MeasurementSet{};
+    };
+    const Tuning tuning = tune_for(profile, probed, fitting, selection, bench);
+    REQUIRE(tuning.is_inconclusive());
+    CHECK(tuning.unproved.rule_for(Collective::allreduce, 6, large)->evidence == "not checked");
+    CHECK(tuning.to_decide.find("raise --budget") != std::string::npos);
+  }
   SUBCASE("and with nothing assumed gets only what any program may run") {
     selection.assumed = {};
     const Tuning tuning = tune_for(profile, probed, fitting, selection, bench);
