@@ -79,7 +79,8 @@ class BlockSearch {
     candidates_ = candidates_for(machine, problem, options.expressible, every_premise());
     std::erase_if(candidates_, [&](const Choice& choice) {
       // Once NCCL is told of the switches, it gives them reductions too.
-      const bool moves_sums = problem.gpus && choice.entry->is(Algorithm::in_network);
+      const bool moves_sums =
+          problem.gpus && choice.entry != nullptr && choice.entry->is(Algorithm::in_network);
       return !choice.is_default() && ((options.keeps_sums && moves_sums) ||
                                       (options.timed_only && !was_timed(machine, problem, choice)));
     });

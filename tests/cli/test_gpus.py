@@ -74,6 +74,15 @@ class Gpus(CommandTest):
             fitted, true = (self.forecasts(name, "--algorithm", "default", ranks=256, size=size)[0] for name in ("fitted.json", "truth.json"))
             self.assertAlmostEqual(fitted["time_us"] / true["time_us"], 1, delta=0.1)
 
+    def test_a_plain_table_can_name_an_algorithm_that_is_known_only_from_timings(self):
+        self.write("timings.csv", HEADER + "".join(
+            f"allreduce,{algorithm},,NCCL,{ranks},8,{size},{share * (30 + ranks + size / 1e5)},mean,double,gpu\n"
+            for algorithm, share in (("default", 1), ("vendor_tree", 0.5)) for ranks in (16, 32) for size in (8**power for power in range(1, 9))))
+        self.collcast("fit", "timings.csv", "-o", "m.json")
+        question = ("select", "m.json", "--format", "csv", "--collective", "allreduce", "--ranks", 16, "--ppn", 8)
+        self.assertNotIn("vendor_tree", self.run_collcast(*question).stdout)
+        self.assertIn("vendor_tree", self.run_collcast(*question, "--assume", "commutative").stdout)
+
     def test_a_machine_file_with_a_bad_kernel_is_refused(self):
         self.collcast("machine", "h100", "-o", "m.json")
         text = (self.work / "m.json").read_text()
