@@ -14,6 +14,7 @@
 #include <thread>
 #include <utility>
 
+#include "cli/stop_signals.hpp"
 #include "models/error.hpp"
 #include "models/scratch_file.hpp"
 
@@ -80,11 +81,7 @@ class NotedSignals {
  public:
   NotedSignals() {
     stop_signal = 0;
-    for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
-      const auto before = std::signal(signal, note_stop_signal);
-      if (before == SIG_IGN) (void)std::signal(signal, SIG_IGN);
-      before_[signal] = before;
-    }
+    before_ = handle_stop_signals(note_stop_signal);
   }
   NotedSignals(const NotedSignals&) = delete;
   NotedSignals& operator=(const NotedSignals&) = delete;
@@ -93,7 +90,7 @@ class NotedSignals {
   }
 
  private:
-  std::map<int, void (*)(int)> before_;
+  std::map<int, SignalHandler> before_;
 };
 
 class Child {

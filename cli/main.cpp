@@ -7,6 +7,7 @@
 
 #include "cli/command.hpp"
 #include "cli/csv_table.hpp"
+#include "cli/stop_signals.hpp"
 #include "models/atomic_file.hpp"
 #include "models/files/text_file.hpp"
 #include "models/scratch_file.hpp"
@@ -43,9 +44,7 @@ void handle_signals() {
   // A closed pipe or a size limit then fails the write, which is reported.
   (void)std::signal(SIGPIPE, SIG_IGN);
   (void)std::signal(SIGXFSZ, SIG_IGN);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
-    if (std::signal(signal, explain_and_stop) == SIG_IGN) (void)std::signal(signal, SIG_IGN);
-  }
+  handle_stop_signals(explain_and_stop);
 }
 
 /// One subcommand's flags, gathered into the object that the API would be sent.

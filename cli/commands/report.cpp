@@ -227,8 +227,9 @@ Reply run_report(const Field& options, Context& context) {
     return json;
   });
   data["right_only_if"] = Json::object();
+  const Problem problem = problem_for(machine, request);
   for (const Forecast& each : call.prediction.forecasts) {
-    if (const auto condition = condition_for(each, problem_for(machine, request)))
+    if (const auto condition = condition_for(each, problem))
       data["right_only_if"][each.algorithm] = *condition;
   }
   data["curves"] = curves_data(curves);

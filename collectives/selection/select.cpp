@@ -85,7 +85,7 @@ class BlockSearch {
                                       (options.timed_only && !was_timed(machine, problem, choice)));
     });
     const auto lacking = [&](const Choice& choice) {
-      return premises_of_rule(problem, choice).value() - options.premises_for(block_.collective);
+      return lacking_premises(options, problem, choice);
     };
     const auto barred = std::ranges::stable_partition(
         candidates_, [&](const Choice& choice) { return lacking(choice).empty(); });
@@ -264,6 +264,11 @@ std::vector<Choice> candidates_for(const Machine& machine, const Problem& proble
   if (expressible.any_algorithm && problem.commutes())
     append(unscheduled_choices(machine, problem.collective));
   return choices;
+}
+
+Premises lacking_premises(const SelectOptions& options, const Problem& problem,
+                          const Choice& choice) {
+  return premises_of_rule(problem, choice).value() - options.premises_for(problem.collective);
 }
 
 bool runs_as_chosen(const Machine& machine, const Problem& problem, const Choice& choice) {

@@ -62,6 +62,10 @@ SelectionTable select(const Machine& machine, const SelectOptions& options);
 std::vector<Choice> candidates_for(const Machine& machine, const Problem& problem,
                                    const Expressible& expressible, const Premises& granted = {});
 
+/// What the user would still have to assume for one of `candidates_for` to be named.
+Premises lacking_premises(const SelectOptions& options, const Problem& problem,
+                          const Choice& choice);
+
 /// Whether the choice runs as itself here, with segments that it really uses.
 bool runs_as_chosen(const Machine& machine, const Problem& problem, const Choice& choice);
 

@@ -126,8 +126,7 @@ bool is_transport(Inquiry& at) {
                                 : "TCP in place of the fabric, or oversubscribed cores",
       environment.empty()
           ? "run with NCCL_DEBUG=INFO: its NET lines say why the fabric, or the plug-in for it, "
-            "was "
-            "not found"
+            "was not found"
           : fmt::format("rule out TCP in {}, so that the job uses the fabric or says why it cannot",
                         at.library.title()),
       environment);

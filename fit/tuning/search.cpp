@@ -1,7 +1,6 @@
 #include "fit/tuning/search.hpp"
 
 #include "collectives/forecast/parallel.hpp"
-#include "collectives/selection/premises.hpp"
 #include "models/notes.hpp"
 
 namespace collcast {
@@ -60,8 +59,7 @@ std::map<Premise, double> further_gains(const std::vector<TrialSite>& sites,
          candidates_for(forecaster.machine, problem, selection.expressible, every_premise())) {
       if (!runs_as_chosen(forecaster.machine, problem, choice)) continue;
       call.choice = choice;
-      const Premises lacking =
-          premises_of_rule(problem, choice).value() - selection.premises_for(call.collective);
+      const Premises lacking = lacking_premises(selection, problem, choice);
       double& best_us =
           lacking.empty()
               ? quickest[index].allowed_us

@@ -133,20 +133,15 @@ bool ProgramMpi::was_spawned() const {
 }
 
 bool ProgramMpi::joins_two_groups(Word communicator) const {
-  return ask(function("Comm_test_inter"), communicator) != 0;
+  return ask(test_inter_, communicator) != 0;
 }
 
-int ProgramMpi::rank_in(Word communicator) const {
-  return ask(function("Comm_rank"), communicator);
-}
+int ProgramMpi::rank_in(Word communicator) const { return ask(rank_, communicator); }
 
-int ProgramMpi::size_of(Word communicator) const {
-  return ask(function("Comm_size"), communicator);
-}
+int ProgramMpi::size_of(Word communicator) const { return ask(size_, communicator); }
 
 int ProgramMpi::peers_in(Word communicator) const {
-  return joins_two_groups(communicator) ? ask(function("Comm_remote_size"), communicator)
-                                        : size_of(communicator);
+  return joins_two_groups(communicator) ? ask(remote_size_, communicator) : size_of(communicator);
 }
 
 std::optional<std::vector<int>> ProgramMpi::world_ranks_of(Word communicator) const {

@@ -91,6 +91,10 @@ class ProgramMpi {
   Word null_datatype_ = constant("datatype_null", 0x0c000000);
   Word byte_ = constant("byte", 0x4c00010d);
   std::vector<std::pair<Word, Op>> predefined_ops_;
+  Function rank_ = function("Comm_rank");
+  Function size_ = function("Comm_size");
+  Function remote_size_ = function("Comm_remote_size");
+  Function test_inter_ = function("Comm_test_inter");
   Function get_attribute_ = function("Comm_get_attr");
   Function type_size_ = function("Type_size_x");
   Function op_commutes_ = function("Op_commutative");

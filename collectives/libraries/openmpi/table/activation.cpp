@@ -59,9 +59,10 @@ bool ucc_serves(const Library& library, Collective collective) {
 /// Neither has a model here, so only timings with and without them can show a gain.
 void get_past_offload(const SelectionTable& table, const ExportOptions& options,
                       ExportedTable& result) {
-  if (changed_collectives(table).empty()) return;
+  const std::vector<Collective> ruled = changed_collectives(table);
+  if (ruled.empty()) return;
   std::vector<std::string> changed;
-  for (const Collective collective : changed_collectives(table)) {
+  for (const Collective collective : ruled) {
     if (ucc_serves(table.library, collective)) changed.push_back(name_of(collective));
   }
   if (options.outranked_by.empty()) {
