@@ -3,16 +3,15 @@ pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 find_file(COLLCAST_CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js /usr/share/nodejs/chart.js/dist REQUIRED
           DOC "Chart.js 3, which the report embeds")
 file(GLOB_RECURSE page_parts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} page/*.html page/*.css page/*.js)
-collcast_embed(${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp cli/report.hpp page_files ${page_parts} ${COLLCAST_CHART_JS})
+collcast_embed(${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp cli/report/report.hpp page_files ${page_parts} ${COLLCAST_CHART_JS})
 
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-file(GLOB cli_sources CONFIGURE_DEPENDS *.?pp commands/*.?pp report/*.?pp server/*.?pp)
-list(REMOVE_ITEM cli_sources ${CMAKE_CURRENT_SOURCE_DIR}/main.cpp)
+file(GLOB cli_sources CONFIGURE_DEPENDS */*.?pp)
 add_library(collcast_cli STATIC ${cli_sources} ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)
 collcast_configure(collcast_cli)
 set_target_properties(collcast_cli PROPERTIES POSITION_INDEPENDENT_CODE ON)
-target_link_libraries(collcast_cli PUBLIC collcast_data collcast_fit collcast_logs fmt::fmt PRIVATE PkgConfig::httplib)
+target_link_libraries(collcast_cli PUBLIC collcast_advice collcast_data collcast_logs fmt::fmt PRIVATE PkgConfig::httplib)
 target_compile_definitions(collcast_cli PUBLIC COLLCAST_VERSION="${PROJECT_VERSION}"
                                                COLLCAST_LIBRARY_ARCHITECTURE="${CMAKE_LIBRARY_ARCHITECTURE}")
 

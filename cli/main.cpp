@@ -5,9 +5,9 @@
 #include <deque>
 #include <iostream>
 
-#include "cli/command.hpp"
-#include "cli/csv_table.hpp"
-#include "cli/stop_signals.hpp"
+#include "cli/commands/command.hpp"
+#include "cli/launching/stop_signals.hpp"
+#include "cli/output/csv_table.hpp"
 #include "models/atomic_file.hpp"
 #include "models/files/text_file.hpp"
 #include "models/scratch_file.hpp"

@@ -5,9 +5,8 @@ include(cmake/Headers.cmake)
 add_library(collcast_library INTERFACE)
 add_library(collcast::collcast ALIAS collcast_library)
 set_target_properties(collcast_library PROPERTIES EXPORT_NAME collcast)
-target_link_libraries(collcast_library INTERFACE collcast_data collcast_fit collcast_logs)
+target_link_libraries(collcast_library INTERFACE collcast_advice collcast_data collcast_logs)
 target_include_directories(collcast_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-                                                      $<BUILD_INTERFACE:${collcast_forwarding_folder}>
                                                       $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
 get_property(libraries GLOBAL PROPERTY collcast_libraries)
@@ -21,7 +20,7 @@ install(DIRECTORY docs TYPE DOC)
 
 # A cluster builds its own probe against its own MPI, from these.
 install(DIRECTORY cmake collectives models probes DESTINATION ${CMAKE_INSTALL_DATADIR}/collcast/probe-source
-        REGEX "/(advice|files|forecast|logs|selection|timing)$" EXCLUDE)
+        REGEX "/(files|forecast|logs|tables|timing|user_algorithms)$" EXCLUDE)
 install(FILES CMakeLists.txt DESTINATION ${CMAKE_INSTALL_DATADIR}/collcast/probe-source)
 
 set(CPACK_GENERATOR DEB TGZ)

@@ -50,8 +50,12 @@ Machine load_machine(const std::string& path_or_preset) {
                        path_or_preset);
 }
 
+Switches preset_switches(const std::string& name) {
+  return parse_switches(preset_text(in_network_folder, name, "in-network preset"), name);
+}
+
 void add_in_network_preset(Machine& machine, const std::string& name) {
-  add_in_network(machine, preset_text(in_network_folder, name, "in-network preset"), name);
+  Change{.switches = preset_switches(name)}.apply_to(machine);
 }
 
 }  // namespace collcast

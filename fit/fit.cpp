@@ -6,7 +6,6 @@
 
 #include "collectives/forecast/parallel.hpp"
 #include "fit/anchoring/anchors.hpp"
-#include "fit/diagnosis/diagnosis.hpp"
 #include "fit/gpu/gpu_base.hpp"
 #include "fit/gpu/gpu_kernels.hpp"
 #include "fit/messages/compute.hpp"
@@ -14,6 +13,7 @@
 #include "fit/messages/rates.hpp"
 #include "fit/next_measurement.hpp"
 #include "fit/refinement/calibration.hpp"
+#include "fit/timings/anomalies.hpp"
 #include "fit/timings/runs.hpp"
 #include "models/notes.hpp"
 #include "models/statistics.hpp"
@@ -87,6 +87,13 @@ MeasuredRange range_of(const std::vector<Observation>& observations,
   return range;
 }
 
+/// The standard deviation of the normal distribution that has the same 90% range as `log_ratios`.
+double deviation_of(const std::vector<double>& log_ratios) {
+  std::vector<double> sizes = log_ratios;
+  for (double& size : sizes) size = std::abs(size);
+  return sizes.empty() ? 0 : quantile(sizes, 0.9) / z_90;
+}
+
 /// `held_out` is the relative error of the points when left out of the fit, where that is known.
 void report_errors(Model model, const std::vector<Target>& targets,
                    const std::vector<double>& held_out, FitResult& result) {
@@ -105,7 +112,7 @@ void report_errors(Model model, const std::vector<Target>& targets,
   result.models.push_back({model, median(errors), std::ranges::max(errors),
                            held_out.empty() ? std::nullopt : std::optional(median(held_out))});
   constexpr double largest_deviation = 5;
-  result.machine.trust.fit_error[model] =
+  result.machine.evidence.fit_error[model] =
       std::min(largest_deviation, std::max(deviation_of(log_ratios), deviation_of(held_out)));
 }
 
@@ -124,15 +131,20 @@ void warn_of_poor_fit(FitResult& result) {
 }
 
 void list_assumptions(FitResult& result) {
-  for (const auto& [parameter, provenance] : result.machine.trust.parameters) {
+  for (const auto& [parameter, provenance] : result.machine.provenance) {
     if (provenance.origin == Origin::assumed && matters_to_library(result.machine, parameter))
       result.assumed.push_back(parameter + ": " + provenance.source);
   }
-  for (const InferredDefault& each : result.machine.inferred_defaults) {
-    result.assumed.push_back(
-        fmt::format("{} default from {}: {}, inferred from the timings", name_of(each.collective),
-                    format_bytes(each.from_bytes),
-                    each.algorithm == "default" ? "Open MPI 4.1's choice" : each.algorithm));
+  if (!result.machine.evidence.anchors) return;
+  for (const AnchoredCollective& timed : result.machine.evidence.anchors->collectives) {
+    for (const AnchoredChoice& choice : timed.choices) {
+      for (const StandIn& each : choice.is_identified ? choice.stand_ins : std::vector<StandIn>()) {
+        result.assumed.push_back(fmt::format(
+            "{} default from {}: {}, inferred from the timings", name_of(timed.collective),
+            format_bytes(each.from_bytes),
+            each.algorithm == default_algorithm ? "Open MPI 4.1's choice" : each.algorithm));
+      }
+    }
   }
 }
 
@@ -148,9 +160,8 @@ FitResult fit_machine(const MeasurementSet& measurements, const FitOptions& give
   const std::optional<Compute> compute = extract_compute(rows);
   assume_levels(rows, result);
   rows = like_runs(rows, options, result.warnings);
-  const std::vector<Measurement> credible = credible_anomalies(rows);
-  set_aside_anomalies(rows, result);
-  add_new(result.warnings, fault_warnings(rows));
+  const Outliers outliers = set_aside_outliers(rows);
+  result.rows = rows;
   add_implied_rows(rows, options.base, result.assumed);
 
   Machine& machine = result.machine = first_estimate(rows, options, result.warnings);
@@ -191,14 +202,12 @@ FitResult fit_machine(const MeasurementSet& measurements, const FitOptions& give
     report_errors(model, targets,
                   collectives == 0 || model == Model::sendrecv ? held_out : std::vector<double>(),
                   result);
-  const Observations anomalies = observations_of(machine, credible);
-  for (const auto& more :
-       {std::cref(observations), std::cref(anomalies.items), std::cref(anomalies.unscheduled)})
-    anchored.insert(anchored.end(), more.get().begin(), more.get().end());
-  machine.trust.measured = range_of(anchored, rows);
+  anchored.insert(anchored.end(), observations.begin(), observations.end());
+  std::ranges::move(settle_outliers(outliers, result), std::back_inserter(anchored));
+  machine.evidence.measured = range_of(anchored, rows);
   options.progress("anchoring the physics on the timings");
-  anchor_on(anchored, result);
   if (compute) machine.node.compute = compute;
+  anchor_on(anchored, result);
   warn_of_poor_fit(result);
   list_assumptions(result);
   result.next_measurement = most_helpful_measurement(machine);

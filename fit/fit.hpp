@@ -41,7 +41,8 @@ struct FitResult {
   Machine machine;
   std::vector<ModelError> models;
   std::size_t points = 0;
-  std::size_t skipped = 0;  ///< Rows that cannot be forecast.
+  std::size_t skipped = 0;        ///< Rows that cannot be forecast.
+  std::vector<Measurement> rows;  ///< That were fitted.
   std::vector<Measurement> outliers;
   std::vector<std::string> warnings;
   std::vector<std::string> assumed;

@@ -2,9 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "collectives/forecast/anchoring.hpp"
+#include "collectives/forecast/forecaster.hpp"
 #include "collectives/forecast/interval.hpp"
-#include "collectives/forecast/predict.hpp"
 #include "fit/refinement/refine.hpp"
 
 namespace collcast {
@@ -16,23 +15,21 @@ constexpr Rank growth_in_nodes = 4;
 /// Adds each part of one forecast's variance to the measurement that would remove it.
 void blame(const Machine& machine, const Request& request,
            std::map<std::string, double>& variances) {
-  const Problem problem = problem_for(machine, request);
-  const Choice choice = resolved_on(machine, problem, {});
-  const Schedule schedule = plan_choice(machine, problem, choice).schedule;
-  const std::optional<Timing> timing = evaluate(machine, Model::sendrecv, schedule, rough_effort);
-  if (!timing) return;
-  const Assessment trust =
-      assess(machine, Model::sendrecv, problem, choice, schedule, *timing, Statistic::max);
-  if (trust.basis <= Basis::between) return;
+  const Forecaster forecaster(machine, Model::sendrecv);
+  const std::optional<PricedCall> priced =
+      forecaster.price(forecaster.problem_for(request), {}, rough_effort);
+  if (!priced) return;
+  const Forecast forecast = forecaster.forecast(*priced, Statistic::max);
+  if (forecast.basis <= Basis::between) return;
   const std::string call =
       fmt::format("time {} on {} ranks, {} to a node, from {} to {}", name_of(request.collective),
                   request.ranks, request.ppn, format_bytes(typical_sizes.front()),
                   format_bytes(typical_sizes.back()));
-  variances[call] +=
-      std::pow(trust.model_deviation, 2) + std::pow(trust.extrapolation_deviation, 2);
+  variances[call] += std::pow(forecast.error->model_deviation, 2) +
+                     std::pow(forecast.error->extrapolation_deviation, 2);
   for (const auto& [name, share] :
-       parameter_shares(machine, Model::sendrecv, *timing, Statistic::max)) {
-    if (const Provenance* const provenance = machine.trust.provenance_of(name))
+       parameter_shares(machine, Model::sendrecv, priced->timing, Statistic::max)) {
+    if (const Provenance* const provenance = machine.provenance.of(name))
       variances[how_to_measure(Parameter::named(name))] +=
           std::pow(share * provenance->uncertainty, 2);
   }
@@ -53,9 +50,9 @@ std::string how_to_measure(const Parameter& parameter) {
 }
 
 std::string most_helpful_measurement(const Machine& machine) {
-  const MeasuredRange range = machine.trust.measured.value_or(MeasuredRange{});
-  const Collective collective = machine.trust.anchors
-                                    ? machine.trust.anchors->collectives.front().collective
+  const MeasuredRange range = machine.evidence.measured.value_or(MeasuredRange{});
+  const Collective collective = machine.evidence.anchors
+                                    ? machine.evidence.anchors->collectives.front().collective
                                     : Collective::allreduce;
   std::map<std::string, double> variances;
   for (const Rank growth : {Rank{1}, growth_in_nodes}) {

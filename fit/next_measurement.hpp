@@ -1,6 +1,7 @@
 #pragma once
 
 #include "models/machine.hpp"
+#include "models/parameter.hpp"
 
 namespace collcast {
 

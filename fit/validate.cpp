@@ -130,11 +130,11 @@ std::vector<std::string> suggest_measurements(const std::vector<Comparison>& com
 }
 
 /// Moves to the items what the machine knows by its timings alone, and counts the rest as skipped.
-void admit_unscheduled(const Machine& machine, Model model, Observations& found) {
+void admit_unscheduled(const Forecaster& forecaster, Observations& found) {
   std::map<std::string, std::size_t> skipped;
   for (Observation& each : found.unscheduled) {
-    const AnchoredCollective* const anchors = anchors_of(machine, each.problem.collective);
-    if (model == Model::sendrecv && anchors != nullptr &&
+    const AnchoredCollective* const anchors = forecaster.timed().of(each.problem.collective);
+    if (forecaster.model() == Model::sendrecv && anchors != nullptr &&
         std::ranges::count(
             anchors->choices, name_key(each.row.algorithm),
             [](const AnchoredChoice& choice) { return name_key(choice.algorithm); }) > 0) {
@@ -157,14 +157,15 @@ double Comparison::error() const { return relative_error(forecast.time_us, row.t
 
 Validation validate(const Machine& machine, const MeasurementSet& measurements,
                     std::optional<Model> model) {
-  Validation validation{.model = model_for(machine, model),
+  const Forecaster forecaster(machine, model);
+  Validation validation{.model = forecaster.model(),
                         .warnings = measurements.warnings,
                         .assumed = measurements.assumed};
   Observations found = observations_of(machine, possible_rows(measurements, validation.warnings));
-  admit_unscheduled(machine, validation.model, found);
+  admit_unscheduled(forecaster, found);
   std::vector<std::optional<Forecast>> forecasts(found.items.size());
   parallel_for(forecasts.size(), [&](std::size_t index) {
-    forecasts[index] = forecast_of(machine, validation.model, found.items[index]);
+    forecasts[index] = forecast_of(forecaster, found.items[index]);
   });
   validation.skipped = found.skipped;
   validation.warnings.insert(validation.warnings.end(), found.warnings.begin(),

@@ -58,10 +58,10 @@ double wire_bytes_per_byte(Protocol protocol) {
 /// One message in all the channels.
 class Bundle {
  public:
-  Bundle(const Machine& machine, const KernelCosts& kernel, const Channels& channels,
+  Bundle(const Physics& physics, const KernelCosts& kernel, const Channels& channels,
          const Term& term)
-      : machine_(machine),
-        gpu_(*machine.node.gpu),
+      : physics_(physics),
+        gpu_(*physics.node.gpu),
         kernel_(kernel),
         channels_(channels),
         crossing_(static_cast<Crossing>(term.level)),
@@ -96,9 +96,10 @@ class Bundle {
   /// Each rail has its own links between switches.
   [[nodiscard]] double network_link_us() const {
     if (crossing_ != Crossing::network) return 0;
-    const double rail_bytes =
-        bytes_ * wire_bytes_per_byte(channels_.protocol) * load_.nics / rails();
-    return std::min(gap_us(), machine_.network.link.at(static_cast<Bytes>(rail_bytes)));
+    // An Alltoall's messages are each routed, so one does not stand for those of the other GPUs.
+    const double load = channels_.pattern == Pattern::point_to_point ? 1 : load_.nics;
+    const double rail_bytes = bytes_ * wire_bytes_per_byte(channels_.protocol) * load / rails();
+    return std::min(gap_us(), physics_.network.link.at(static_cast<Bytes>(rail_bytes)));
   }
 
  private:
@@ -106,7 +107,7 @@ class Bundle {
     return crossing_ == Crossing::network || crossing_ == Crossing::from_network_switch;
   }
   [[nodiscard]] double rails() const {
-    return std::min<int>({machine_.node.nics, gpus_, channels_.count});
+    return std::min<int>({physics_.node.nics, gpus_, channels_.count});
   }
   /// An Alltoall keeps the channels busy with different peers, and the others cut each message up.
   [[nodiscard]] double spread() const {
@@ -127,7 +128,7 @@ class Bundle {
   }
 
   [[nodiscard]] double network_per_byte_us() const {
-    double rail_gbytes = nic_gbytes_of(machine_);
+    double rail_gbytes = nic_gbytes_of(physics_);
     if (crossing_ == Crossing::from_network_switch) {
       rail_gbytes = std::min(rail_gbytes,
                              max_bytes / through_switches_us(max_bytes) / bytes_per_us_in_gbytes);
@@ -141,7 +142,7 @@ class Bundle {
   }
 
   [[nodiscard]] double through_switches_us(Bytes bytes) const {
-    return offload_us(machine_.in_network.value(), bytes, {nodes_, 1});
+    return offload_us(physics_.in_network.value(), bytes, {nodes_, 1});
   }
 
   /// One thread of the host posts every channel's messages. Their waits overlap and its work does
@@ -160,7 +161,7 @@ class Bundle {
            (crossing_ == Crossing::from_network_switch ? through_switches_us(1) : 0);
   }
 
-  const Machine& machine_;
+  const Physics& physics_;
   const Gpu& gpu_;
   const KernelCosts& kernel_;
   Channels channels_;
@@ -173,15 +174,15 @@ class Bundle {
 
 }  // namespace
 
-double channel_term_us(const Machine& machine, const Term& term) {
+double channel_term_us(const Physics& physics, const Term& term) {
   const Channels channels = term.channels.value_or(Channels{});
   const KernelCosts* const kernel =
-      machine.node.gpu ? machine.node.gpu->find({channels.pattern, channels.protocol}) : nullptr;
+      physics.node.gpu ? physics.node.gpu->find({channels.pattern, channels.protocol}) : nullptr;
   if (kernel == nullptr) {
     throw Error("this machine has no GPU with costs for " + name_of(channels.pattern) + " under " +
                 name_of(channels.protocol));
   }
-  const Bundle bundle(machine, *kernel, channels, term);
+  const Bundle bundle(physics, *kernel, channels, term);
   switch (term.kind) {
     case TermKind::call:
       return kernel->start_us;

@@ -1,11 +1,8 @@
 #pragma once
 
-#include <cstdint>
+#include "models/vocabulary.hpp"
 
 namespace collcast {
-
-enum class Protocol : std::uint8_t;
-enum class Collective : std::uint8_t;
 
 /// A GPU library runs several copies of one ring or tree side by side. Each is a channel, with its
 /// own share of the data and its own way out of the node. A schedule describes one, and each of its

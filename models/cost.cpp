@@ -39,8 +39,8 @@ double shared_work_us(const Curve& resource, const MessageCost& cost, Bytes byte
   return std::min({resource.at(bytes), cost.send_gap_us, cost.one_way_us});
 }
 
-double message_term_us(const Machine& machine, Model model, const Term& term) {
-  const MessageCost cost = message_cost(machine, model, term.level, term.bytes);
+double message_term_us(const Physics& physics, Model model, const Term& term) {
+  const MessageCost cost = message_cost(physics, model, term.level, term.bytes);
   const auto work_us = [&](const Curve& resource) {
     return shared_work_us(resource, cost, term.bytes);
   };
@@ -60,34 +60,34 @@ double message_term_us(const Machine& machine, Model model, const Term& term) {
     case TermKind::receive_gap:
       return cost.receive_gap_us;
     case TermKind::node_link:
-      return work_us(machine.node.link);
+      return work_us(physics.node.link);
     case TermKind::node_memory:
-      return work_us(machine.node.memory);
+      return work_us(physics.node.memory);
     case TermKind::network_link:
-      return work_us(machine.network.link);
+      return work_us(physics.network.link);
     default:
       break;
   }
   const double most_work_us =
-      machine.levels[term.level].name == inter_node
-          ? std::max(work_us(machine.node.link), work_us(machine.network.link))
-          : work_us(machine.node.memory);
-  return std::min(message_cost(machine, model, term.level, 0).one_way_us,
+      physics.levels[term.level].name == inter_node
+          ? std::max(work_us(physics.node.link), work_us(physics.network.link))
+          : work_us(physics.node.memory);
+  return std::min(message_cost(physics, model, term.level, 0).one_way_us,
                   cost.one_way_us - most_work_us);
 }
 
 }  // namespace
 
-HostLink host_link(const Machine& machine, Model model) {
-  const std::size_t level = machine.level_or_nearest(inter_node);
-  const MessageCost longest = message_cost(machine, model, level, max_bytes);
-  return {message_cost(machine, model, level, 0).one_way_us,
+HostLink host_link(const Physics& physics, Model model) {
+  const std::size_t level = physics.level_or_nearest(inter_node);
+  const MessageCost longest = message_cost(physics, model, level, max_bytes);
+  return {message_cost(physics, model, level, 0).one_way_us,
           std::min(longest.send_gap_us, longest.one_way_us) / max_bytes,
-          shared_work_us(machine.node.link, longest, max_bytes) / max_bytes, machine.node.nics};
+          shared_work_us(physics.node.link, longest, max_bytes) / max_bytes, physics.node.nics};
 }
 
-MessageCost message_cost(const Machine& machine, Model model, std::size_t level, Bytes bytes) {
-  const Level& costs = machine.levels[level];
+MessageCost message_cost(const Physics& physics, Model model, std::size_t level, Bytes bytes) {
+  const Level& costs = physics.levels[level];
   if (model == Model::alpha_beta) {
     const double time_us = costs.alpha_beta.at(bytes);
     return {time_us, time_us, time_us, time_us, time_us, time_us, time_us, true};
@@ -95,7 +95,7 @@ MessageCost message_cost(const Machine& machine, Model model, std::size_t level,
   const bool rendezvous = costs.eager_limit_bytes && bytes > *costs.eager_limit_bytes;
   MessageCost cost =
       model == Model::loggp
-          ? loggp_cost(segment_for(costs.loggp, bytes), bytes, machine.receiver_holds_cpu)
+          ? loggp_cost(segment_for(costs.loggp, bytes), bytes, physics.receiver_holds_cpu)
           : sendrecv_cost(costs.sendrecv.value(), bytes, rendezvous);
   cost.rendezvous = rendezvous;
   return cost;
@@ -112,35 +112,35 @@ std::size_t TermHash::operator()(const Term& term) const {
   return static_cast<std::size_t>(term.bytes) * 1000003U + tag;
 }
 
-double term_us(const Machine& machine, Model model, const Term& term) {
-  if (term.channels) return channel_term_us(machine, term);
+double term_us(const Physics& physics, Model model, const Term& term) {
+  if (term.channels) return channel_term_us(physics, term);
   switch (term.kind) {
     case TermKind::hop:
-      return machine.network.hop_us;
+      return physics.network.hop_us;
     case TermKind::copy:
-      return machine.node.copy.at(term.bytes);
+      return physics.node.copy.at(term.bytes);
     case TermKind::first_touch:
-      return machine.node.first_touch.at(term.bytes);
+      return physics.node.first_touch.at(term.bytes);
     case TermKind::call:
-      return machine.node.call_us;
+      return physics.node.call_us;
     case TermKind::compute:
       return 1;
     case TermKind::offload:
-      return offload_us(machine.in_network.value(), term.bytes, {term.nodes, term.leaders_per_node},
-                        host_link(machine, model));
+      return offload_us(physics.in_network.value(), term.bytes, {term.nodes, term.leaders_per_node},
+                        host_link(physics, model));
     case TermKind::reduce: {
-      const ReductionCost* const cost = machine.node.reduction_for(term.datatype, term.op);
+      const ReductionCost* const cost = physics.node.reduction_for(term.datatype, term.op);
       return cost == nullptr ? 0 : cost->time.at(term.bytes);
     }
     default:
-      return message_term_us(machine, model, term);
+      return message_term_us(physics, model, term);
   }
 }
 
-std::string parameter_of(const Machine& machine, Model model, const Term& term) {
+std::string parameter_of(const Physics& physics, Model model, const Term& term) {
   if (term.channels) return channel_parameter(term);
   const auto of_level = [&](const char* part) {
-    return machine.levels[term.level].name + "." + (model == Model::alpha_beta ? "one_way" : part);
+    return physics.levels[term.level].name + "." + (model == Model::alpha_beta ? "one_way" : part);
   };
   switch (term.kind) {
     case TermKind::one_way:

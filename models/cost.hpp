@@ -4,7 +4,7 @@
 #include <string>
 
 #include "models/channels.hpp"
-#include "models/machine.hpp"
+#include "models/in_network.hpp"
 
 namespace collcast {
 
@@ -20,10 +20,10 @@ struct MessageCost {
   bool rendezvous = false;
 };
 
-MessageCost message_cost(const Machine& machine, Model model, std::size_t level, Bytes bytes);
+MessageCost message_cost(const Physics& physics, Model model, std::size_t level, Bytes bytes);
 
 /// The latency and the long-message rates between two nodes.
-HostLink host_link(const Machine& machine, Model model);
+HostLink host_link(const Physics& physics, Model model);
 
 /// α and β of the line that LogGP gives one isolated message.
 Segment as_alpha_beta(const LogGpSegment& loggp);
@@ -68,9 +68,9 @@ struct TermHash {
   std::size_t operator()(const Term& term) const;
 };
 
-double term_us(const Machine& machine, Model model, const Term& term);
+double term_us(const Physics& physics, Model model, const Term& term);
 
-/// The name under which `Trust` knows the parameter behind a term.
-std::string parameter_of(const Machine& machine, Model model, const Term& term);
+/// The name under which `Provenances` know the parameter behind a term.
+std::string parameter_of(const Physics& physics, Model model, const Term& term);
 
 }  // namespace collcast

@@ -14,6 +14,7 @@ struct Segment {
       0;  ///< May be negative: a line that starts at a large size need not be physical at 0.
   double per_byte_us = 0;
 
+  bool operator==(const Segment&) const = default;
   [[nodiscard]] double at(Bytes bytes) const {
     return fixed_us + static_cast<double>(bytes) * per_byte_us;
   }
@@ -30,6 +31,7 @@ const Piece& segment_for(const std::vector<Piece>& segments, Bytes bytes) {
 struct Curve {
   std::vector<Segment> segments;  ///< Ascending. None means no cost.
 
+  bool operator==(const Curve&) const = default;
   static Curve line(double fixed_us, double per_byte_us) { return {{{0, fixed_us, per_byte_us}}}; }
 
   /// Joins points of ascending size, and stays level on either side of them.
@@ -47,15 +49,12 @@ struct Curve {
     return curve;
   }
 
-  /// A negative intercept only offsets a steeper slope, so it follows the per-byte factor.
-  [[nodiscard]] Curve scaled(double fixed_factor, double per_byte_factor) const {
-    Curve result = *this;
-    for (Segment& segment : result.segments) {
-      segment.fixed_us *= segment.fixed_us > 0 ? fixed_factor : per_byte_factor;
-      segment.per_byte_us *= per_byte_factor;
-    }
-    return result;
-  }
+  /// With the latency in it multiplied by one factor, and the time on the wire by another. What is
+  /// neither, such as the copying of a short message, stays. No new jump appears.
+  [[nodiscard]] Curve over_other_link(double latency_factor, double per_byte_factor) const;
+  /// With every intercept and every slope multiplied. A negative intercept only offsets a steeper
+  /// slope, so it follows the slopes.
+  [[nodiscard]] Curve scaled(double fixed_factor, double per_byte_factor) const;
 
   [[nodiscard]] bool empty() const { return segments.empty(); }
   [[nodiscard]] double at(Bytes bytes) const {

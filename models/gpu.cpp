@@ -20,19 +20,19 @@ const KernelCosts* Gpu::find(const KernelKind& kind) const {
   return found == kernels.end() ? nullptr : &*found;
 }
 
-double nic_gbytes_of(const Machine& machine) {
-  const double per_byte_us = machine.node.link.empty()
-                                 ? host_link(machine, machine.best_model()).rank_per_byte_us
-                                 : machine.node.link.at(max_bytes) / max_bytes;
+double nic_gbytes_of(const Physics& physics) {
+  const double per_byte_us = physics.node.link.empty()
+                                 ? host_link(physics, physics.best_model()).rank_per_byte_us
+                                 : physics.node.link.at(max_bytes) / max_bytes;
   // A link that a file gives no cost is as good as infinitely fast.
   constexpr double least_per_byte_us = 1e-15;
   return 1e-3 / std::max(per_byte_us, least_per_byte_us);
 }
 
-std::shared_ptr<const GpuNode> gpu_node_of(const Machine& machine) {
-  const std::shared_ptr<const Gpu>& gpu = machine.node.gpu;
+std::shared_ptr<const GpuNode> gpu_node_of(const Physics& physics) {
+  const std::shared_ptr<const Gpu>& gpu = physics.node.gpu;
   if (!gpu) return nullptr;
-  GpuNode node{gpu->design, machine.node.nics, nic_gbytes_of(machine), machine.in_network, {}};
+  GpuNode node{gpu->design, physics.node.nics, nic_gbytes_of(physics), physics.in_network, {}};
   for (const KernelCosts& kernel : gpu->kernels) node.kernels.push_back(kernel.kind);
   return std::make_shared<const GpuNode>(std::move(node));
 }

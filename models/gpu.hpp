@@ -9,13 +9,11 @@
 
 #include "models/channels.hpp"
 #include "models/in_network.hpp"
-#include "models/protocol.hpp"
+#include "models/vocabulary.hpp"
 
 // A node of GPUs: what its library sees of it, and what each way of moving data costs. See
 // docs/gpus.md.
 namespace collcast {
-
-struct Machine;
 
 using Pattern = Channels::Pattern;
 
@@ -134,9 +132,9 @@ struct GpuNode {
 };
 
 /// Null unless the machine has GPUs.
-std::shared_ptr<const GpuNode> gpu_node_of(const Machine& machine);
+std::shared_ptr<const GpuNode> gpu_node_of(const Physics& physics);
 
-double nic_gbytes_of(const Machine& machine);
+double nic_gbytes_of(const Physics& physics);
 
 /// With every fixed time between nodes multiplied. The rates there follow the NICs'.
 std::shared_ptr<const Gpu> with_network_times(const Gpu& gpu, double fixed_factor);

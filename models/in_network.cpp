@@ -29,10 +29,6 @@ SlowestPath slowest_path(const InNetwork& device, const OffloadGroup& group) {
 
 }  // namespace
 
-double offload_us(const InNetwork& device, Bytes bytes, const OffloadGroup& group) {
-  return offload_us(device, bytes, group, {});
-}
-
 double offload_us(const InNetwork& device, Bytes bytes, const OffloadGroup& group,
                   const HostLink& link) {
   const ReductionEngine& engine = segment_for(device.engines, bytes);

@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "models/premise.hpp"
 #include "models/vocabulary.hpp"
 
 namespace collcast {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <set>
 
 #include "models/names.hpp"
 #include "models/units.hpp"
@@ -166,6 +167,67 @@ struct Vocabulary<Model> {
                                       {Model::loggp, "loggp"},
                                       {Model::sendrecv, "sendrecv"},
                                       {Model::alpha_beta, "hockney"}});
+};
+
+/// How a GPU learns that its data has come: by a flag in every 8 bytes, by one in every 128, or by
+/// a fence and a counter.
+enum class Protocol : std::uint8_t { ll, ll128, simple };
+
+template <>
+struct Vocabulary<Protocol> {
+  static constexpr std::string_view what = "protocol";
+  static constexpr auto spellings = std::to_array<Spelling<Protocol>>(
+      {{Protocol::ll, "ll"}, {Protocol::ll128, "ll128"}, {Protocol::simple, "simple"}});
+};
+
+/// Something that is true of most programs, but that MPI or NCCL does not require of them. Some
+/// algorithms are right only where it holds.
+enum class Premise : std::uint8_t { commutative, same_datatypes, no_fp8 };
+
+template <>
+struct Vocabulary<Premise> {
+  static constexpr std::string_view what = "assumption";
+  static constexpr auto spellings =
+      std::to_array<Spelling<Premise>>({{Premise::commutative, "commutative"},
+                                        {Premise::same_datatypes, "same-datatypes"},
+                                        {Premise::no_fp8, "no-fp8"}});
+};
+
+using Premises = std::set<Premise>;
+
+inline Premises every_premise() {
+  return {Premise::commutative, Premise::same_datatypes, Premise::no_fp8};
+}
+
+inline Premises operator|(Premises all, const Premises& more) {
+  all.insert(more.begin(), more.end());
+  return all;
+}
+
+/// Those of `needed` that are not `granted`.
+inline Premises operator-(Premises needed, const Premises& granted) {
+  for (const Premise premise : granted) needed.erase(premise);
+  return needed;
+}
+
+/// As `--assume` takes them: `commutative,same-datatypes`.
+std::string premise_words(const Premises& premises);
+
+/// As a clause: "every reduction's operation commutes, and ...".
+std::string describe_premises(const Premises& premises);
+
+/// How the time of a schedule's messages was found.
+enum class Method : std::uint8_t {
+  reference,  ///< Simulated event by event.
+  fast,       ///< A fast path, within 1% of the reference.
+  estimate,   ///< A fast path outside that promise, where the reference would cost too much.
+};
+
+template <>
+struct Vocabulary<Method> {
+  static constexpr std::string_view what = "method";
+  static constexpr auto spellings = std::to_array<Spelling<Method>>(
+      {{Method::reference, "reference"}, {Method::fast, "fast"}, {Method::estimate, "estimate"}});
 };
 
 constexpr const char* intra_socket = "intra_socket";

@@ -8,7 +8,7 @@
 #include <thread>
 #include <unordered_map>
 
-#include "cli/api.hpp"
+#include "cli/api/api.hpp"
 #include "collectives/forecast/parallel.hpp"
 
 namespace collcast::python {

@@ -3,7 +3,7 @@ find_package(doctest REQUIRED)
 find_program(COLLCAST_PYTHON python3 HINTS /usr/bin REQUIRED)
 set(shared_folder ${PROJECT_SOURCE_DIR}/../shared)
 
-file(GLOB unit_tests CONFIGURE_DEPENDS models/*.cpp collectives/*.cpp fit/*.cpp probes/*.cpp fuzz/*_test.cpp support/*.hpp)
+file(GLOB unit_tests CONFIGURE_DEPENDS models/*.cpp collectives/*.cpp fit/*.cpp advice/*.cpp probes/*.cpp fuzz/*_test.cpp support/*.hpp)
 collcast_program(collcast-tests main.cpp ${unit_tests})
 target_link_libraries(collcast-tests PRIVATE collcast_readers doctest::doctest)
 target_compile_definitions(collcast-tests PRIVATE COLLCAST_FUZZ_INPUTS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/inputs")
@@ -31,7 +31,7 @@ target_link_libraries(collcast-time-forecast PRIVATE collcast_data collcast_coll
 collcast_program(collcast-estimates bench/estimates.cpp support/machines.hpp)
 target_link_libraries(collcast-estimates PRIVATE collcast_data collcast_collectives fmt::fmt)
 collcast_program(collcast-forced-tables mpi/forced_tables.cpp)
-target_link_libraries(collcast-forced-tables PRIVATE collcast_collectives collcast_files fmt::fmt)
+target_link_libraries(collcast-forced-tables PRIVATE collcast_advice collcast_data fmt::fmt)
 
 if(TARGET collcast_probing)
   collcast_program(collcast-traffic mpi/traffic.cpp)

@@ -1,9 +1,11 @@
 #include <fmt/format.h>
 
-#include "cli/options.hpp"
-#include "cli/text_table.hpp"
-#include "collectives/advice/transport.hpp"
-#include "collectives/selection/export.hpp"
+#include "advice/selection/candidates.hpp"
+#include "advice/transports/transport.hpp"
+#include "cli/options/options.hpp"
+#include "cli/output/text_table.hpp"
+#include "collectives/libraries/implementation.hpp"
+#include "collectives/tables/export.hpp"
 
 namespace collcast::cli {
 namespace {
@@ -27,7 +29,7 @@ std::vector<Schedule> chosen_schedules(const Field& options, const Machine* mach
       Choice choice{request.algorithm.empty() ? default_algorithm : request.algorithm,
                     request.segment_bytes, request.fanout};
       if (machine != nullptr && request.algorithm.empty())
-        choice = best_choice(*machine, machine->best_model(), problem, {}).first;
+        choice = fastest_candidate(Forecaster(*machine), problem, {}).first;
       schedules.push_back(build_schedule(choice.applied_to(problem), choice.algorithm));
     }
   }

@@ -1,12 +1,12 @@
-#include "cli/api.hpp"
+#include "cli/api/api.hpp"
 
 #include <unistd.h>
 
 #include <filesystem>
 #include <iostream>
 
-#include "cli/json_line.hpp"
-#include "cli/options.hpp"
+#include "cli/options/options.hpp"
+#include "cli/output/json_line.hpp"
 #include "cli/server/server.hpp"
 #include "data/presets.hpp"
 

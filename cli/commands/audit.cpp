@@ -3,11 +3,11 @@
 #include <filesystem>
 #include <set>
 
-#include "cli/options.hpp"
-#include "cli/text_table.hpp"
-#include "collectives/selection/format.hpp"
+#include "advice/selection/select.hpp"
+#include "cli/options/options.hpp"
+#include "cli/output/text_table.hpp"
+#include "collectives/tables/format.hpp"
 #include "data/presets.hpp"
-#include "fit/timings/anomalies.hpp"
 #include "models/files/machine_file.hpp"
 #include "models/files/text_file.hpp"
 

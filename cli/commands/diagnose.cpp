@@ -2,11 +2,11 @@
 
 #include <set>
 
-#include "cli/options.hpp"
-#include "cli/text_table.hpp"
-#include "collectives/selection/audit.hpp"
+#include "advice/diagnosis/diagnosis.hpp"
+#include "cli/options/options.hpp"
+#include "cli/output/text_table.hpp"
+#include "collectives/tables/rules_file.hpp"
 #include "data/presets.hpp"
-#include "fit/diagnosis/diagnosis.hpp"
 #include "models/files/text_file.hpp"
 
 namespace collcast::cli {

@@ -4,12 +4,14 @@
 
 #include <chrono>
 
-#include "cli/machine_text.hpp"
-#include "cli/options.hpp"
-#include "cli/text_table.hpp"
+#include "advice/diagnosis/diagnosis.hpp"
+#include "cli/options/options.hpp"
+#include "cli/output/machine_text.hpp"
+#include "cli/output/text_table.hpp"
 #include "data/presets.hpp"
 #include "fit/gpu/gpu_base.hpp"
 #include "models/files/machine_file.hpp"
+#include "models/notes.hpp"
 
 namespace collcast::cli {
 namespace {
@@ -23,7 +25,7 @@ std::string describe_fit(const FitResult& result) {
   std::string text = describe_machine(result.machine) +
                      fmt::format("\nFitted to {} timings", result.points) +
                      (result.models.empty() ? ".\n" : ":\n" + table.text());
-  if (result.machine.trust.anchors)
+  if (result.machine.evidence.anchors)
     text += "These errors are the physics' own; forecasts also pass through the timings.\n";
   if (!result.next_measurement.empty())
     text += "To narrow the intervals most, " + result.next_measurement + ".\n";
@@ -67,6 +69,7 @@ Reply run_fit(const Field& options, Context& context) {
         fmt::format("there are more timings than the API's limit of {}", most_api_timings));
   }
   FitResult result = fit_machine(measurements, read_fit_options(options, context, measurements));
+  add_new(result.warnings, fault_warnings(std::exchange(result.rows, {})));
   result.machine.name =
       measurements.provenance.contains("host") ? measurements.provenance.at("host") : "fitted";
   options.read_text("name", result.machine.name);

@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
-#include "cli/machine_text.hpp"
-#include "cli/options.hpp"
-#include "cli/text_table.hpp"
-#include "collectives/forecast/predict.hpp"
+#include "cli/options/options.hpp"
+#include "cli/output/machine_text.hpp"
+#include "cli/output/text_table.hpp"
+#include "collectives/forecast/forecaster.hpp"
 #include "data/presets.hpp"
 #include "models/files/machine_file.hpp"
 #include "models/files/simulator_files.hpp"
@@ -25,7 +25,7 @@ std::map<std::string, double> read_parameters(const Field& field,
 }
 
 Machine given_machine(const Level& level, double gamma_ns, const std::string& description) {
-  Machine machine{.name = "given", .description = description, .levels = {level}};
+  Machine machine{{.levels = {level}}, "given", description};
   if (gamma_ns > 0) machine.node.reductions = {{.time = Curve::line(0, gamma_ns * us_per_ns)}};
   return machine;
 }
@@ -77,7 +77,7 @@ Reply export_machine(const Machine& machine, const std::string& format, const Fi
       .document = file.text,
       .document_is_result = true};
   for (const std::string& loss : file.lost) reply.warnings.push_back("lost: " + loss);
-  if (machine.trust.is_assumed(level_name + ".one_way"))
+  if (machine.provenance.is_assumed(level_name + ".one_way"))
     reply.assumed.push_back(level_name + ": this level was not measured");
   return reply;
 }

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "cli/options.hpp"
+#include "cli/options/options.hpp"
 
 namespace collcast::cli {
 namespace {

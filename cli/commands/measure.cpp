@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "cli/launch.hpp"
-#include "cli/options.hpp"
-#include "cli/text_table.hpp"
+#include "cli/launching/launch.hpp"
+#include "cli/options/options.hpp"
+#include "cli/output/text_table.hpp"
 #include "models/atomic_file.hpp"
 #include "models/files/measurement_file.hpp"
 #include "models/files/text_file.hpp"

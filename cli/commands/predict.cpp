@@ -2,12 +2,12 @@
 
 #include <numeric>
 
-#include "cli/against.hpp"
-#include "cli/forecast_text.hpp"
-#include "cli/gpu_bandwidth.hpp"
-#include "cli/options.hpp"
-#include "cli/steps_option.hpp"
-#include "collectives/study/own_forecast.hpp"
+#include "cli/options/against.hpp"
+#include "cli/options/options.hpp"
+#include "cli/options/steps_option.hpp"
+#include "cli/output/forecast_text.hpp"
+#include "cli/output/gpu_bandwidth.hpp"
+#include "collectives/user_algorithms/own_forecast.hpp"
 
 namespace collcast::cli {
 namespace {
@@ -122,7 +122,7 @@ Reply run_predict(const Field& options, Context& context) {
   if (!request.algorithm.empty()) {
     options["algorithm"].parsed([&](const std::string& name) {
       const Library library = request.library ? *request.library : library_of(machine);
-      choice_for(machine, {.collective = request.collective, .library = library}, name);
+      (void)TimedChoices(machine).named(under(library, {request.collective}), name);
     });
   }
 

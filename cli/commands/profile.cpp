@@ -2,9 +2,9 @@
 
 #include <iostream>
 
-#include "cli/application.hpp"
-#include "cli/options.hpp"
-#include "cli/text_table.hpp"
+#include "cli/launching/application.hpp"
+#include "cli/options/options.hpp"
+#include "cli/output/text_table.hpp"
 #include "models/files/text_file.hpp"
 
 namespace collcast::cli {

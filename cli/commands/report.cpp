@@ -1,15 +1,15 @@
-#include "cli/report.hpp"
+#include "cli/report/report.hpp"
 
 #include <set>
 
-#include "cli/against.hpp"
-#include "cli/forecast_reply.hpp"
-#include "cli/gpu_bandwidth.hpp"
-#include "cli/options.hpp"
+#include "cli/options/against.hpp"
+#include "cli/options/options.hpp"
+#include "cli/output/forecast_reply.hpp"
+#include "cli/output/gpu_bandwidth.hpp"
 #include "cli/report/parts.hpp"
 #include "collectives/algorithms/gpu_catalogue.hpp"
 #include "collectives/libraries/implementation.hpp"
-#include "collectives/selection/premises.hpp"
+#include "collectives/tables/premises.hpp"
 
 namespace collcast::cli {
 namespace {
@@ -93,7 +93,7 @@ std::string name_with_structure(const Machine& machine, const Field& options) {
 Json names_by_collective() {
   Json names = Json::object();
   for (const Library& library : {Library{}, parse_library("nccl")}) {
-    for (const Algorithm& entry : algorithms_for(on_any_gpus({.library = library})))
+    for (const Algorithm& entry : algorithms_for(on_any_gpus(under(library))))
       names[name_of(entry.collective)].push_back(entry.name);
   }
   return names;

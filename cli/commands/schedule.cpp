@@ -1,15 +1,15 @@
 #include <fmt/format.h>
 
-#include "cli/options.hpp"
-#include "cli/steps_option.hpp"
-#include "cli/text_table.hpp"
+#include "cli/options/options.hpp"
+#include "cli/options/steps_option.hpp"
+#include "cli/output/text_table.hpp"
 #include "collectives/algorithms/catalogue.hpp"
 #include "collectives/algorithms/gpu_catalogue.hpp"
-#include "collectives/forecast/goal.hpp"
 #include "collectives/libraries/implementation.hpp"
 #include "collectives/schedule/checker.hpp"
 #include "collectives/schedule/programs.hpp"
-#include "collectives/study/textbook.hpp"
+#include "collectives/user_algorithms/goal_export.hpp"
+#include "collectives/user_algorithms/textbook.hpp"
 #include "models/files/text_file.hpp"
 
 namespace collcast::cli {
@@ -108,7 +108,7 @@ Reply run_algorithms(const Field& options, Context& context) {
   headings.emplace_back("<takes");
   TextTable table(headings);
   for (const Algorithm& algorithm :
-       algorithms_for(on_any_gpus({.library = library.value_or(Library{})}))) {
+       algorithms_for(on_any_gpus(under(library.value_or(Library{}))))) {
     if (wanted ? algorithm.collective != *wanted : algorithm.collective == Collective::pingpong)
       continue;
     if (library && algorithm.name != default_algorithm && algorithm.name_in(*library) == nullptr)

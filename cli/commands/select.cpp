@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
-#include "cli/options.hpp"
-#include "cli/table_options.hpp"
-#include "cli/text_table.hpp"
-#include "collectives/selection/format.hpp"
+#include "cli/options/options.hpp"
+#include "cli/options/table_options.hpp"
+#include "cli/output/text_table.hpp"
+#include "collectives/tables/format.hpp"
 #include "data/presets.hpp"
 
 namespace collcast::cli {

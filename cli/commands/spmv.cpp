@@ -3,10 +3,10 @@
 #include <filesystem>
 #include <sstream>
 
-#include "cli/launch.hpp"
-#include "cli/options.hpp"
-#include "cli/text_table.hpp"
-#include "collectives/spmv/ranking.hpp"
+#include "advice/sparse_products/ranking.hpp"
+#include "cli/launching/launch.hpp"
+#include "cli/options/options.hpp"
+#include "cli/output/text_table.hpp"
 
 namespace collcast::cli {
 namespace {

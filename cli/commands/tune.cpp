@@ -1,15 +1,15 @@
-#include "fit/tuning/tune.hpp"
+#include "advice/tuning/tune.hpp"
 
 #include <fmt/format.h>
 
 #include <filesystem>
 #include <set>
 
-#include "cli/options.hpp"
-#include "cli/table_options.hpp"
-#include "cli/tuning_bench.hpp"
-#include "cli/tuning_reply.hpp"
-#include "collectives/selection/premises.hpp"
+#include "cli/launching/tuning_bench.hpp"
+#include "cli/options/options.hpp"
+#include "cli/options/table_options.hpp"
+#include "cli/output/tuning_reply.hpp"
+#include "collectives/tables/premises.hpp"
 #include "data/presets.hpp"
 #include "models/atomic_file.hpp"
 #include "models/files/machine_file.hpp"

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "cli/options.hpp"
-#include "cli/text_table.hpp"
+#include "cli/options/options.hpp"
+#include "cli/output/text_table.hpp"
 
 namespace collcast::cli {
 namespace {

@@ -1,10 +1,10 @@
-#include "collectives/advice/whatif.hpp"
+#include "advice/applications/whatif.hpp"
 
 #include <fmt/format.h>
 
-#include "cli/against.hpp"
-#include "cli/options.hpp"
-#include "cli/text_table.hpp"
+#include "cli/options/against.hpp"
+#include "cli/options/options.hpp"
+#include "cli/output/text_table.hpp"
 #include "models/files/text_file.hpp"
 #include "probes/logs/profile.hpp"
 
@@ -184,8 +184,8 @@ Reply run_whatif(const Field& options, Context& context) {
   Reply reply{.json = outcome_to_json(result),
               .text = [result] { return describe_outcome(result); }};
   reply.take_notes(result);
-  if (machine->trust.is_assumed("in_network"))
-    reply.assumed.push_back("in_network: " + machine->trust.parameters.at("in_network").source);
+  if (machine->provenance.is_assumed("in_network"))
+    reply.assumed.push_back("in_network: " + machine->provenance.at("in_network").source);
   return reply;
 }
 

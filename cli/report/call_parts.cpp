@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "cli/forecast_reply.hpp"
+#include "cli/output/forecast_reply.hpp"
 #include "cli/report/parts.hpp"
 
 namespace collcast::cli {
@@ -90,21 +90,22 @@ Json winners_data(const Machine& machine, const Request& request, const Sweep& c
 
 Json timeline_data(const Machine& machine, const Request& request, const Forecast& forecast) {
   if (!request.level.empty()) throw Error("A timeline is of the whole machine; leave out --level.");
-  const Problem problem = problem_for(machine, request);
-  Choice choice = choice_for(machine, problem, forecast.algorithm);
+  const Forecaster forecaster(machine, request.model);
+  const Problem problem = forecaster.problem_for(request);
+  Choice choice = forecaster.timed().named(problem, forecast.algorithm);
   if (request.protocol) choice.protocol = request.protocol;
-  const Plan plan = plan_choice(machine, problem, choice);
-  if (plan.is_stand_in)
+  const WhatRuns runs = forecaster.what_runs(problem, choice);
+  if (runs.only_resembles)
     throw Error(forecast.algorithm +
                 " is known by its timings alone, so it has no messages to draw.");
-  if (plan.schedule.message_count() > most_timeline_messages)
+  if (runs.schedule.message_count() > most_timeline_messages)
     throw Error(fmt::format("{} has more messages here than the {} that can be drawn.",
                             forecast.algorithm, most_timeline_messages));
   std::vector<Span> spans;
-  const Timing timing = simulate(machine, model_for(machine, request.model), plan.schedule, &spans);
+  const Timing timing = simulate(machine, forecaster.model(), runs.schedule, &spans);
   const Rank shown = ranks_to_draw(spans, request.ranks);
   constexpr std::array activities = {"message", "reduce", "copy", "compute"};
-  return {{"algorithm", plan.schedule.algorithm},
+  return {{"algorithm", runs.schedule.algorithm},
           {"ranks", request.ranks},
           {"shown_ranks", shown},
           {"time_us", forecast.time_us},

@@ -48,7 +48,7 @@ Json level_data(const Machine& machine, std::size_t level, const std::vector<Mea
     });
   }
   return {{"name", costs.name},
-          {"assumed", machine.trust.is_assumed(costs.name + ".one_way")},
+          {"assumed", machine.provenance.is_assumed(costs.name + ".one_way")},
           {"measured", measured},
           {"models", models},
           {"switches", switches}};
@@ -64,7 +64,7 @@ Json levels_data(const Machine& machine, const std::vector<Measurement>& rows) {
 }
 
 Json parameters_data(const Machine& machine) {
-  return json_list(machine.trust.parameters, [](const auto& entry) {
+  return json_list(machine.provenance, [](const auto& entry) {
     const auto& [name, provenance] = entry;
     return Json{{"name", name},
                 {"origin", name_of(provenance.origin)},
@@ -75,8 +75,8 @@ Json parameters_data(const Machine& machine) {
 
 MeasurementSet fitted_timings(const Machine& machine) {
   MeasurementSet set;
-  if (!machine.trust.anchors) return set;
-  for (const AnchoredCollective& anchors : machine.trust.anchors->collectives) {
+  if (!machine.evidence.anchors) return set;
+  for (const AnchoredCollective& anchors : machine.evidence.anchors->collectives) {
     for (const AnchoredChoice& choice : anchors.choices) {
       for (const AnchoredCurve& curve : choice.curves) {
         const AnchoredJob& job = anchors.jobs[curve.job];

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/command.hpp"
+#include "cli/commands/command.hpp"
 #include "collectives/forecast/sweep.hpp"
 #include "models/measurement.hpp"
 

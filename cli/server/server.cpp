@@ -8,8 +8,8 @@
 #include <csignal>
 #include <future>
 
-#include "cli/api.hpp"
-#include "cli/report.hpp"
+#include "cli/api/api.hpp"
+#include "cli/report/report.hpp"
 #include "cli/server/running_requests.hpp"
 #include "cli/server/web_guard.hpp"
 

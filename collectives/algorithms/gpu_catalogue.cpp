@@ -13,8 +13,8 @@ bool has_gpu_algorithms(const Problem& problem) {
 
 }  // namespace
 
-std::shared_ptr<const GpuNode> gpus_for(const Machine& machine, const Problem& problem) {
-  return has_gpu_algorithms(problem) ? gpu_node_of(machine) : nullptr;
+std::shared_ptr<const GpuNode> gpus_for(const Physics& physics, const Problem& problem) {
+  return has_gpu_algorithms(problem) ? gpu_node_of(physics) : nullptr;
 }
 
 Problem on_any_gpus(Problem problem) {

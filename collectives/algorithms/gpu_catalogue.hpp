@@ -5,10 +5,10 @@
 // When a call runs on a GPU library's own algorithms, in place of the catalogue's.
 namespace collcast {
 
-struct Machine;
+struct Physics;
 
 /// Null unless the machine has GPUs, and the problem's library has its collective for them.
-std::shared_ptr<const GpuNode> gpus_for(const Machine& machine, const Problem& problem);
+std::shared_ptr<const GpuNode> gpus_for(const Physics& physics, const Problem& problem);
 
 /// For a question that names no machine: a GPU library's call runs on GPUs that allow everything.
 Problem on_any_gpus(Problem problem);

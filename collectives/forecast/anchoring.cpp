@@ -3,19 +3,8 @@
 #include <Eigen/Cholesky>
 #include <cmath>
 
-#include "collectives/algorithms/defaults.hpp"
-#include "collectives/forecast/predict.hpp"
-
 namespace collcast {
 namespace {
-
-// Beyond its nearest timings a rough process learns little, and these few keep a forecast quick
-// however many timings there are.
-constexpr std::size_t most_own_curves = 4;
-constexpr std::size_t most_like_curves = 3;
-constexpr std::size_t most_other_curves = 5;
-/// A further job must lie this share of its distance from those already taken, to show a trend.
-constexpr double least_job_spacing = 0.2;
 
 double doublings_between(double one, double other) { return std::abs(std::log2(one / other)); }
 
@@ -37,7 +26,7 @@ double doublings_outside(double value, double least, double most) {
 
 double size_outside(const AnchoredCurve& curve, Bytes bytes) {
   const auto size = [](Bytes each) {
-    return static_cast<double>(std::max(each, latency_bound_bytes));
+    return static_cast<double>(std::max(each, prior::latency_bound_bytes));
   };
   return doublings_outside(size(bytes), size(curve.timings.front().bytes),
                            size(curve.timings.back().bytes));
@@ -89,9 +78,9 @@ class Neighbourhood {
 
   void gather() {
     std::vector<const AnchoredJob*> taken;
-    take_nearest(own, most_own_curves, [&](const Candidate& each) {
+    take_nearest(own, prior::most_own_curves, [&](const Candidate& each) {
       const AnchoredJob& job = anchors_.jobs[each.curve->job];
-      const double spacing = least_job_spacing * job_distance(job, job_);
+      const double spacing = prior::least_job_spacing * job_distance(job, job_);
       if (std::ranges::any_of(taken, [&](const AnchoredJob* before) {
             return job_distance(job, *before) < spacing;
           }))
@@ -99,8 +88,8 @@ class Neighbourhood {
       taken.push_back(&job);
       return taken.size() == 1 ? 2 : 1;
     });
-    take_nearest(like, most_like_curves, [](const Candidate&) { return 1; });
-    take_nearest(other, most_other_curves, [](const Candidate&) { return 1; });
+    take_nearest(like, prior::most_like_curves, [](const Candidate&) { return 1; });
+    take_nearest(other, prior::most_other_curves, [](const Candidate&) { return 1; });
     locate();
   }
 
@@ -221,96 +210,35 @@ void weigh_neighbours(Anchoring& result, const std::vector<double>& log_ratios) 
       0.0, residual_covariance(deviations, result.site, result.site) - weights.dot(with_call));
 }
 
-std::size_t untimed_identity(const Choice& choice) {
-  return std::hash<std::string>()(choice.text());
-}
-
 }  // namespace
-
-const AnchoredCollective* anchors_of(const Machine& machine, Collective collective) {
-  return machine.trust.anchors ? machine.trust.anchors->find(collective) : nullptr;
-}
-
-const AnchoredChoice* timings_of(const Machine& machine, const Problem& problem,
-                                 const Choice& choice) {
-  const AnchoredCollective* const anchors = anchors_of(machine, problem.collective);
-  if (anchors == nullptr) return nullptr;
-  const std::string name = choice.name();
-  const std::string protocol = choice.protocol ? name_of(*choice.protocol) : "";
-  // An option that the algorithm does not take makes no other choice of it.
-  const auto matches = [&](const AnchoredChoice& each) {
-    return each.algorithm == name && each.protocol == protocol &&
-           (choice.entry == nullptr ||
-            ((each.segment_bytes == choice.segment_bytes ||
-              !choice.entry->is(Algorithm::segments)) &&
-             (each.fanout.value_or(usual_fanout) == choice.fanout.value_or(usual_fanout) ||
-              !choice.entry->is(Algorithm::fans_out))));
-  };
-  const auto found = std::ranges::find_if(anchors->choices, matches);
-  if (found == anchors->choices.end()) return nullptr;
-  if (choice.entry == nullptr) return &*found;
-  // Versions share their algorithms, but not their defaults.
-  const Library measured = library_of(machine);
-  const bool is_same = choice.is_default() ? problem.library == measured && problem.rules == nullptr
-                                           : problem.library.family == measured.family;
-  return is_same ? &*found : nullptr;
-}
 
 AnchoredJob job_of(const Layout& layout) {
   const bool is_moot = layout.nodes() == 1 || layout.ranks_per_node == 1;
   return {layout.ranks, layout.ranks_per_node, is_moot ? Placement::block : layout.placement};
 }
 
-bool is_chosen_by_total(Collective collective) {
-  using enum Collective;
-  return collective == allgather || collective == reduce_scatter || collective == gather ||
-         collective == scatter;
-}
-
-Bytes deciding_bytes(const Problem& problem) {
-  const Bytes ranks = is_chosen_by_total(problem.collective) ? problem.ranks() : 1;
-  return std::min(problem.bytes(), max_bytes / ranks) * ranks;
-}
-
-const std::string& stand_in_for(const Problem& problem, const AnchoredChoice& choice) {
-  return segment_for(choice.stand_ins, deciding_bytes(problem)).algorithm;
-}
-
-Schedule stand_in_schedule(Problem problem, const AnchoredChoice& choice) {
-  // It lends only its shape, so the order of its operands does not matter.
-  if (!problem.commutes()) problem.op = Op::user;
-  return build_inferred(problem, stand_in_for(problem, choice));
-}
-
-std::string schedule_label(const Schedule& schedule, const AnchoredChoice* choice) {
-  if (choice != nullptr && !choice->stand_ins.empty())
-    return choice->algorithm + " as " + schedule.algorithm;
-  if (schedule.channels) return schedule.algorithm + " " + name_of(schedule.channels->protocol);
-  const Bytes segment_bytes = schedule.problem.segment_bytes;
-  return segment_bytes > 0 && segment_bytes < schedule.problem.bytes()
-             ? schedule.algorithm + " in segments"
-             : schedule.algorithm;
-}
-
-std::optional<Anchoring> anchor(const Machine& machine, const Problem& problem,
-                                const Choice& choice, const Schedule& schedule,
-                                Statistic statistic) {
-  const AnchoredCollective* const anchors = anchors_of(machine, problem.collective);
-  if (anchors == nullptr) return std::nullopt;
+std::optional<Anchoring> anchor(const TimedChoices& choices, const Problem& problem,
+                                const Choice& choice, const Schedule& schedule, Statistic statistic,
+                                Bytes largest_timed_bytes) {
+  const AnchoredCollective* const anchors = choices.of(problem.collective);
+  if (anchors == nullptr || std::ranges::all_of(anchors->choices, [](const AnchoredChoice& each) {
+        return each.curves.empty();
+      }))
+    return std::nullopt;
   AnchoredJob job = job_of(problem.layout);
   for (const AnchoredJob& each : anchors->jobs) {
     if (std::tie(each.ranks, each.ranks_per_node, each.placement) ==
         std::tie(job.ranks, job.ranks_per_node, job.placement))
       job = each;
   }
-  const AnchoredChoice* const timed = timings_of(machine, problem, choice);
+  const AnchoredChoice* const timed = choices.of(problem, choice);
   const std::string runs = schedule_label(schedule, timed);
   Anchoring result{anchors, at_size(SiteMap(*anchors).of_job(job), problem.bytes(), runs)};
   Site& site = result.site;
   site.details = details_among(*anchors, problem, problem.gpus ? Statistic::max : statistic);
-  site.choice = timed == nullptr ? untimed_identity(choice)
+  site.choice = timed == nullptr ? std::hash<std::string>()(choice.text())
                                  : static_cast<std::size_t>(timed - anchors->choices.data());
-  site.is_stand_in = timed != nullptr && !timed->stand_ins.empty();
+  site.is_stand_in = timed != nullptr && timed->only_resembles();
   site.choice_scale = timed == nullptr ? 1 : timed->scale;
 
   Neighbourhood nearest(job, runs, result);
@@ -321,8 +249,8 @@ std::optional<Anchoring> anchor(const Machine& machine, const Problem& problem,
     if (result.own.is_timed) result.basis = Basis::measured;
   }
   // A cliff that longer messages were seen to meet is believed; one that is assumed is not.
-  if (const auto& range = machine.trust.measured; range && site.bytes > range->largest_bytes) {
-    if (const auto per_byte_us = nearest.last_per_byte_us(range->largest_bytes, runs))
+  if (site.bytes > largest_timed_bytes) {
+    if (const auto per_byte_us = nearest.last_per_byte_us(largest_timed_bytes, runs))
       result.proportional_us = *per_byte_us * static_cast<double>(site.bytes);
   }
   return result;

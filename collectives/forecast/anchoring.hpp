@@ -1,19 +1,12 @@
 #pragma once
 
-#include "collectives/algorithms/choice.hpp"
-#include "collectives/forecast/basis.hpp"
+#include "collectives/forecast/forecast.hpp"
 #include "collectives/forecast/own_curve.hpp"
 #include "collectives/forecast/residual_kernel.hpp"
-#include "models/machine.hpp"
+#include "collectives/forecast/what_runs.hpp"
 
 // What the timings nearest to a call say of the physics' error there.
 namespace collcast {
-
-/// Smaller messages all cost about the same.
-constexpr Bytes latency_bound_bytes = 64;
-
-/// What an algorithm takes when it is given no fan-out.
-constexpr int usual_fanout = 4;
 
 /// Doublings by which a call lies outside some timings.
 struct Distance {
@@ -38,32 +31,15 @@ struct Anchoring {
   Distance beyond;  ///< The timings of this choice or its schedule, else of the collective.
 };
 
-/// Null if the machine has no timings of the collective.
-const AnchoredCollective* anchors_of(const Machine& machine, Collective collective);
-
-/// The timings of exactly this choice, if they are of the library that `problem` names.
-const AnchoredChoice* timings_of(const Machine& machine, const Problem& problem,
-                                 const Choice& choice);
-
 /// Jobs that cannot differ have one spelling: on one node, or with a rank on each, placement is
 /// moot.
 AnchoredJob job_of(const Layout& layout);
 
-/// Libraries choose an algorithm by one rank's vector, or by all ranks' blocks together.
-bool is_chosen_by_total(Collective collective);
-Bytes deciding_bytes(const Problem& problem);
-
-/// For a choice that has stand-ins: the name of the one for this call, and its schedule.
-const std::string& stand_in_for(const Problem& problem, const AnchoredChoice& choice);
-Schedule stand_in_schedule(Problem problem, const AnchoredChoice& choice);
-
-/// The name by which anchors know what runs when the library is asked for `choice`.
-std::string schedule_label(const Schedule& schedule, const AnchoredChoice* choice);
-
-/// `problem` is the call as it was asked for. Nothing if its collective was not timed.
-std::optional<Anchoring> anchor(const Machine& machine, const Problem& problem,
-                                const Choice& choice, const Schedule& schedule,
-                                Statistic statistic);
+/// `problem` is the call as it was asked for, and `schedule` what runs for `choice`. Nothing if its
+/// collective was not timed.
+std::optional<Anchoring> anchor(const TimedChoices& choices, const Problem& problem,
+                                const Choice& choice, const Schedule& schedule, Statistic statistic,
+                                Bytes largest_timed_bytes);
 
 /// The covariance of what remains after two corrections from the same anchors.
 double error_covariance(const Anchoring& one, const Anchoring& other);

@@ -18,6 +18,9 @@ struct CurveReading {
   /// A longer message of the same schedule is no quicker, so the timings on each side are limits.
   double least_us = 0;
   double most_us = std::numeric_limits<double>::infinity();
+  /// The nearest timing of the same schedule, and how strongly it draws the forecast, from 0 to 1.
+  double near_log_ratio = 0;
+  double near_weight = 0;
 };
 
 /// The first timing that is not smaller than `bytes`.

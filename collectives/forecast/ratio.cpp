@@ -1,15 +1,10 @@
-#include "collectives/forecast/ratio.hpp"
-
 #include <cmath>
 
-#include "collectives/forecast/forecast_error.hpp"
+#include "collectives/forecast/interval.hpp"
 #include "models/statistics.hpp"
 
 namespace collcast {
 namespace {
-
-/// The physics gets the effect of a change to a machine within about this share of that effect.
-constexpr double doubt_in_a_change = 0.2;
 
 double shared_variance(const ForecastError& one, const ForecastError& other) {
   double sum = 0;
@@ -23,12 +18,8 @@ double shared_variance(const ForecastError& one, const ForecastError& other) {
                                : error_covariance(*one.anchoring, *other.anchoring));
 }
 
-}  // namespace
-
-double Ratio::low() const { return value * std::exp(-z_90 * deviation); }
-double Ratio::high() const { return value * std::exp(z_90 * deviation); }
-
-Ratio ratio_of(const Forecast& numerator, const Forecast& denominator) {
+/// Without the doubt about what a change of hardware does.
+Ratio ratio_as_timed(const Forecast& numerator, const Forecast& denominator) {
   if (numerator.time_us <= 0 || denominator.time_us <= 0) return {};
   Ratio ratio{numerator.time_us / denominator.time_us};
   if (!numerator.error || !denominator.error) return ratio;
@@ -40,15 +31,30 @@ Ratio ratio_of(const Forecast& numerator, const Forecast& denominator) {
   return ratio;
 }
 
+Ratio with_doubt_in(double log_change, const Ratio& ratio) {
+  return {ratio.value, std::hypot(ratio.deviation, prior::doubt_in_a_change * log_change)};
+}
+
+}  // namespace
+
+double Ratio::low() const { return value * std::exp(-z_90 * deviation); }
+double Ratio::high() const { return value * std::exp(z_90 * deviation); }
+
+Ratio ratio_of(const Forecast& numerator, const Forecast& denominator) {
+  const auto log_change = [](const Forecast& each) {
+    return each.error ? each.error->log_change : 0;
+  };
+  return with_doubt_in(log_change(numerator) - log_change(denominator),
+                       ratio_as_timed(numerator, denominator));
+}
+
 Ratio ratio_across_machines(const Forecast& numerator, const Forecast& denominator) {
-  Ratio ratio = ratio_of(numerator, denominator);
+  const Ratio ratio = ratio_as_timed(numerator, denominator);
   // Two timings are a fact, whatever the physics makes of their difference.
   const bool is_timed = numerator.basis <= Basis::between && denominator.basis <= Basis::between &&
                         numerator.error && denominator.error &&
                         numerator.error->anchors != denominator.error->anchors;
-  if (!is_timed)
-    ratio.deviation = std::hypot(ratio.deviation, doubt_in_a_change * std::log(ratio.value));
-  return ratio;
+  return is_timed ? ratio : with_doubt_in(std::log(ratio.value), ratio);
 }
 
 }  // namespace collcast

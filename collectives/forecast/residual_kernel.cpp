@@ -9,30 +9,16 @@
 namespace collcast {
 namespace {
 
-// Distances, in doublings, over which likeness falls by e. Cliffs take a quarter of the first: a
-// protocol or a cache holds for about three doublings of size.
-constexpr double size_reach = 12;
-constexpr double nodes_reach = 12;
-constexpr double crowding_reach = 6;
-/// Leaving one node brings in the network, which counts as this many doublings of the nodes.
-constexpr double leaving_the_node = 3;
-/// A trend is followed for about this many doublings of the ranks, and then levels off.
-constexpr double trend_reach = 8;
-
-// What remains of the likeness of two calls that differ in one more way.
-constexpr double other_placement = 0.5;
-constexpr double other_details = 0.8;
-constexpr double other_statistic = 0.5;
-
 double likeness(double one, double other) { return std::min(one, other) / std::max(one, other); }
 
 /// Private, because position-independent code inlines no function that has a public name.
 PartValues parts_of(const Site& one, const Site& other) {
   const bool same_details = one.details == other.details;
-  const double details = same_details                                       ? 1
-                         : one.details.statistic == other.details.statistic ? other_details
-                                                                            : other_statistic;
-  const double placed = one.placement == other.placement ? 1 : other_placement;
+  const double details = same_details ? 1
+                         : one.details.statistic == other.details.statistic
+                             ? prior::other_details
+                             : prior::other_statistic;
+  const double placed = one.placement == other.placement ? 1 : prior::other_placement;
   const bool same_job = one.ranks == other.ranks && one.ranks_per_node == other.ranks_per_node &&
                         one.placement == other.placement;
   const bool same_choice = one.choice == other.choice;
@@ -67,29 +53,29 @@ SiteMap::SiteMap(const AnchoredCollective& anchors) : anchors_(anchors) {
 
 Site SiteMap::of_job(const AnchoredJob& job) const {
   const auto nodes = static_cast<double>(ceil_div(job.ranks, job.ranks_per_node));
-  const double node_doublings = nodes > 1 ? std::log2(nodes) + leaving_the_node : 0;
-  return {
-      .nodes_mark = std::exp(-node_doublings / nodes_reach),
-      .crowding_mark = std::exp(-std::log2(job.ranks_per_node) / crowding_reach),
-      .trend = trend_reach * std::tanh((std::log2(job.ranks) - middle_log_ranks_) / trend_reach),
-      .ranks = job.ranks,
-      .ranks_per_node = job.ranks_per_node,
-      .placement = job.placement,
-      .job_scale = job.scale};
+  const double node_doublings = nodes > 1 ? std::log2(nodes) + prior::leaving_the_node : 0;
+  return {.nodes_mark = std::exp(-node_doublings / prior::nodes_reach),
+          .crowding_mark = std::exp(-std::log2(job.ranks_per_node) / prior::crowding_reach),
+          .trend = prior::trend_reach *
+                   std::tanh((std::log2(job.ranks) - middle_log_ranks_) / prior::trend_reach),
+          .ranks = job.ranks,
+          .ranks_per_node = job.ranks_per_node,
+          .placement = job.placement,
+          .job_scale = job.scale};
 }
 
 Site SiteMap::of_curve(std::size_t choice, const AnchoredCurve& curve) const {
   Site site = of_job(anchors_.jobs[curve.job]);
   site.details = curve.details;
   site.choice = choice;
-  site.is_stand_in = !anchors_.choices[choice].stand_ins.empty();
+  site.is_stand_in = anchors_.choices[choice].only_resembles();
   site.choice_scale = anchors_.choices[choice].scale;
   return site;
 }
 
 Site at_size(Site site, Bytes bytes, std::string_view runs) {
   site.bytes = bytes;
-  site.size_mark = std::exp(-std::log2(static_cast<double>(bytes) + 1) / size_reach);
+  site.size_mark = std::exp(-std::log2(static_cast<double>(bytes) + 1) / prior::size_reach);
   site.schedule = std::hash<std::string_view>()(runs);
   return site;
 }

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "collectives/forecast/forecaster.hpp"
 #include "collectives/forecast/parallel.hpp"
 
 namespace collcast {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "collectives/forecast/predict.hpp"
 
 namespace collcast {

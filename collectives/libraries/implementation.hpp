@@ -7,11 +7,9 @@
 
 #include "collectives/algorithms/choice.hpp"
 #include "collectives/libraries/table_format.hpp"
-#include "models/premise.hpp"
+#include "models/vocabulary.hpp"
 
 namespace collcast {
-
-using Environment = std::map<std::string, std::string>;
 
 /// Everything that we know of one library. What a library does not override describes one whose
 /// algorithms and defaults are not public.

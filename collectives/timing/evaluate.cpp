@@ -1,5 +1,4 @@
 #include "collectives/schedule/programs.hpp"
-#include "collectives/timing/classes/held_classes.hpp"
 #include "collectives/timing/fast_state.hpp"
 #include "collectives/timing/miniature/miniature.hpp"
 
@@ -63,9 +62,9 @@ bool suits_held_receivers(const FastState& state) {
          });
 }
 
-std::optional<Timing> sweep(const Machine& machine, Model model, const Schedule& schedule,
+std::optional<Timing> sweep(const Physics& physics, Model model, const Schedule& schedule,
                             const Effort& effort, bool is_strict) {
-  FastState state(machine, model, schedule, effort);
+  FastState state(physics, model, schedule, effort);
   state.is_strict = is_strict;
   std::optional<Timing> timing;
   for (const Phase& phase : schedule.phases) {
@@ -80,7 +79,7 @@ std::optional<Timing> sweep(const Machine& machine, Model model, const Schedule&
     if (is_strict && !state.faithful) return std::nullopt;
     if (timing) break;
   }
-  if (machine.holds_receivers(model) && !suits_held_receivers(state)) state.faithful = false;
+  if (physics.holds_receivers(model) && !suits_held_receivers(state)) state.faithful = false;
   if (!timing) timing = summarise(state);
   timing->method = state.faithful ? Method::fast : Method::estimate;
   // Counting the transfers of each step can be far out where they overlap unevenly.
@@ -90,12 +89,12 @@ std::optional<Timing> sweep(const Machine& machine, Model model, const Schedule&
 
 }  // namespace
 
-std::optional<Timing> evaluate_fast(const Machine& machine, Model model, const Schedule& schedule,
+std::optional<Timing> evaluate_fast(const Physics& physics, Model model, const Schedule& schedule,
                                     const Effort& effort) {
-  return sweep(machine, model, schedule, effort, false);
+  return sweep(physics, model, schedule, effort, false);
 }
 
-std::optional<Timing> evaluate(const Machine& machine, Model model, const Schedule& schedule,
+std::optional<Timing> evaluate(const Physics& physics, Model model, const Schedule& schedule,
                                const Effort& effort) {
   // A miniature has at least about so many messages. With less effort a sweep screens, unbounded.
   constexpr double smallest_miniature = 1 << 12;
@@ -103,15 +102,12 @@ std::optional<Timing> evaluate(const Machine& machine, Model model, const Schedu
   // Beyond a few times its messages, a sweep takes longer than a miniature.
   Effort limits = effort;
   if (!screens) limits.swept = std::min(effort.swept, 2 * effort.simulated);
-  std::optional<Timing> swept = sweep(machine, model, schedule, limits, !screens);
+  std::optional<Timing> swept = sweep(physics, model, schedule, limits, !screens);
   if (swept && swept->method == Method::fast) return swept;
   if (schedule.message_count() <= std::min(effort.simulated, max_listed_messages))
-    return simulate(machine, model, schedule);
+    return simulate(physics, model, schedule);
   if (swept && screens) return swept;
-  if (machine.holds_receivers(model)) {
-    if (auto classed = simulate_held_classes(machine, model, schedule, effort)) return classed;
-  }
-  return simulate_in_miniature(machine, model, schedule,
+  return simulate_in_miniature(physics, model, schedule,
                                std::max(effort.simulated, smallest_miniature));
 }
 

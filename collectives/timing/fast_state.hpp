@@ -6,10 +6,10 @@ namespace collcast {
 
 /// The clocks that the fast paths carry from phase to phase.
 struct FastState {
-  FastState(const Machine& machine, Model model, const Schedule& whole, const Effort& limits)
+  FastState(const Physics& physics, Model model, const Schedule& whole, const Effort& limits)
       : schedule(whole),
         effort(limits),
-        pricer(machine, model, whole, limits.sensitivities ? Tape::Mode::shared : Tape::Mode::off),
+        pricer(physics, model, whole, limits.sensitivities ? Tape::Mode::shared : Tape::Mode::off),
         clocks(1, pricer.entering()) {}
 
   /// Repeats the clocks until there are `period` of them, a multiple of their number.

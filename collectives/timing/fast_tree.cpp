@@ -26,7 +26,7 @@ class TreeSweep {
 
   void run() {
     if (segments_ > 1 && rule_.posts_ahead) {
-      for (const Seat& seat : seats_) next_posts_.push_back(state_.clocks[seat.rank].cpu);
+      for (const Vertex& vertex : vertices_) next_posts_.push_back(state_.clocks[vertex.rank].cpu);
     }
     const std::int64_t last_skippable = (segments_ - kept_at_end) / window * window;
     for (std::int64_t segment = 0; segment < segments_; ++segment) {
@@ -35,9 +35,10 @@ class TreeSweep {
         segment = last_skippable;
       }
       if (rule_.upward) {
-        for (std::size_t seat = seats_.size(); seat-- > 0;) gather_at(seat, segment);
+        for (std::size_t vertex = vertices_.size(); vertex-- > 0;) gather_at(vertex, segment);
       } else {
-        for (std::size_t seat = 0; seat < seats_.size(); ++seat) spread_from(seat, segment);
+        for (std::size_t vertex = 0; vertex < vertices_.size(); ++vertex)
+          spread_from(vertex, segment);
       }
     }
   }
@@ -48,10 +49,10 @@ class TreeSweep {
   static constexpr std::int64_t kept_at_end = 2;
 
   /// Members in breadth-first order, so that each one's children are adjacent.
-  struct Seat {
+  struct Vertex {
     Rank member;
     Rank rank;
-    Rank children_end;  ///< They begin where the previous seat's end.
+    Rank children_end;  ///< They begin where the previous vertex's end.
   };
 
   struct Window {
@@ -69,36 +70,36 @@ class TreeSweep {
 
   void list_members() {
     const Rank groups = phase_.map.groups;
-    seats_.reserve(static_cast<std::size_t>(groups) * rule_.shape.members + groups);
+    vertices_.reserve(static_cast<std::size_t>(groups) * rule_.shape.members + groups);
     std::vector<Rank> group_of;
     for (Rank group = 0; group < groups; ++group) {
-      seats_.push_back({rule_.shape.top, phase_.map(group, rule_.shape.top), 0});
+      vertices_.push_back({rule_.shape.top, phase_.map(group, rule_.shape.top), 0});
       if (groups > 1) group_of.push_back(group);
     }
     std::vector<Rank> children;
-    for (std::size_t seat = 0; seat < seats_.size(); ++seat) {
-      const Rank group = groups > 1 ? group_of[seat] : 0;
+    for (std::size_t vertex = 0; vertex < vertices_.size(); ++vertex) {
+      const Rank group = groups > 1 ? group_of[vertex] : 0;
       children.clear();
       // The top may list itself, but that entry has no children of its own.
-      if (std::cmp_less(seat, groups) || seats_[seat].member != rule_.shape.top)
-        rule_.shape.children(seats_[seat].member, children);
+      if (std::cmp_less(vertex, groups) || vertices_[vertex].member != rule_.shape.top)
+        rule_.shape.children(vertices_[vertex].member, children);
       for (const Rank child : children) {
-        seats_.push_back({child, phase_.map(group, child), 0});
+        vertices_.push_back({child, phase_.map(group, child), 0});
         if (rule_.segment > 0)
           segments_ = std::max(segments_, rule_.segments_of(rule_.payload(child)));
       }
-      if (groups > 1) group_of.resize(seats_.size(), group);
-      seats_[seat].children_end = static_cast<Rank>(seats_.size());
+      if (groups > 1) group_of.resize(vertices_.size(), group);
+      vertices_[vertex].children_end = static_cast<Rank>(vertices_.size());
     }
   }
 
-  [[nodiscard]] Rank children_begin(std::size_t seat) const {
-    return seat == 0 ? phase_.map.groups : seats_[seat - 1].children_end;
+  [[nodiscard]] Rank children_begin(std::size_t vertex) const {
+    return vertex == 0 ? phase_.map.groups : vertices_[vertex - 1].children_end;
   }
 
   Passage passage_for(std::size_t parent, Rank child, Elements count, Arrival arrival) {
-    const Rank above = seats_[parent].rank;
-    const Rank below = seats_[child].rank;
+    const Rank above = vertices_[parent].rank;
+    const Rank below = vertices_[child].rank;
     Passage passage = pricer_.passage(rule_.upward ? below : above, rule_.upward ? above : below,
                                       count, Duplex::one_way, arrival);
     if (!crowded_.empty()) {
@@ -111,14 +112,14 @@ class TreeSweep {
   /// The round in which each edge is used if every message takes equally long. A pipeline uses all
   /// at once.
   [[nodiscard]] std::vector<Rank> rounds_of_edges() const {
-    std::vector<Rank> rounds(seats_.size());
-    for (std::size_t index = 0; index < seats_.size(); ++index) {
-      const std::size_t seat = rule_.upward ? seats_.size() - 1 - index : index;
-      Rank round = rule_.upward || segments_ > 1 ? 0 : rounds[seat];
-      for (Rank child = children_begin(seat); child < seats_[seat].children_end; ++child) {
+    std::vector<Rank> rounds(vertices_.size());
+    for (std::size_t index = 0; index < vertices_.size(); ++index) {
+      const std::size_t vertex = rule_.upward ? vertices_.size() - 1 - index : index;
+      Rank round = rule_.upward || segments_ > 1 ? 0 : rounds[vertex];
+      for (Rank child = children_begin(vertex); child < vertices_[vertex].children_end; ++child) {
         rounds[child] = round = std::max(round, rounds[child]) + 1;
       }
-      if (rule_.upward) rounds[seat] = round;
+      if (rule_.upward) rounds[vertex] = round;
     }
     if (rule_.upward && segments_ > 1) rounds.assign(rounds.size(), 0);
     return rounds;
@@ -127,13 +128,14 @@ class TreeSweep {
   void share_resources() {
     state_.faithful = false;
     const std::vector<Rank> rounds = rounds_of_edges();
-    std::vector<Passage> passages(seats_.size());
+    std::vector<Passage> passages(vertices_.size());
     std::vector<std::pair<Rank, Rank>> edges;  // Child and parent.
-    for (std::size_t seat = 0; seat < seats_.size(); ++seat) {
-      for (Rank child = children_begin(seat); child < seats_[seat].children_end; ++child) {
-        passages[child] = passage_for(
-            seat, child, rule_.piece(rule_.payload(seats_[child].member), 0).count, Arrival::keep);
-        edges.emplace_back(child, static_cast<Rank>(seat));
+    for (std::size_t vertex = 0; vertex < vertices_.size(); ++vertex) {
+      for (Rank child = children_begin(vertex); child < vertices_[vertex].children_end; ++child) {
+        passages[child] =
+            passage_for(vertex, child, rule_.piece(rule_.payload(vertices_[child].member), 0).count,
+                        Arrival::keep);
+        edges.emplace_back(child, static_cast<Rank>(vertex));
       }
     }
     const auto round_of = [&](const std::pair<Rank, Rank>& edge) { return rounds[edge.first]; };
@@ -143,8 +145,8 @@ class TreeSweep {
           begin, edges.end(), [&](const auto& edge) { return round_of(edge) != round_of(*begin); });
       const auto transfer = [&](std::size_t index) {
         const auto [child, parent] = begin[static_cast<std::ptrdiff_t>(index)];
-        return std::tuple(seats_[rule_.upward ? child : parent].rank,
-                          seats_[rule_.upward ? parent : child].rank, &passages[child]);
+        return std::tuple(vertices_[rule_.upward ? child : parent].rank,
+                          vertices_[rule_.upward ? parent : child].rank, &passages[child]);
       };
       state_.crowd(static_cast<std::size_t>(end - begin), transfer, phase_.alongside);
       begin = end;
@@ -152,54 +154,58 @@ class TreeSweep {
     crowded_ = std::move(passages);
   }
 
-  void gather_at(std::size_t seat, std::int64_t segment) {
-    const Rank begin = children_begin(seat);
-    const Rank end = seats_[seat].children_end;
+  void gather_at(std::size_t vertex, std::int64_t segment) {
+    const Rank begin = children_begin(vertex);
+    const Rank end = vertices_[vertex].children_end;
     if (begin == end) return;
-    Endpoint& parent = state_.clocks[seats_[seat].rank];
+    Endpoint& parent = state_.clocks[vertices_[vertex].rank];
     Clock first_post = parent.cpu;
-    const auto is_self = [&](const Seat& child) { return child.member == rule_.shape.top; };
+    const auto is_self = [&](const Vertex& child) { return child.member == rule_.shape.top; };
     const bool lists_itself =
-        is_self(seats_[seat]) && std::any_of(seats_.begin() + begin, seats_.begin() + end, is_self);
+        is_self(vertices_[vertex]) &&
+        std::any_of(vertices_.begin() + begin, vertices_.begin() + end, is_self);
     Rank operand = 0;
     for (Rank child = begin; child < end; ++child) {
-      const Range whole = rule_.payload(seats_[child].member);
+      const Range whole = rule_.payload(vertices_[child].member);
       const Elements count = rule_.piece(whole, segment).count;
       const bool starts_sum = lists_itself && child == begin;
-      if (is_self(seats_[child])) {
+      if (is_self(vertices_[child])) {
         parent.cpu = pricer_.tape().after(
             parent.cpu, pricer_.local(starts_sum ? TermKind::copy : TermKind::reduce, count));
         operand += starts_sum ? 1 : 0;
         continue;
       }
-      Endpoint& sender = state_.clocks[seats_[child].rank];
-      const Clock released =
-          pass_message(pricer_, rule_, sender, parent,
-                       passage_for(seat, child, count, starts_sum ? Arrival::keep : rule_.arrival),
-                       next_posts_.empty() ? first_post : next_posts_[seat]);
+      Endpoint& sender = state_.clocks[vertices_[child].rank];
+      const Clock released = pass_message(
+          pricer_, rule_, sender, parent,
+          passage_for(vertex, child, count, starts_sum ? Arrival::keep : rule_.arrival),
+          next_posts_.empty() ? first_post : next_posts_[vertex]);
       sender.cpu = later(sender.cpu, released);
-      pricer_.touch(seats_[seat].rank, parent.cpu,
-                    rule_.scratch_for(is_self(seats_[seat]), operand++, whole, segment), count);
+      pricer_.touch(vertices_[vertex].rank, parent.cpu,
+                    rule_.scratch_for(is_self(vertices_[vertex]), operand++, whole, segment),
+                    count);
     }
   }
 
-  void spread_from(std::size_t seat, std::int64_t segment) {
-    Endpoint& parent = state_.clocks[seats_[seat].rank];
+  void spread_from(std::size_t vertex, std::int64_t segment) {
+    Endpoint& parent = state_.clocks[vertices_[vertex].rank];
     Clock all_released;
     const Layout& layout = state_.schedule.problem.layout;
-    const auto leaves_node = [&, node = layout.node_of(seats_[seat].rank)](const Seat& child) {
+    const auto leaves_node = [&,
+                              node = layout.node_of(vertices_[vertex].rank)](const Vertex& child) {
       return !rule_.blocking_sends && layout.node_of(child.rank) != node;
     };
-    auto siblings =
-        static_cast<Rank>(std::count_if(seats_.begin() + children_begin(seat),
-                                        seats_.begin() + seats_[seat].children_end, leaves_node));
-    for (Rank child = children_begin(seat); child < seats_[seat].children_end; ++child) {
-      const Range whole = rule_.payload(seats_[child].member);
+    auto siblings = static_cast<Rank>(
+        std::count_if(vertices_.begin() + children_begin(vertex),
+                      vertices_.begin() + vertices_[vertex].children_end, leaves_node));
+    for (Rank child = children_begin(vertex); child < vertices_[vertex].children_end; ++child) {
+      const Range whole = rule_.payload(vertices_[child].member);
       if (segment > 0 && segment >= rule_.segments_of(whole)) continue;
-      Endpoint& receiver = state_.clocks[seats_[child].rank];
+      Endpoint& receiver = state_.clocks[vertices_[child].rank];
       Clock first_post = receiver.cpu;
-      Passage passage = passage_for(seat, child, rule_.piece(whole, segment).count, Arrival::keep);
-      if (leaves_node(seats_[child])) pricer_.post_with(passage, --siblings);
+      Passage passage =
+          passage_for(vertex, child, rule_.piece(whole, segment).count, Arrival::keep);
+      if (leaves_node(vertices_[child])) pricer_.post_with(passage, --siblings);
       all_released =
           later(all_released, pass_message(pricer_, rule_, parent, receiver, passage,
                                            next_posts_.empty() ? first_post : next_posts_[child]));
@@ -211,7 +217,7 @@ class TreeSweep {
   /// Whether every member took as long for the last window as for the one before.
   bool has_settled(std::int64_t segment) {
     constexpr double tolerance = 1e-4;
-    marks_.resize(seats_.size());
+    marks_.resize(vertices_.size());
     double largest_change_us = 0;
     double slowest_us = 0;
     const auto mark = [&](Window& last, const Clock& now) {
@@ -220,14 +226,15 @@ class TreeSweep {
       largest_change_us = std::max(largest_change_us, std::abs(last.us() - previous_us));
       slowest_us = std::max(slowest_us, last.us());
     };
-    for (std::size_t seat = 0; seat < seats_.size(); ++seat) {
-      mark(marks_[seat].cpu, state_.clocks[seats_[seat].rank].cpu);
-      mark(marks_[seat].port, state_.clocks[seats_[seat].rank].receive_free);
-      marks_[seat].idle = {marks_[seat].idle.end, {state_.clocks[seats_[seat].rank].idle_begin_us}};
+    for (std::size_t vertex = 0; vertex < vertices_.size(); ++vertex) {
+      mark(marks_[vertex].cpu, state_.clocks[vertices_[vertex].rank].cpu);
+      mark(marks_[vertex].port, state_.clocks[vertices_[vertex].rank].receive_free);
+      marks_[vertex].idle = {marks_[vertex].idle.end,
+                             {state_.clocks[vertices_[vertex].rank].idle_begin_us}};
     }
     if (segment < 2 * window) return false;
     if (largest_change_us <= tolerance * slowest_us) return true;
-    if (static_cast<double>(segment) * static_cast<double>(seats_.size()) <=
+    if (static_cast<double>(segment) * static_cast<double>(vertices_.size()) <=
         16 * state_.effort.simulated)
       return false;
     state_.faithful = false;
@@ -235,15 +242,15 @@ class TreeSweep {
   }
 
   void skip(double windows) {
-    for (std::size_t seat = 0; seat < seats_.size(); ++seat) {
-      const Marks& last = marks_[seat];
-      Endpoint& clocks = state_.clocks[seats_[seat].rank];
+    for (std::size_t vertex = 0; vertex < vertices_.size(); ++vertex) {
+      const Marks& last = marks_[vertex];
+      Endpoint& clocks = state_.clocks[vertices_[vertex].rank];
       const auto shift = [&](Clock& clock, const Window& by) {
         clock = pricer_.tape().extend(clock, by.begin, by.end, windows);
       };
       shift(clocks.cpu, last.cpu);
       shift(clocks.send_free, last.cpu);
-      if (!next_posts_.empty()) shift(next_posts_[seat], last.cpu);
+      if (!next_posts_.empty()) shift(next_posts_[vertex], last.cpu);
       shift(clocks.receive_free, last.port);
       clocks.idle_begin_us += windows * last.idle.us();
       clocks.idle_end_us += windows * last.idle.us();
@@ -255,7 +262,7 @@ class TreeSweep {
   const Phase& phase_;
   const Tree& rule_;
   std::int64_t segments_ = 1;
-  std::vector<Seat> seats_;
+  std::vector<Vertex> vertices_;
   std::vector<Passage> crowded_;
   std::vector<Clock> next_posts_;
   std::vector<Marks> marks_;

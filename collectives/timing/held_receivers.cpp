@@ -112,7 +112,7 @@ class HeldReceiverSimulation : public ScriptSimulation {
       const Clock first_byte = pricer.first_byte(script.messages[index].passage, now);
       events_.push({ticks(first_byte), next_age_++, first_byte, script.messages[index].to, index});
     } else {
-      work_locally(actor, script.chores[index]);
+      work_locally(actor, script.local_work[index]);
     }
     queued_[actor] = false;
     ++processes[actor].next;
@@ -146,9 +146,9 @@ class HeldReceiverSimulation : public ScriptSimulation {
 
 }  // namespace
 
-Timing simulate_with_held_receivers(const Machine& machine, Model model, const Schedule& schedule,
+Timing simulate_with_held_receivers(const Physics& physics, Model model, const Schedule& schedule,
                                     std::vector<Span>* timeline) {
-  return HeldReceiverSimulation(machine, model, schedule, timeline).run().finish();
+  return HeldReceiverSimulation(physics, model, schedule, timeline).run().finish();
 }
 
 std::vector<Clock> play_with_held_receivers(Pricer& pricer, Script script, Rank actors) {

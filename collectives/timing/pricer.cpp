@@ -4,11 +4,11 @@
 
 namespace collcast {
 
-Pricer::Pricer(const Machine& machine, Model model, const Schedule& schedule, Tape::Mode mode)
-    : machine_(machine),
+Pricer::Pricer(const Physics& physics, Model model, const Schedule& schedule, Tape::Mode mode)
+    : physics_(physics),
       model_(model),
       schedule_(schedule),
-      topology_(machine, schedule.problem.layout, !schedule.channels),
+      topology_(physics, schedule.problem.layout, !schedule.channels),
       tape_(mode) {
   hop_ = cost_of({.kind = TermKind::hop});
 }
@@ -63,7 +63,7 @@ Price Pricer::make_channel_price(std::uint32_t level, Bytes bytes) {
   Crossing crossing =
       level == from_switch ? Crossing::from_network_switch : Crossing::from_node_switch;
   if (is_from_rank)
-    crossing = level == machine_.find_level(inter_node) ? Crossing::network : Crossing::node;
+    crossing = level == physics_.find_level(inter_node) ? Crossing::network : Crossing::node;
   const auto cost = [&](TermKind kind, bool contended = false) {
     return cost_of(in_channels({.kind = kind,
                                 .contended = contended,
@@ -94,7 +94,7 @@ Price Pricer::make_price(const PriceKey& key) {
   const auto term = [&](TermKind kind, bool contended = false) {
     return Term{.kind = kind, .contended = contended, .level = key.level, .bytes = bytes};
   };
-  const MessageCost alone = message_cost(machine_, model_, key.level, bytes);
+  const MessageCost alone = message_cost(physics_, model_, key.level, bytes);
   const std::array transits = {std::pair(TermKind::one_way, alone.one_way_us),
                                std::pair(TermKind::two_way, alone.two_way_us),
                                std::pair(TermKind::swap, alone.swap_us)};
@@ -106,7 +106,7 @@ Price Pricer::make_price(const PriceKey& key) {
               .receive_gap = tape_.add_term(term(TermKind::receive_gap), alone.receive_gap_us),
               .reduce = local(TermKind::reduce, key.count),
               .rendezvous = alone.rendezvous};
-  if (machine_.holds_receivers(model_)) std::swap(price.rendezvous, price.ends_at_match);
+  if (physics_.holds_receivers(model_)) std::swap(price.rendezvous, price.ends_at_match);
   if (!topology_.has_sharing()) return price;
   price.latency = cost_of(term(TermKind::latency));
   constexpr std::array kinds = {TermKind::node_link, TermKind::node_memory, TermKind::network_link};

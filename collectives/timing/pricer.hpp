@@ -60,11 +60,11 @@ struct Endpoint {
 /// The rules of time, shared by the reference simulator and every fast path. See docs/models.md.
 class Pricer {
  public:
-  Pricer(const Machine& machine, Model model, const Schedule& schedule, Tape::Mode mode);
+  Pricer(const Physics& physics, Model model, const Schedule& schedule, Tape::Mode mode);
 
   [[nodiscard]] const Topology& topology() const { return topology_; }
   [[nodiscard]] const Schedule& schedule() const { return schedule_; }
-  [[nodiscard]] bool holds_receivers() const { return machine_.holds_receivers(model_); }
+  [[nodiscard]] bool holds_receivers() const { return physics_.holds_receivers(model_); }
   Tape& tape() { return tape_; }
 
   Passage passage(Rank from, Rank to, Elements count, Duplex duplex, Arrival arrival) {
@@ -85,7 +85,7 @@ class Pricer {
   /// `kind` is reduce, copy, call or compute.
   Cost local(TermKind kind, Elements count);
   [[nodiscard]] bool charges_touch(Elements scratch) const {
-    return scratch > 0 && !machine_.node.first_touch.empty() && !schedule_.channels;
+    return scratch > 0 && !physics_.node.first_touch.empty() && !schedule_.channels;
   }
   /// Pays for the first write to `count` of a scratch buffer's elements.
   void touch(Rank endpoint, Clock& cpu, Elements scratch, Elements count) {
@@ -197,7 +197,7 @@ class Pricer {
   Price make_price(const PriceKey& key);
   Price make_channel_price(std::uint32_t level, Bytes bytes);
   [[nodiscard]] Term in_channels(Term term) const;
-  Cost cost_of(const Term& term) { return tape_.add_term(term, term_us(machine_, model_, term)); }
+  Cost cost_of(const Term& term) { return tape_.add_term(term, term_us(physics_, model_, term)); }
 
   /// The port serves messages in the order they are awaited, and never idles while one could use
   /// it.
@@ -219,7 +219,7 @@ class Pricer {
     return entered;
   }
 
-  const Machine& machine_;
+  const Physics& physics_;
   Model model_;
   const Schedule& schedule_;
   Topology topology_;

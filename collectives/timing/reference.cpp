@@ -47,7 +47,7 @@ class ReferenceSimulation : public ScriptSimulation {
       case Verb::wait:
         return wait(actor, action.index);
       case Verb::work:
-        work_locally(actor, script.chores[action.index]);
+        work_locally(actor, script.local_work[action.index]);
         return true;
       default:
         return follow(actor, action);
@@ -114,12 +114,12 @@ class ReferenceSimulation : public ScriptSimulation {
 
 }  // namespace
 
-Timing simulate(const Machine& machine, Model model, const Schedule& schedule,
+Timing simulate(const Physics& physics, Model model, const Schedule& schedule,
                 std::vector<Span>* timeline) {
-  if (machine.holds_receivers(model)) {
-    return simulate_with_held_receivers(machine, model, schedule, timeline);
+  if (physics.holds_receivers(model)) {
+    return simulate_with_held_receivers(physics, model, schedule, timeline);
   }
-  return ReferenceSimulation(machine, model, schedule, timeline).run().finish();
+  return ReferenceSimulation(physics, model, schedule, timeline).run().finish();
 }
 
 std::vector<Clock> play(Pricer& pricer, Script script, Rank actors) {

@@ -6,9 +6,9 @@
 
 namespace collcast {
 
-ScriptSimulation::ScriptSimulation(const Machine& machine, Model model, const Schedule& schedule,
+ScriptSimulation::ScriptSimulation(const Physics& physics, Model model, const Schedule& schedule,
                                    std::vector<Span>* timeline)
-    : own_pricer_(std::in_place, machine, model, schedule,
+    : own_pricer_(std::in_place, physics, model, schedule,
                   timeline == nullptr ? Tape::Mode::shared : Tape::Mode::separate),
       pricer(*own_pricer_),
       script(whole_script(pricer)),
@@ -75,14 +75,14 @@ void ScriptSimulation::wake_watchers(std::uint32_t message) {
   }
 }
 
-void ScriptSimulation::work_locally(Rank actor, const Script::Chore& chore) {
+void ScriptSimulation::work_locally(Rank actor, const Script::LocalWork& task) {
   Clock& cpu = processes[actor].clocks.cpu;
   const double begin_us = cpu.us;
-  pricer.touch(0, cpu, chore.scratch, chore.count);
-  cpu = pricer.tape().after(cpu, chore.cost, chore.times);
+  pricer.touch(0, cpu, task.scratch, task.count);
+  cpu = pricer.tape().after(cpu, task.cost, task.times);
   if (timeline_ == nullptr || cpu.us == begin_us) return;
-  timeline_->push_back({chore.activity, actor, nobody,
-                        chore.count * width_of(pricer.schedule().problem.datatype), begin_us,
+  timeline_->push_back({task.activity, actor, nobody,
+                        task.count * width_of(pricer.schedule().problem.datatype), begin_us,
                         cpu.us});
   span_ends_.push_back(std::uint32_t{cpu.entry});
 }

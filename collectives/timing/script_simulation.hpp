@@ -3,7 +3,8 @@
 #include <optional>
 #include <vector>
 
-#include "collectives/timing/simulation.hpp"
+#include "collectives/schedule/programs.hpp"
+#include "collectives/timing/pricer.hpp"
 
 namespace collcast {
 
@@ -16,7 +17,7 @@ struct Script {
     send,
     wait,
     finish_sends,
-    work,            ///< Indexes `chores`.
+    work,            ///< Indexes `local_work`.
     follow_send,     ///< Index `lags`. Idle until a message is ready to leave,
     follow_receive,  ///< or until its receive is posted.
   };
@@ -24,7 +25,7 @@ struct Script {
     Verb verb;
     std::uint32_t index;
   };
-  struct Chore {
+  struct LocalWork {
     Span::Activity activity;
     Cost cost;
     double times;
@@ -59,14 +60,14 @@ struct Script {
   std::vector<std::vector<Action>> actions;
   std::vector<Message> messages;
   std::vector<Share> shares;
-  std::vector<Chore> chores;
+  std::vector<LocalWork> local_work;
   std::vector<Lag> lags;
 };
 
 /// What the two event-by-event simulators have in common: a script, clocks and the timeline.
 class ScriptSimulation {
  public:
-  ScriptSimulation(const Machine& machine, Model model, const Schedule& schedule,
+  ScriptSimulation(const Physics& physics, Model model, const Schedule& schedule,
                    std::vector<Span>* timeline);
   ScriptSimulation(Pricer& prices, Script miniature);
 
@@ -115,7 +116,7 @@ class ScriptSimulation {
   /// Has `actor` woken by the next `wake_watchers` of `message`.
   void watch(Rank actor, std::uint32_t message);
   void wake_watchers(std::uint32_t message);
-  void work_locally(Rank actor, const Script::Chore& chore);
+  void work_locally(Rank actor, const Script::LocalWork& task);
   void note_transfer(std::uint32_t message, const Clock& arrival);
 
   Pricer& pricer;
@@ -132,5 +133,9 @@ class ScriptSimulation {
 /// When each of a script's first `actors` finishes, under the rules of the pricer's machine.
 std::vector<Clock> play(Pricer& pricer, Script script, Rank actors);
 std::vector<Clock> play_with_held_receivers(Pricer& pricer, Script script, Rank actors);
+
+/// LogGOPSim's rules, in which a message takes its receiver's CPU as soon as that is free.
+Timing simulate_with_held_receivers(const Physics& physics, Model model, const Schedule& schedule,
+                                    std::vector<Span>* timeline);
 
 }  // namespace collcast

@@ -8,19 +8,6 @@
 
 namespace collcast {
 
-enum class Method : std::uint8_t {
-  reference,  ///< Simulated event by event.
-  fast,       ///< A fast path, within 1% of the reference.
-  estimate,   ///< A fast path outside that promise, where the reference would cost too much.
-};
-
-template <>
-struct Vocabulary<Method> {
-  static constexpr std::string_view what = "method";
-  static constexpr auto spellings = std::to_array<Spelling<Method>>(
-      {{Method::reference, "reference"}, {Method::fast, "fast"}, {Method::estimate, "estimate"}});
-};
-
 /// How often a term is paid: the derivative of each finish time with respect to the term's cost.
 struct Sensitivity {
   Term term;
@@ -66,15 +53,15 @@ struct Span {
 };
 
 /// The reference simulator, which defines the answer. Throws above `max_listed_messages`.
-Timing simulate(const Machine& machine, Model model, const Schedule& schedule,
+Timing simulate(const Physics& physics, Model model, const Schedule& schedule,
                 std::vector<Span>* timeline = nullptr);
 
 /// The fast paths alone. Nothing if some phase has none, or needs more than `effort.swept`.
-std::optional<Timing> evaluate_fast(const Machine& machine, Model model, const Schedule& schedule,
+std::optional<Timing> evaluate_fast(const Physics& physics, Model model, const Schedule& schedule,
                                     const Effort& effort = {});
 
 /// The best answer that `effort` allows; nothing if the schedule is too costly to price.
-std::optional<Timing> evaluate(const Machine& machine, Model model, const Schedule& schedule,
+std::optional<Timing> evaluate(const Physics& physics, Model model, const Schedule& schedule,
                                const Effort& effort = {});
 
 }  // namespace collcast

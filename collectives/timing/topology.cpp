@@ -4,23 +4,24 @@
 
 namespace collcast {
 
-Topology::Topology(const Machine& machine, const Layout& layout, bool shares_nodes)
+Topology::Topology(const Physics& physics, const Layout& layout, bool shares_nodes)
     : layout_(layout),
-      fabric_(make_fabric(machine.network, layout.nodes())),
+      fabric_(make_fabric(physics.network, layout.nodes(),
+                          shares_nodes ? std::min(physics.node.nics, layout.ranks_per_node) : 1)),
       nodes_(static_cast<std::size_t>(layout.nodes())),
-      nics_(std::min(machine.node.nics, layout.ranks_per_node)),
-      cores_per_memory_(machine.node.cores_per_memory.value_or(layout.ranks_per_node)),
+      nics_(std::min(physics.node.nics, layout.ranks_per_node)),
+      cores_per_memory_(physics.node.cores_per_memory.value_or(layout.ranks_per_node)),
       nics_begin_(nodes_ *
                   static_cast<std::size_t>(ceil_div(layout.ranks_per_node, cores_per_memory_))),
-      within_socket_(static_cast<std::uint32_t>(machine.level_or_nearest(intra_socket))),
-      between_sockets_(static_cast<std::uint32_t>(machine.level_or_nearest(inter_socket))),
-      between_nodes_(static_cast<std::uint32_t>(machine.level_or_nearest(inter_node))),
-      one_level_(layout.ranks_per_node == 1 || machine.levels.size() == 1),
-      has_hops_(machine.network.hop_us > 0 && machine.network.shape != NetworkShape::flat),
-      shares_memory_(shares_nodes && layout.ranks_per_node > 1 && !machine.node.memory.empty()),
+      within_socket_(static_cast<std::uint32_t>(physics.level_or_nearest(intra_socket))),
+      between_sockets_(static_cast<std::uint32_t>(physics.level_or_nearest(inter_socket))),
+      between_nodes_(static_cast<std::uint32_t>(physics.level_or_nearest(inter_node))),
+      one_level_(layout.ranks_per_node == 1 || physics.levels.size() == 1),
+      has_hops_(physics.network.hop_us > 0 && physics.network.shape != NetworkShape::flat),
+      shares_memory_(shares_nodes && layout.ranks_per_node > 1 && !physics.node.memory.empty()),
       shares_link_(shares_nodes && layout.ranks_per_node > nics_ && nodes_ > 1 &&
-                   !machine.node.link.empty()),
-      shares_network_(!machine.network.link.empty() && fabric_->is_shared()) {
+                   !physics.node.link.empty()),
+      shares_network_(!physics.network.link.empty() && fabric_->is_shared()) {
   const std::int64_t like_nodes = has_hops_ || shares_network_ ? fabric_->period() : 1;
   is_uniform_ = one_level_ && !has_sharing() &&
                 (!has_hops_ || (like_nodes == 1 && layout.ranks_per_node == 1));
@@ -29,8 +30,8 @@ Topology::Topology(const Machine& machine, const Layout& layout, bool shares_nod
       static_cast<Rank>(std::min<std::int64_t>(layout.ranks, like_nodes * layout.ranks_per_node));
   reduction_hops_ = fabric_->reduction_hops();
   if (!is_uniform_) period_ = is_dealt ? layout.ranks : like_ranks;
-  for (std::uint32_t level = 0; level < machine.levels.size(); ++level) {
-    if (const auto cores = machine.levels[level].cores) clusters_.push_back({*cores, level});
+  for (std::uint32_t level = 0; level < physics.levels.size(); ++level) {
+    if (const auto cores = physics.levels[level].cores) clusters_.push_back({*cores, level});
   }
   std::ranges::sort(clusters_, {}, &Cluster::cores);
 }

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "collectives/schedule/problem.hpp"
-#include "models/machine.hpp"
+#include "models/physics.hpp"
 
 namespace collcast {
 
@@ -24,7 +24,7 @@ class Fabric;
 class Topology {
  public:
   /// Without `shares_nodes`, a node's NICs and memory are left to the prices of the messages.
-  Topology(const Machine& machine, const Layout& layout, bool shares_nodes = true);
+  Topology(const Physics& physics, const Layout& layout, bool shares_nodes = true);
 
   [[nodiscard]] std::uint32_t level_between(Rank from, Rank to) const {
     return level_and_hops(from, to).first;

@@ -8,21 +8,11 @@
 #include "collectives/forecast/anchoring.hpp"
 #include "collectives/forecast/parallel.hpp"
 #include "fit/anchoring/scales.hpp"
-#include "fit/anchoring/stand_ins.hpp"
-#include "fit/timings/anomalies.hpp"
+#include "fit/refinement/stand_ins.hpp"
 #include "models/statistics.hpp"
 
 namespace collcast {
 namespace {
-
-/// A library that ran something else shows it by being this far from the schedule, in either
-/// direction, in more than `stranger_share` of the timings.
-constexpr double stranger_factor = 3;
-constexpr double stranger_share = 0.3;
-/// Two launches of one algorithm differ by up to a fifth, and hardly ever by twice that.
-constexpr double unlike_launch_factor = 1.4;
-/// A stand-in is expected to be this many times as far out as a true schedule.
-constexpr double stand_in_scale = 2;
 
 /// The timings of one choice.
 struct TimedChoice {
@@ -88,11 +78,17 @@ class CollectiveAnchorer {
         AnchoredChoice{choice.name(), choice.segment_bytes, choice.fanout,
                        choice.protocol ? name_of(*choice.protocol) : ""});
     const bool has_schedule = std::ranges::none_of(timed.timings, &Observation::is_unscheduled);
+    if (const Observation& first = *timed.timings[0]; first.is_opaque && !first.problem.gpus) {
+      anchored.stand_ins =
+          find_stand_ins(machine_, timed.timings, usual_defaults(machine_, timed.timings));
+      anchored.is_identified = true;
+    }
     std::vector<std::optional<Anchor>> points;
     if (has_schedule) points = against_physics(timed, anchored);
     if (!has_schedule || is_stranger(timed, points) || is_overruled(timed, points)) {
-      anchored.stand_ins = find_stand_ins(machine_, timed.timings);
-      anchored.scale = stand_in_scale;
+      anchored.stand_ins = find_stand_ins(machine_, timed.timings, every_stand_in(timed.timings));
+      anchored.is_identified = false;
+      anchored.scale = prior::stand_in_scale;
       points = against_physics(timed, anchored);
     }
     std::map<std::pair<std::size_t, CallDetails>, std::map<Bytes, std::vector<Anchor>>> curves;
@@ -127,9 +123,10 @@ class CollectiveAnchorer {
     std::vector<std::optional<Anchor>> points(timed.timings.size());
     parallel_for(points.size(), [&](std::size_t index) {
       const Observation& each = *timed.timings[index];
-      const Schedule schedule = anchored.stand_ins.empty()
-                                    ? plan_choice(machine_, each.problem, timed.choice).schedule
-                                    : stand_in_schedule(each.problem, anchored);
+      const Schedule schedule =
+          anchored.only_resembles() || (anchored.is_identified && each.problem.commutes())
+              ? stand_in_schedule(each.problem, anchored.stand_ins)
+              : Forecaster(machine_).what_runs(each.problem, timed.choice).schedule;
       const std::optional<Timing> timing =
           evaluate(machine_, Model::sendrecv, schedule, {.sensitivities = false});
       const double physics_us = timing ? timing->time_us(each.row.statistic) : 0;
@@ -145,7 +142,7 @@ class CollectiveAnchorer {
   bool is_stranger(const TimedChoice& timed, const std::vector<std::optional<Anchor>>& points) {
     const Choice& choice = timed.choice;
     if (choice.entry->is(Algorithm::in_network)) return false;
-    // An inferred default switches by one rank's block, which holds only for the jobs timed.
+    // Libraries have many algorithms for these, so the usual few seldom include the one that ran.
     if (const Observation& first = *timed.timings[0];
         first.is_opaque && is_chosen_by_total(first.problem.collective))
       return true;
@@ -153,8 +150,8 @@ class CollectiveAnchorer {
     for (const std::optional<Anchor>& point : points) {
       if (point) misses.push_back(std::abs(point->log_ratio));
     }
-    const double factor = std::exp(quantile(misses, 1 - stranger_share));
-    if (!(factor > stranger_factor)) return false;
+    const double factor = std::exp(quantile(misses, 1 - prior::stranger_share));
+    if (!(factor > prior::stranger_factor)) return false;
     if (!timed.timings[0]->is_opaque) {
       warnings_.push_back(fmt::format(
           "{} {} is often {:.2g}× from the time of its schedule; the library may have run "
@@ -170,7 +167,8 @@ class CollectiveAnchorer {
     if (!timed.choice.is_default() || first.is_opaque || first.problem.gpus) return false;
     constexpr std::size_t fewest_pairs = 4;
     const std::vector<double> gaps = gaps_to_forced(timed, points, timings_);
-    if (gaps.size() < fewest_pairs || median(gaps) < std::log(unlike_launch_factor)) return false;
+    if (gaps.size() < fewest_pairs || median(gaps) < std::log(prior::unlike_launch_factor))
+      return false;
     warnings_.push_back(fmt::format(
         "the default {} is {:.2g}× from the timings of the algorithms that this library should "
         "choose; something else may have run, so it is forecast from its timings alone",
@@ -206,24 +204,9 @@ void anchor_on(const std::vector<Observation>& observations, FitResult& result) 
     for (const auto& [choice, timings] : choices) anchorer.add({choice, timings});
     anchorer.finish(*anchors);
   }
-  if (!anchors->collectives.empty()) result.machine.trust.anchors = anchors;
-}
-
-std::vector<Measurement> credible_anomalies(const std::vector<Measurement>& rows) {
-  const auto call_of = [](const Measurement& row) {
-    return std::tuple(row.kind, row.algorithm, row.bytes);
-  };
-  const std::vector<Anomaly> anomalies = find_anomalies(rows);
-  std::map<decltype(call_of(rows[0])), std::set<std::optional<Rank>>> jobs_struck;
-  for (const Anomaly& each : anomalies)
-    jobs_struck[call_of(rows[each.row])].insert(rows[each.row].ranks);
-  std::vector<Measurement> credible;
-  for (const Anomaly& each : anomalies) {
-    const Measurement& row = rows[each.row];
-    if (row.collective() && (each.factor < 1 || jobs_struck[call_of(row)].size() > 1))
-      credible.push_back(row);
-  }
-  return credible;
+  if (anchors->collectives.empty()) return;
+  result.machine.evidence.anchors = anchors;
+  result.machine.evidence.physics = std::make_shared<const Physics>(result.machine);
 }
 
 }  // namespace collcast

@@ -13,11 +13,6 @@
 namespace collcast {
 namespace {
 
-/// The deviation of the logarithm of every scale, before the timings are seen: one that is e times
-/// its usual value is no surprise.
-constexpr double scale_prior = 1;
-/// No scale leaves its usual value by more than this many deviations.
-constexpr double farthest_scale = 4;
 /// Timings far apart say little of each other, so the likelihood is summed over tiles of near ones.
 /// That keeps the work linear, and a few thousand timings settle the scales.
 constexpr std::size_t most_in_tile = 128;
@@ -92,7 +87,7 @@ class ScalePosterior : public ceres::FirstOrderFunction {
     for (const double each : costs) *cost += each;
     if (gradient != nullptr)
       Eigen::Map<Eigen::VectorXd>(gradient, NumParameters()) =
-          point + scale_prior * slopes.rowwise().sum();
+          point + prior::part_size * slopes.rowwise().sum();
     return std::isfinite(*cost);
   }
 
@@ -111,7 +106,8 @@ class ScalePosterior : public ceres::FirstOrderFunction {
     std::vector<double> scales = usual_;
     for (std::size_t index = 0; index < scales.size(); ++index)
       scales[index] *=
-          std::exp(scale_prior * std::clamp(variables[index], -farthest_scale, farthest_scale));
+          std::exp(prior::part_size * std::clamp(variables[index], -prior::farthest_part_size,
+                                                 prior::farthest_part_size));
     return scales;
   }
 

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "collectives/algorithms/gpu_catalogue.hpp"
-#include "collectives/forecast/predict.hpp"
+#include "collectives/forecast/forecaster.hpp"
 #include "collectives/libraries/implementation.hpp"
 #include "models/gpu.hpp"
 
@@ -99,7 +99,7 @@ void adopt_logged_node(Machine& machine, const std::vector<Measurement>& rows) {
 }
 
 bool matters_to_library(const Machine& machine, const std::string& parameter) {
-  if (!gpus_for(machine, {.library = library_of(machine)})) return !parameter.starts_with("gpu.");
+  if (!gpus_for(machine, under(library_of(machine)))) return !parameter.starts_with("gpu.");
   return parameter.starts_with("gpu.") || parameter.starts_with("network.") ||
          parameter.starts_with("in_network") || parameter == "node.link";
 }

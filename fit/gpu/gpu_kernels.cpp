@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 
 #include "collectives/algorithms/gpu_catalogue.hpp"
-#include "collectives/forecast/predict.hpp"
+#include "collectives/forecast/forecaster.hpp"
 #include "fit/refinement/refine.hpp"
 #include "fit/sample.hpp"
+#include "models/change.hpp"
 #include "models/gpu.hpp"
+#include "models/parameter.hpp"
 
 namespace collcast {
 namespace {
@@ -45,7 +47,7 @@ KernelTrial try_kernels(const Machine& machine, const std::vector<Measurement>& 
   std::vector<Target> targets;
   for (const Observation& each : merge_repeats(observations_of(machine, rows).items)) {
     if (!each.problem.gpus) continue;
-    Schedule schedule = plan_for(machine, each.problem, each.row.algorithm).schedule;
+    Schedule schedule = build_schedule(each.problem, each.row.algorithm);
     if (!schedule.channels) continue;
     const KernelKind kind{schedule.channels->pattern, schedule.channels->protocol};
     const bool is_forced = each.problem.protocol || (each.row.algorithm != default_algorithm &&
@@ -82,7 +84,8 @@ void drop_unused_kernels(Machine& machine, const std::vector<Measurement>& rows,
 
 void infer_nic_rate(Machine& machine, const std::vector<Measurement>& rows) {
   const Parameter link{Parameter::Kind::node_link};
-  if (!gpus_for(machine, {.library = library_of(machine)}) || machine.trust.is_given(link)) return;
+  if (!gpus_for(machine, under(library_of(machine))) || machine.provenance.is_given(link.name()))
+    return;
   KernelTrial best = try_kernels(machine, rows);
   const double base_gbytes = nic_gbytes_of(machine);
   // Each generation of NIC doubles the rate of the last.
@@ -90,7 +93,7 @@ void infer_nic_rate(Machine& machine, const std::vector<Measurement>& rows) {
     constexpr int most_generations = 3;
     for (int step = 0; step < most_generations; ++step) {
       Machine other = machine;
-      other.scale_links(1, slowing);
+      Change{.bandwidth_scale = 1 / slowing}.apply_to(other);
       other.in_network = machine.in_network;
       KernelTrial trial = try_kernels(other, rows);
       // The base's rate is only a guess, so it needs no such odds against it.
@@ -102,13 +105,13 @@ void infer_nic_rate(Machine& machine, const std::vector<Measurement>& rows) {
     if (nic_gbytes_of(machine) != base_gbytes) break;
   }
   constexpr double one_generation = 0.5;
-  machine.trust.record(
-      link, {Origin::assumed,
-             fmt::format("{} NICs of {:.3g} GB/s, {}; give --nics and --nic-gbytes",
-                         machine.node.nics, nic_gbytes_of(machine),
-                         nic_gbytes_of(machine) == base_gbytes ? "the rate of the base"
-                                                               : "a rate that suits the timings"),
-             one_generation});
+  machine.provenance[link.name()] = {
+      Origin::assumed,
+      fmt::format("{} NICs of {:.3g} GB/s, {}; give --nics and --nic-gbytes", machine.node.nics,
+                  nic_gbytes_of(machine),
+                  nic_gbytes_of(machine) == base_gbytes ? "the rate of the base"
+                                                        : "a rate that suits the timings"),
+      one_generation};
 }
 
 }  // namespace collcast

@@ -1,6 +1,6 @@
 #include "fit/messages/compute.hpp"
 
-#include "collectives/spmv/kernel_cost.hpp"
+#include "models/sparse_kernel_cost.hpp"
 #include "models/statistics.hpp"
 
 namespace collcast {

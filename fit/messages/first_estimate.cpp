@@ -91,12 +91,12 @@ class Estimator {
         from_base_("from the base, " + base_.name) {
     if (!base_.has(Model::sendrecv))
       throw Error("the base machine needs a sendrecv model; use a preset or a fitted machine");
-    machine_ = {.node = base_.node, .network = base_.network, .in_network = base_.in_network};
-    for (const auto& [name, provenance] : base_.trust.parameters) {
+    machine_ = {{.node = base_.node, .network = base_.network, .in_network = base_.in_network}};
+    for (const auto& [name, provenance] : base_.provenance) {
       const bool is_structure = name.starts_with("node.") || name.starts_with("network.");
       if (name.starts_with("in_network") || name.starts_with("gpu.") ||
           (is_structure && provenance.origin == Origin::given))
-        machine_.trust.parameters[name] = provenance;
+        machine_.provenance[name] = provenance;
     }
   }
 
@@ -119,10 +119,10 @@ class Estimator {
  private:
   void record(const std::string& parameter, Origin origin, const std::string& source,
               double deviation) {
-    machine_.trust.parameters[parameter] = {origin, source, deviation};
+    machine_.provenance[parameter] = {origin, source, deviation};
   }
   [[nodiscard]] bool is_given(const std::string& parameter) const {
-    const Provenance* const provenance = machine_.trust.provenance_of(parameter);
+    const Provenance* const provenance = machine_.provenance.of(parameter);
     return provenance != nullptr && provenance->origin == Origin::given;
   }
   void record_measured(const std::string& parameter, Kind kind) {
@@ -350,7 +350,7 @@ std::vector<Point> points_of(const std::vector<Measurement>& rows, Kind kind,
 CurveOptions curve_options(const Machine& machine, const Level& level,
                            std::optional<int> segments) {
   const bool is_known =
-      level.eager_limit_bytes && !machine.trust.is_assumed(level.name + ".eager_limit");
+      level.eager_limit_bytes && !machine.provenance.is_assumed(level.name + ".eager_limit");
   return {segments,
           is_known ? std::optional(level.eager_limit_bytes.value_or(0) + 1) : std::nullopt};
 }
@@ -361,7 +361,7 @@ void assume_eager_limit(Machine& machine, std::size_t level, Bytes limit_bytes) 
   costs.eager_limit_bytes = limit_bytes;
   for (const auto& [curve, part] :
        {std::pair(&curves.send, ".send"), {&curves.receive, ".receive"}}) {
-    if (machine.trust.is_assumed(costs.name + part))
+    if (machine.provenance.is_assumed(costs.name + part))
       *curve = assumed_hold(curves.one_way, curve->at(1) / curves.one_way.at(1), limit_bytes);
   }
 }

@@ -11,8 +11,8 @@
 
 #include "collectives/forecast/interval.hpp"
 #include "collectives/forecast/parallel.hpp"
-#include "fit/gpu/gpu_dials.hpp"
-#include "fit/refinement/dials.hpp"
+#include "fit/gpu/gpu_adjustments.hpp"
+#include "fit/refinement/adjustments.hpp"
 
 namespace collcast {
 namespace {
@@ -29,13 +29,13 @@ using RowMatrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::R
 class Predictions : public ceres::EvaluationCallback {
  public:
   Predictions(const Machine& start, Model model, const std::vector<Target>& targets,
-              const Dials& dials)
-      : settings(dials.count()),
+              const Adjustments& adjustments)
+      : settings(adjustments.count()),
         log_ratios(targets.size()),
         start_(start),
         model_(model),
         targets_(targets),
-        dials_(dials),
+        adjustments_(adjustments),
         timings_(targets.size()),
         offsets_(targets.size()) {}
 
@@ -55,7 +55,7 @@ class Predictions : public ceres::EvaluationCallback {
     priced_settings_.clear();
   }
 
-  [[nodiscard]] Machine machine() const { return dials_.turned(start_, settings); }
+  [[nodiscard]] Machine machine() const { return adjustments_.adjusted(start_, settings); }
   [[nodiscard]] const Timing& timing(std::size_t index) const { return timings_[index]; }
 
   std::vector<double> settings;
@@ -90,20 +90,20 @@ class Predictions : public ceres::EvaluationCallback {
           terms.push_back(sensitivity.term);
       }
     }
-    const auto costs_on = [&](const Machine& turned) {
+    const auto costs_on = [&](const Machine& adjusted) {
       Eigen::VectorXd costs_us(terms.size());
       std::ranges::transform(terms, costs_us.begin(),
-                             [&](const Term& term) { return term_us(turned, model_, term); });
+                             [&](const Term& term) { return term_us(adjusted, model_, term); });
       return costs_us;
     };
     constexpr double step = 1e-4;
     const Eigen::VectorXd costs_us = costs_on(machine());
     RowMatrix slopes(terms.size(), settings.size());
-    parallel_for(settings.size(), [&](std::size_t dial) {
+    parallel_for(settings.size(), [&](std::size_t adjustment) {
       std::vector<double> nudged = settings;
-      nudged[dial] += step;
-      slopes.col(static_cast<Eigen::Index>(dial)) =
-          (costs_on(dials_.turned(start_, nudged)) - costs_us) / step;
+      nudged[adjustment] += step;
+      slopes.col(static_cast<Eigen::Index>(adjustment)) =
+          (costs_on(adjustments_.adjusted(start_, nudged)) - costs_us) / step;
     });
     jacobian.setZero(std::ssize(targets_), slopes.cols());
     for (std::size_t index = 0; index < targets_.size(); ++index) {
@@ -118,7 +118,7 @@ class Predictions : public ceres::EvaluationCallback {
   const Machine& start_;
   Model model_;
   const std::vector<Target>& targets_;
-  const Dials& dials_;
+  const Adjustments& adjustments_;
   std::vector<Timing> timings_;
   std::vector<double> offsets_;
   std::vector<double> priced_settings_;
@@ -163,9 +163,9 @@ double solve(Predictions& predictions, ceres::LossFunction& loss, int iterations
                                ceres::Matrix::Identity(count, count), ceres::Vector::Zero(count))
                                .release(),
                            nullptr, settings);
-  for (int dial = 0; dial < count; ++dial) {
-    problem.SetParameterLowerBound(settings, dial, -most_deviations);
-    problem.SetParameterUpperBound(settings, dial, most_deviations);
+  for (int adjustment = 0; adjustment < count; ++adjustment) {
+    problem.SetParameterLowerBound(settings, adjustment, -most_deviations);
+    problem.SetParameterUpperBound(settings, adjustment, most_deviations);
   }
   ceres::Solver::Options options;
   options.linear_solver_type = ceres::DENSE_NORMAL_CHOLESKY;
@@ -222,7 +222,8 @@ bool is_far_off(Predictions& predictions) {
 }
 
 /// The Laplace approximation: the posterior's covariance, and each target's leverage.
-void estimate_uncertainty(const Predictions& predictions, const Dials& dials, Refinement& result) {
+void estimate_uncertainty(const Predictions& predictions, const Adjustments& adjustments,
+                          Refinement& result) {
   RowMatrix weighted = predictions.jacobian / timing_deviation;
   for (Eigen::Index row = 0; row < weighted.rows(); ++row) {
     weighted.row(row) /= std::hypot(1, predictions.log_ratios[row] / timing_deviation / loss_scale);
@@ -235,7 +236,7 @@ void estimate_uncertainty(const Predictions& predictions, const Dials& dials, Re
     result.residuals.push_back(-predictions.log_ratios[row]);
     result.held_out.push_back(result.residuals.back() / std::max(0.1, 1 - leverage(row)));
   }
-  for (const Dials::Group& group : dials.groups()) {
+  for (const Adjustments::Group& group : adjustments.groups()) {
     const Eigen::Map<const Eigen::VectorXd> effect(group.mean_effect.data(),
                                                    std::ssize(group.mean_effect));
     const auto first = static_cast<Eigen::Index>(group.first);
@@ -266,10 +267,10 @@ double misfit(double log_ratio) {
 }
 
 Refinement refine(const Machine& start, Model model, const std::vector<Target>& targets) {
-  const Dials dials(start, parameters_in_use(start, targets), model);
-  Predictions predictions(start, model, targets, dials);
+  const Adjustments adjustments(start, parameters_in_use(start, targets), model);
+  Predictions predictions(start, model, targets, adjustments);
   Refinement result;
-  if (dials.count() == 0) return {.machine = start};
+  if (adjustments.count() == 0) return {.machine = start};
   // A convex loss finds the right region from a poor start; only then may outliers be let go.
   ceres::SoftLOneLoss convex(loss_scale);
   ceres::CauchyLoss forgiving(loss_scale);
@@ -282,7 +283,7 @@ Refinement refine(const Machine& start, Model model, const std::vector<Target>& 
   result.cost = solve(predictions, forgiving, 15, 2e-3);
   predictions.PrepareForEvaluation(true, true);
   result.machine = predictions.machine();
-  estimate_uncertainty(predictions, dials, result);
+  estimate_uncertainty(predictions, adjustments, result);
   for (std::size_t index = 0; index < targets.size(); ++index) {
     if (targets[index].observation.level) continue;
     for (const auto& [parameter, share] :

@@ -2,34 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
+#include "collectives/forecast/floor.hpp"
 #include "fit/messages/piecewise.hpp"
 
 namespace collcast {
-namespace {
-
-std::string rule_behind(const SelectionTable& table, const Measurement& row, std::size_t& line) {
-  for (const Block& block : table.blocks) {
-    if (row.collective() != block.collective ||
-        (row.ranks && (*row.ranks < block.from_ranks || *row.ranks > block.to_ranks)))
-      continue;
-    const auto index = static_cast<std::size_t>(
-        std::ranges::upper_bound(block.rules, row.bytes, {}, &Rule::from_bytes) -
-        block.rules.begin());
-    if (index == 0) continue;
-    const Rule& rule = block.rules[index - 1];
-    // Only a rule that starts or ends beside the row can set it apart from its neighbours.
-    if (rule.from_bytes <= row.bytes / 2 &&
-        block.last_bytes(index - 1).value_or(max_bytes) >= 2 * row.bytes)
-      continue;
-    line = rule.line;
-    return fmt::format(
-        "the rule for {} selects {} there", describe_range(block, index - 1),
-        rule.choice.is_default() ? "the host library's default" : rule.choice.text());
-  }
-  return "no rule starts or ends there";
-}
-
-}  // namespace
 
 std::vector<Anomaly> find_anomalies(const std::vector<Measurement>& rows) {
   const auto series_of = [](const Measurement& row) {
@@ -63,18 +41,63 @@ std::vector<Anomaly> find_anomalies(const std::vector<Measurement>& rows) {
   return anomalies;
 }
 
-void explain_anomalies(RulesFile& file, const std::vector<Measurement>& rows) {
-  for (const Anomaly& anomaly : find_anomalies(rows)) {
-    const Measurement& row = rows[anomaly.row];
-    if (!row.collective() || anomaly.factor < 1) continue;
-    std::size_t line = 0;
-    const std::string cause = rule_behind(file.table, row, line);
-    file.findings.push_back(
-        {Finding::Kind::anomaly, line,
-         fmt::format("{}: {} of {} bytes takes {:.4g} µs, {:.1f}× the sizes beside it; {}",
-                     row.source.text(), kind_name(row.kind), row.bytes, row.time_us, anomaly.factor,
-                     cause)});
+Outliers set_aside_outliers(std::vector<Measurement>& rows) {
+  const auto call_of = [](const Measurement& row) {
+    return std::tuple(row.kind, row.algorithm, row.bytes);
+  };
+  const std::vector<Anomaly> anomalies = find_anomalies(rows);
+  std::map<decltype(call_of(rows[0])), std::set<std::optional<Rank>>> jobs_struck;
+  for (const Anomaly& each : anomalies)
+    jobs_struck[call_of(rows[each.row])].insert(rows[each.row].ranks);
+  Outliers outliers;
+  std::vector<bool> is_anomaly(rows.size());
+  for (const Anomaly& each : anomalies) {
+    const Measurement& row = rows[each.row];
+    is_anomaly[each.row] = true;
+    // These are small differences of two timings, so their scatter is no news.
+    if (row.is(Probe::first_touch) || row.is(Probe::call_overhead)) continue;
+    const bool may_be_real = row.collective() && !row.is(Collective::pingpong) &&
+                             (each.factor < 1 || jobs_struck[call_of(row)].size() > 1);
+    (may_be_real ? outliers.may_be_real : outliers.noise).push_back(row);
   }
+  std::vector<Measurement> kept;
+  for (std::size_t index = 0; index < rows.size(); ++index) {
+    if (!is_anomaly[index]) kept.push_back(std::move(rows[index]));
+  }
+  rows = std::move(kept);
+  return outliers;
+}
+
+std::vector<Observation> settle_outliers(const Outliers& outliers, FitResult& result) {
+  constexpr std::size_t most_named = 10;
+  const auto report = [&](const Measurement& row, std::string_view fate, std::string_view why) {
+    result.outliers.push_back(row);
+    if (result.outliers.size() > most_named) return;
+    result.warnings.push_back(fmt::format("{}: outlier {}: {} of {} bytes took {:.4g} µs, {}",
+                                          row.source.text(), fate, kind_name(row.kind), row.bytes,
+                                          row.time_us, why));
+  };
+  constexpr const char* out_of_line = "out of line with the sizes beside it";
+  for (const Measurement& row : outliers.noise) report(row, "left out", out_of_line);
+  const Observations found = observations_of(result.machine, outliers.may_be_real);
+  std::vector<Observation> real;
+  for (const auto* const group : {&found.items, &found.unscheduled}) {
+    for (const Observation& each : *group) {
+      const double share = each.row.statistic == Statistic::max ? 1 : 1.0 / each.problem.ranks();
+      if (each.row.time_us <
+          share * floor_of_any_algorithm_us(result.machine, Model::sendrecv, each.problem, true)) {
+        report(each.row, "left out", "which is quicker than the links allow");
+      } else {
+        report(each.row, "kept for its own size only", out_of_line);
+        real.push_back(each);
+      }
+    }
+  }
+  if (result.outliers.size() > most_named) {
+    result.warnings.push_back(fmt::format("there are {} more outliers; --json lists them",
+                                          result.outliers.size() - most_named));
+  }
+  return real;
 }
 
 }  // namespace collcast

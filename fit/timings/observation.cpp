@@ -122,17 +122,16 @@ std::vector<Observation> merge_repeats(const std::vector<Observation>& observati
   return merged;
 }
 
-std::optional<Forecast> forecast_of(const Machine& machine, Model model,
-                                    const Observation& observation) {
+std::optional<Forecast> forecast_of(const Forecaster& forecaster, const Observation& observation) {
   if (!observation.level) {
-    Choice choice = choice_for(machine, observation.problem, observation.row.algorithm);
+    Choice choice = forecaster.timed().named(observation.problem, observation.row.algorithm);
     choice.protocol = find_named<Protocol>(observation.row.protocol);
-    return forecast_choice(machine, model, observation.problem, choice, observation.row.statistic);
+    return forecaster.forecast(observation.problem, choice, observation.row.statistic);
   }
   Request request = request_for(observation.row);
-  request.model = model;
-  request.level = machine.levels[*observation.level].name;
-  return predict(machine, request).forecasts.at(0);
+  request.model = forecaster.model();
+  request.level = forecaster.machine().levels[*observation.level].name;
+  return predict(forecaster.machine(), request).forecasts.at(0);
 }
 
 }  // namespace collcast

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "collectives/forecast/predict.hpp"
+#include "collectives/forecast/forecaster.hpp"
 #include "models/measurement.hpp"
 
 namespace collcast {
@@ -34,7 +34,6 @@ std::vector<Observation> merge_repeats(const std::vector<Observation>& observati
 Request request_for(const Measurement& row);
 
 /// The forecast of an observation, with its interval; nothing if it is too costly.
-std::optional<Forecast> forecast_of(const Machine& machine, Model model,
-                                    const Observation& observation);
+std::optional<Forecast> forecast_of(const Forecaster& forecaster, const Observation& observation);
 
 }  // namespace collcast

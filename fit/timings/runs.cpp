@@ -6,7 +6,6 @@
 #include <set>
 
 #include "fit/messages/piecewise.hpp"
-#include "fit/timings/anomalies.hpp"
 #include "models/statistics.hpp"
 
 namespace collcast {
@@ -134,28 +133,6 @@ std::vector<Measurement> like_runs(const std::vector<Measurement>& rows, const F
         options, warnings);
   }
   return kept;
-}
-
-void set_aside_anomalies(std::vector<Measurement>& rows, FitResult& result) {
-  std::vector<bool> is_anomaly(rows.size());
-  for (const Anomaly& anomaly : find_anomalies(rows)) is_anomaly[anomaly.row] = true;
-  constexpr std::size_t most_named = 10;
-  std::vector<Measurement> kept;
-  for (std::size_t index = 0; index < rows.size(); ++index) {
-    const Measurement& row = rows[index];
-    // These are small differences of two timings, so their scatter is no news.
-    if (is_anomaly[index] && (row.is(Probe::first_touch) || row.is(Probe::call_overhead))) continue;
-    (is_anomaly[index] ? result.outliers : kept).push_back(row);
-    if (!is_anomaly[index] || result.outliers.size() > most_named) continue;
-    result.warnings.push_back(fmt::format(
-        "{}: outlier left out: {} of {} bytes took {:.4g} µs, out of line with the sizes beside it",
-        row.source.text(), kind_name(row.kind), row.bytes, row.time_us));
-  }
-  if (result.outliers.size() > most_named) {
-    result.warnings.push_back(fmt::format("{} more outliers were left out; --json lists them",
-                                          result.outliers.size() - most_named));
-  }
-  rows = std::move(kept);
 }
 
 }  // namespace collcast

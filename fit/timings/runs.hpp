@@ -16,7 +16,4 @@ std::vector<Measurement> possible_rows(const MeasurementSet& set,
 std::vector<Measurement> like_runs(const std::vector<Measurement>& rows, const FitOptions& options,
                                    std::vector<std::string>& warnings);
 
-/// Moves to `result.outliers` the rows at sizes that stand apart from their neighbours.
-void set_aside_anomalies(std::vector<Measurement>& rows, FitResult& result);
-
 }  // namespace collcast

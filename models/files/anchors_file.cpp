@@ -40,8 +40,8 @@ AnchoredCurve read_anchored_curve(const Field& field, std::size_t jobs) {
 }
 
 AnchoredChoice read_anchored_choice(const Field& field, std::size_t jobs) {
-  field.allow_only(
-      {"algorithm", "segment_bytes", "fanout", "protocol", "scale", "stand_ins", "curves"});
+  field.allow_only({"algorithm", "segment_bytes", "fanout", "protocol", "scale", "stand_ins",
+                    "identified", "curves"});
   AnchoredChoice choice{.algorithm = field["algorithm"].text(),
                         .scale = read_scale(field["scale"])};
   field.read_bytes("segment_bytes", choice.segment_bytes);
@@ -54,7 +54,11 @@ AnchoredChoice read_anchored_choice(const Field& field, std::size_t jobs) {
       item.fail("from_bytes must ascend");
     choice.stand_ins.push_back({from_bytes, item["algorithm"].text()});
   }
-  for (const Field& item : some_items(field["curves"]))
+  field.read_flag("identified", choice.is_identified);
+  if (choice.is_identified && choice.stand_ins.empty())
+    field.fail("`identified` needs `stand_ins`");
+  for (const Field& item :
+       choice.is_identified ? field["curves"].items() : some_items(field["curves"]))
     choice.curves.push_back(read_anchored_curve(item, jobs));
   return choice;
 }
@@ -65,7 +69,7 @@ AnchoredCollective read_anchored_collective(const Field& field) {
   for (std::size_t part = 0; part < residual_parts.size(); ++part)
     result.deviations[part] =
         read_scale(field["deviations"][std::string(residual_parts[part].name)]);
-  for (const Field& item : some_items(field["jobs"])) {
+  for (const Field& item : field["jobs"].items()) {
     item.allow_only({"ranks", "ranks_per_node", "placement", "scale"});
     result.jobs.push_back({item["ranks"].count(), item["ranks_per_node"].count(),
                            item["placement"].named<Placement>(), read_scale(item["scale"])});
@@ -100,6 +104,7 @@ Json anchored_choice_to_json(const AnchoredChoice& choice) {
           {"protocol", choice.protocol.empty() ? Json() : Json(choice.protocol)},
           {"scale", choice.scale},
           {"stand_ins", stand_ins},
+          {"identified", choice.is_identified},
           {"curves", json_list(choice.curves, anchored_curve_to_json)}};
 }
 

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
+#include "models/change.hpp"
 #include "models/machine.hpp"
 
 // The machine format; data/schemas/machine.schema.json describes it.
@@ -10,14 +11,14 @@ namespace collcast {
 class Field;
 
 constexpr const char* machine_format = "collcast-machine";
-constexpr int machine_version = 2;
+constexpr int machine_version = 3;
 
 Machine read_machine(const Field& root);
 Machine parse_machine(std::string_view text, const std::string& source);
 nlohmann::ordered_json machine_to_json(const Machine& machine);
 std::string machine_to_text(const Machine& machine);
 
-/// Adds the reducing switches of `text`, which has a machine file's `in_network` and `trust` only.
-void add_in_network(Machine& machine, std::string_view text, const std::string& source);
+/// The reducing switches of `text`, which has only a machine file's `in_network` and `trust`.
+Switches parse_switches(std::string_view text, const std::string& source);
 
 }  // namespace collcast

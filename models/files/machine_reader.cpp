@@ -178,6 +178,39 @@ InNetwork read_in_network(const Field& field) {
   return device;
 }
 
+Physics read_physics(const Field& field) {
+  Physics physics;
+  field.read_flag("receiver_holds_cpu", physics.receiver_holds_cpu);
+  const std::vector<Field> levels = field["levels"].items();
+  if (levels.size() > max_levels)
+    field["levels"].fail("there are more than the limit of " + std::to_string(max_levels));
+  for (const Field& item : levels) {
+    if (physics.find_level(item["name"].text())) item.fail("this level is named twice");
+    physics.levels.push_back(read_level(item));
+  }
+  if (std::ranges::none_of(all_models, [&](Model model) { return physics.has(model); })) {
+    field["levels"].fail(
+        "there must be a level, and one of alpha_beta, loggp and sendrecv that all levels have");
+  }
+  if (const auto node = field.find("node")) physics.node = read_node(*node);
+  if (const auto network = field.find("network")) physics.network = read_network(*network);
+  if (const auto device = field.find("in_network")) physics.in_network = read_in_network(*device);
+  return physics;
+}
+
+/// Before version 3 a file had one physics, which is taken to be the one that was timed.
+std::shared_ptr<const Physics> read_physics_as_timed(const Field& trust, const Physics& now) {
+  const std::optional<Field> field = trust.find("as_timed");
+  if (!field) return std::make_shared<const Physics>(now);
+  require_members(*field, {"levels", "node", "network", "receiver_holds_cpu"}, {"in_network"});
+  Physics then = read_physics(*field);
+  then.provenance = now.provenance;
+  // Physics compares GPUs by address.
+  if (then.node.gpu && now.node.gpu && gpu_to_json(*then.node.gpu) == gpu_to_json(*now.node.gpu))
+    then.node.gpu = now.node.gpu;
+  return std::make_shared<const Physics>(std::move(then));
+}
+
 }  // namespace
 
 Machine read_machine(const Field& root) {
@@ -186,30 +219,16 @@ Machine read_machine(const Field& root) {
       root,
       {"format", "version", "levels", "node", "network", "receiver_holds_cpu", "inferred_defaults"},
       {"name", "description", "library", "in_network", "trust", "warnings", "assumed"});
-  Machine machine;
+  Machine machine{read_physics(root)};
   root.read_text("name", machine.name);
   root.read_text("description", machine.description);
   root.read_text("library", machine.library);
-  root.read_flag("receiver_holds_cpu", machine.receiver_holds_cpu);
-  const std::vector<Field> levels = root["levels"].items();
-  if (levels.size() > max_levels)
-    root["levels"].fail("there are more than the limit of " + std::to_string(max_levels));
-  for (const Field& item : levels) {
-    if (machine.find_level(item["name"].text())) item.fail("this level is named twice");
-    machine.levels.push_back(read_level(item));
+  if (const auto trust = root.find("trust")) {
+    machine.provenance = read_provenance(*trust);
+    machine.evidence = read_evidence(*trust);
+    if (machine.evidence.anchors) machine.evidence.physics = read_physics_as_timed(*trust, machine);
   }
-  if (std::ranges::none_of(all_models, [&](Model model) { return machine.has(model); })) {
-    root["levels"].fail(
-        "there must be a level, and one of alpha_beta, loggp and sendrecv that all levels have");
-  }
-  if (const auto node = root.find("node")) machine.node = read_node(*node);
-  if (const auto network = root.find("network")) machine.network = read_network(*network);
-  if (const auto device = root.find("in_network")) machine.in_network = read_in_network(*device);
-  if (const auto trust = root.find("trust")) machine.trust = read_trust(*trust);
-  for (const Field& item : root.items_of("inferred_defaults")) {
-    machine.inferred_defaults.push_back({item["collective"].named<Collective>(),
-                                         item["from_bytes"].bytes(), item["algorithm"].text()});
-  }
+  migrate_inferred_defaults(root, machine.evidence);
   return machine;
 }
 
@@ -217,12 +236,12 @@ Machine parse_machine(std::string_view text, const std::string& source) {
   return read_json(text, source, read_machine);
 }
 
-void add_in_network(Machine& machine, std::string_view text, const std::string& source) {
-  const nlohmann::json json = parse_json(text, source);
-  const Field root(json, source);
-  machine.in_network = read_in_network(root["in_network"]);
-  const auto trust = root.find("trust");
-  machine.trust.replace_switches(trust ? read_trust(*trust) : Trust{});
+Switches parse_switches(std::string_view text, const std::string& source) {
+  return read_json(text, source, [](const Field& root) {
+    const auto trust = root.find("trust");
+    return Switches{read_in_network(root["in_network"]),
+                    trust ? read_provenance(*trust) : Provenances{}};
+  });
 }
 
 }  // namespace collcast

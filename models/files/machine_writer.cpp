@@ -111,26 +111,28 @@ Json in_network_to_json(const InNetwork& device) {
           {"ops", json_list(device.ops, name_of<Op>)}};
 }
 
+Json physics_to_json(const Physics& physics) {
+  return {{"levels", json_list(physics.levels, level_to_json)},
+          {"node", node_to_json(physics.node)},
+          {"network", network_to_json(physics.network)},
+          {"in_network", physics.in_network ? in_network_to_json(*physics.in_network) : Json()},
+          {"receiver_holds_cpu", physics.receiver_holds_cpu}};
+}
+
 }  // namespace
 
 Json machine_to_json(const Machine& machine) {
-  const Json defaults = json_list(machine.inferred_defaults, [](const InferredDefault& each) {
-    return Json{{"collective", name_of(each.collective)},
-                {"from_bytes", each.from_bytes},
-                {"algorithm", each.algorithm}};
-  });
-  return {{"format", machine_format},
-          {"version", machine_version},
-          {"name", machine.name},
-          {"description", machine.description},
-          {"library", machine.library},
-          {"levels", json_list(machine.levels, level_to_json)},
-          {"node", node_to_json(machine.node)},
-          {"network", network_to_json(machine.network)},
-          {"in_network", machine.in_network ? in_network_to_json(*machine.in_network) : Json()},
-          {"receiver_holds_cpu", machine.receiver_holds_cpu},
-          {"inferred_defaults", defaults},
-          {"trust", trust_to_json(machine.trust)}};
+  Json json = {{"format", machine_format},
+               {"version", machine_version},
+               {"name", machine.name},
+               {"description", machine.description},
+               {"library", machine.library}};
+  json.update(physics_to_json(machine));
+  json["trust"] = trust_to_json(machine.provenance, machine.evidence);
+  // Written even while the two are equal, so that an edit of the file counts as a change.
+  if (machine.evidence.physics)
+    json["trust"]["as_timed"] = physics_to_json(*machine.evidence.physics);
+  return json;
 }
 
 std::string machine_to_text(const Machine& machine) { return to_text(machine_to_json(machine)); }

@@ -10,14 +10,6 @@
 #include "probes/logs/line_prefix.hpp"
 
 namespace collcast {
-namespace {
-
-std::size_t decimals_at_end(std::string_view line) {
-  const std::size_t mark = line.find_last_not_of("0123456789");
-  return mark != std::string_view::npos && line[mark] == '.' ? line.size() - mark : 0;
-}
-
-}  // namespace
 
 Log::Log(std::string_view content, std::string source, const ImportOptions& import_options)
     : text(content), options(import_options), source_(std::move(source)) {
@@ -122,22 +114,6 @@ MeasurementSet Log::take_result() {
             : fmt::format("{}: {}{}{}", where, printable(omission.cause), separator, others));
   }
   return std::move(result_);
-}
-
-std::vector<std::string_view> Log::row_at(std::size_t line, std::size_t columns,
-                                          std::string_view separators) {
-  if (lines[line].empty() || std::isdigit(static_cast<unsigned char>(lines[line][0])) == 0)
-    return {};
-  std::vector<std::string_view> words = words_of(lines[line], separators);
-  if (!to_number(words[0])) return {};
-  // Without its line end, the last number is whole only if it has as many decimals as the one
-  // above.
-  const bool ends_abruptly = line + 1 == lines.size() && line > 0 && !text.ends_with('\n') &&
-                             !text.ends_with('\r') && words.size() == columns &&
-                             decimals_at_end(lines[line]) < decimals_at_end(lines[line - 1]);
-  if (words.size() >= columns && !ends_abruptly) return words;
-  leave_out(line, "the row is cut short");
-  return {};
 }
 
 double Log::number(std::string_view word, std::size_t line) const {

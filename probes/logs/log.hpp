@@ -31,10 +31,6 @@ class Log {
   /// Whether the text has any of `parts`, which are in lower case, in either case.
   [[nodiscard]] bool mentions(std::initializer_list<std::string_view> parts) const;
 
-  /// The words of `line` if it is a row of a table with at least `columns` columns. A row that the
-  /// job cut short is noted and gives nothing, as does any line that does not start with a number.
-  std::vector<std::string_view> row_at(std::size_t line, std::size_t columns,
-                                       std::string_view separators = " \t");
   [[nodiscard]] double number(std::string_view word, std::size_t line) const;
   [[nodiscard]] Bytes size(std::string_view word, std::size_t line) const;
 

@@ -34,7 +34,7 @@ BorrowedCores::BorrowedCores(const World& world)
   MPI_Allgather(&own, sizeof(own), MPI_BYTE, cpus_.data(), sizeof(own), MPI_BYTE, MPI_COMM_WORLD);
 }
 
-void BorrowedCores::seat(int threads) const {
+void BorrowedCores::location(int threads) const {
   if (threads == 1) return;
   // New threads inherit this, and so do not start by spinning on one core.
   run_anywhere();

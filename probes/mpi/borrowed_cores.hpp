@@ -14,7 +14,7 @@ class BorrowedCores {
  public:
   explicit BorrowedCores(const World& world);
 
-  void seat(int threads) const;
+  void location(int threads) const;
   /// Ends the threads, which would otherwise spin on the cores that they give back.
   static void release();
 

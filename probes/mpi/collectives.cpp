@@ -44,7 +44,7 @@ std::vector<Bytes> usual_sizes(const Communicator& ranks, const Options& options
   std::vector<Bytes> sizes;
   Workspace space;
   for (Bytes bytes = 8; bytes <= 4 * mebibyte; bytes *= (options.quick ? 8 : 4)) {
-    const LibraryCall call({.layout = {.ranks = ranks.size()}, .count = bytes / 8}, ranks.rank(),
+    const LibraryCall call({{.layout = {.ranks = ranks.size()}, .count = bytes / 8}}, ranks.rank(),
                            space);
     const auto once_us = [&] { return ranks.largest(time_us([&] { call.run(ranks); })); };
     if (!sizes.empty() && std::min(once_us(), once_us()) * calls_of_largest > budget_s * 1e6) break;

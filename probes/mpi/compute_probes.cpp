@@ -69,7 +69,7 @@ void time_threads(const World& world, int threads, const SamplingPlan& plan, Out
 #pragma omp parallel for schedule(static, 1) num_threads(threads)
       for (int thread = 0; thread < threads; ++thread) ++visits[thread];
     };
-    borrowed.seat(threads);
+    borrowed.location(threads);
     compare(alone,
             {{{.kind = Probe::thread_sync, .ranks = threads},
               [&](int) { return steady_us(alone, fork_and_join); }}},

@@ -64,10 +64,8 @@ Case parse_case(const std::string& text) {
   const std::vector<std::string> fields = split(text, ',');
   if (fields.size() != 6 && fields.size() != 7)
     throw Error("--case takes COLLECTIVE,ALGORITHM,RANKS,BYTES,SEGMENT,FANOUT[,PPN]");
-  Case call{{.collective = parse_named<Collective>(fields[0]),
-             .layout = {.ranks = whole_number(fields[2])},
-             .segment_bytes = parse_bytes(fields[4])},
-            fields[1]};
+  Case call{{{parse_named<Collective>(fields[0]), {.ranks = whole_number(fields[2])}}}, fields[1]};
+  call.problem.segment_bytes = parse_bytes(fields[4]);
   if (!fields[5].empty()) call.problem.fanout = whole_number(fields[5]);
   if (fields.size() == 7) call.ranks_per_node = whole_number(fields[6]);
   call.problem.set_bytes(parse_bytes(fields[3]));

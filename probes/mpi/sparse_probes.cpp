@@ -56,20 +56,21 @@ void probe_spmv(const World& world, const Options& options, double budget_s, Out
       product = std::make_shared<SparseProduct>(matrix, x, candidate, std::move(processes));
     }
     // Runs `work` with the threads on their cores, while the ranks that own those sleep.
-    const auto seated = [product, threads = candidate.threads, &borrowed](const auto& work) {
+    const auto on_own_cores = [product, threads = candidate.threads, &borrowed](const auto& work) {
       if (product) {
-        borrowed.seat(threads);
+        borrowed.location(threads);
         work(*product);
         BorrowedCores::release();
       }
       if (threads > 1) World::rest_until_all_arrive();
     };
-    seated([&](SparseProduct& own) { require_right_product(own, matrix, x, candidate.name()); });
+    on_own_cores(
+        [&](SparseProduct& own) { require_right_product(own, matrix, x, candidate.name()); });
     trials.push_back(
         {{.kind = Probe::spmv, .ranks = candidate.processes(), .algorithm = candidate.name()},
-         [seated](int) {
+         [on_own_cores](int) {
            double mean_us = 0;
-           seated([&](SparseProduct& own) {
+           on_own_cores([&](SparseProduct& own) {
              mean_us = steady_us(own.processes(), [&] { own.run(); });
            });
            return mean_us;

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "collectives/spmv/exchange.hpp"
+#include "collectives/algorithms/sparse_exchange.hpp"
 #include "probes/mpi/world.hpp"
 
 namespace collcast::probe {

@@ -124,23 +124,24 @@ World::World() : host_(MPI_MAX_PROCESSOR_NAME, '\0'), library_(library_name()) {
   const auto online = static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
   std::set<int> sockets;
   for (int other = 0; other < online; ++other) sockets.insert(socket_of(other));
-  const Seat own{.node = static_cast<int>(-node.largest(-rank_)),
-                 .socket = socket_of(cpu),
-                 .cpu = cpu,
-                 .allowed_cpus = CPU_COUNT(&allowed),
-                 .threads_per_core = count_listed(cpu_fact(cpu, "thread_siblings_list")),
-                 .online_cpus = online,
-                 .sockets = static_cast<int>(sockets.size()),
-                 .kernel = static_cast<int>(
-                     std::hash<std::string>()(first_line("/proc/sys/kernel/random/boot_id")))};
-  seats_.resize(static_cast<std::size_t>(size));
-  MPI_Allgather(&own, sizeof own, MPI_BYTE, seats_.data(), sizeof own, MPI_BYTE, MPI_COMM_WORLD);
+  const Location own{.node = static_cast<int>(-node.largest(-rank_)),
+                     .socket = socket_of(cpu),
+                     .cpu = cpu,
+                     .allowed_cpus = CPU_COUNT(&allowed),
+                     .threads_per_core = count_listed(cpu_fact(cpu, "thread_siblings_list")),
+                     .online_cpus = online,
+                     .sockets = static_cast<int>(sockets.size()),
+                     .kernel = static_cast<int>(
+                         std::hash<std::string>()(first_line("/proc/sys/kernel/random/boot_id")))};
+  locations_.resize(static_cast<std::size_t>(size));
+  MPI_Allgather(&own, sizeof own, MPI_BYTE, locations_.data(), sizeof own, MPI_BYTE,
+                MPI_COMM_WORLD);
 }
 
 std::vector<int> World::ranks_on(int node) const {
   std::vector<int> ranks;
   for (int rank = 0; rank < size(); ++rank) {
-    if (seats_[rank].node == node) ranks.push_back(rank);
+    if (locations_[rank].node == node) ranks.push_back(rank);
   }
   return ranks;
 }
@@ -148,8 +149,8 @@ std::vector<int> World::ranks_on(int node) const {
 std::vector<int> World::pair_at(const std::string& level) const {
   for (int rank = 1; rank < size(); ++rank) {
     const char* const on_node =
-        seats_[rank].socket == seats_[0].socket ? intra_socket : inter_socket;
-    if (level == (seats_[rank].node == 0 ? on_node : inter_node)) return {0, rank};
+        locations_[rank].socket == locations_[0].socket ? intra_socket : inter_socket;
+    if (level == (locations_[rank].node == 0 ? on_node : inter_node)) return {0, rank};
   }
   return {};
 }
@@ -160,7 +161,7 @@ std::vector<int> World::crowd_of_pairs(bool between_nodes) const {
   if (!between_nodes) {
     pairs.assign(here.begin(), here.end() - std::ssize(here) % 2);
   } else if (const std::vector<int> pair = pair_at(inter_node); !pair.empty()) {
-    const std::vector<int> there = ranks_on(seats_[pair[1]].node);
+    const std::vector<int> there = ranks_on(locations_[pair[1]].node);
     for (std::size_t index = 0; index < std::min(here.size(), there.size()); ++index) {
       pairs.insert(pairs.end(), {here[index], there[index]});
     }
@@ -172,7 +173,7 @@ std::vector<int> World::first_ranks(int count, int per_node) const {
   std::map<int, int> count_on;
   std::vector<int> members;
   for (int rank = 0; rank < size() && std::ssize(members) < count; ++rank) {
-    if (per_node == 0 || ++count_on[seats_[rank].node] <= per_node) members.push_back(rank);
+    if (per_node == 0 || ++count_on[locations_[rank].node] <= per_node) members.push_back(rank);
   }
   if (std::ssize(members) < count) {
     throw Error("cannot time " + std::to_string(count) + " ranks" +
@@ -186,14 +187,14 @@ Layout World::layout_of(const std::vector<int>& members) const {
   std::map<int, int> count_on;
   Layout layout{.ranks = static_cast<Rank>(members.size())};
   for (const int rank : members)
-    layout.ranks_per_node = std::max(layout.ranks_per_node, ++count_on[seats_[rank].node]);
-  if (layout.ranks_per_node > 1 && seats_[members[1]].node != seats_[members[0]].node)
+    layout.ranks_per_node = std::max(layout.ranks_per_node, ++count_on[locations_[rank].node]);
+  if (layout.ranks_per_node > 1 && locations_[members[1]].node != locations_[members[0]].node)
     layout.placement = Placement::cyclic;
   return layout;
 }
 
 MeasurementSet World::description() const {
-  const Seat& first = seats_[0];
+  const Location& first = locations_[0];
   MeasurementSet set{
       .sockets_per_node = first.sockets,
       .cores_per_socket = std::max(1, first.online_cpus / first.threads_per_core / first.sockets)};
@@ -202,12 +203,12 @@ MeasurementSet World::description() const {
   bool oversubscribed = false;
   bool pinned = true;
   constexpr std::size_t most_listed = 256;
-  for (const Seat& seat : seats_) {
-    oversubscribed = oversubscribed || ++ranks_on_kernel[seat.kernel] > seat.online_cpus;
-    pinned = pinned && seat.allowed_cpus <= seat.threads_per_core;
+  for (const Location& location : locations_) {
+    oversubscribed = oversubscribed || ++ranks_on_kernel[location.kernel] > location.online_cpus;
+    pinned = pinned && location.allowed_cpus <= location.threads_per_core;
     if (placement.size() < most_listed) {
-      placement.push_back(std::to_string(seat.node) + ":" + std::to_string(seat.socket) + ":" +
-                          std::to_string(seat.cpu));
+      placement.push_back(std::to_string(location.node) + ":" + std::to_string(location.socket) +
+                          ":" + std::to_string(location.cpu));
     }
   }
   if (oversubscribed)

@@ -46,7 +46,7 @@ class World {
   World();
 
   [[nodiscard]] int rank() const { return rank_; }
-  [[nodiscard]] int size() const { return static_cast<int>(seats_.size()); }
+  [[nodiscard]] int size() const { return static_cast<int>(locations_.size()); }
   [[nodiscard]] const std::string& library() const { return library_; }
 
   /// Two ranks at the distance of `level`, the first being rank 0; none if the job has no such
@@ -66,7 +66,7 @@ class World {
   static void rest_until_all_arrive();
 
  private:
-  struct Seat {
+  struct Location {
     int node;  ///< Its lowest rank.
     int socket;
     int cpu;
@@ -82,7 +82,7 @@ class World {
   int rank_ = 0;
   std::string host_;
   std::string library_;
-  std::vector<Seat> seats_;
+  std::vector<Location> locations_;
 };
 
 /// The library's name and version. It may be asked before MPI has started.

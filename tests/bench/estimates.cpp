@@ -30,7 +30,7 @@ Trial random_trial(Dice& dice, const Algorithm& algorithm) {
   Trial trial{.machine = presets.at(dice.between(0, 4))};
   const std::string network = randomise_network(dice, trial.machine);
   const std::array per_node = {1, 2, 3, 4, 8, 12, 16, 24, 32, 50, 64};
-  Problem problem{.collective = algorithm.collective};
+  Problem problem{{.collective = algorithm.collective}};
   const Rank ranks_per_node = per_node.at(dice.between(0, per_node.size() - 1));
   auto nodes = static_cast<Rank>(dice.log_uniform(3, 200000.0 / ranks_per_node));
   if (dice.chance(0.25)) nodes = 1 << std::ilogb(nodes);

@@ -4,7 +4,7 @@
 // A line: VERSION COLLECTIVE ALGORITHM PROTOCOL|own RANKS PPN BYTES
 #include <iostream>
 
-#include "collectives/forecast/predict.hpp"
+#include "collectives/forecast/forecaster.hpp"
 #include "collectives/libraries/nccl/own_model.hpp"
 #include "data/presets.hpp"
 

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <iostream>
 
-#include "collectives/forecast/predict.hpp"
+#include "collectives/forecast/forecaster.hpp"
 #include "data/presets.hpp"
 
 int main(int count, char** arguments) try {

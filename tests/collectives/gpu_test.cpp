@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "collectives/forecast/predict.hpp"
+#include "collectives/forecast/forecaster.hpp"
 #include "collectives/libraries/implementation.hpp"
 #include "collectives/libraries/nccl/own_model.hpp"
 #include "collectives/schedule/checker.hpp"

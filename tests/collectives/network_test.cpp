@@ -26,8 +26,8 @@ class WiredDragonfly {
 
   /// Adds one transfer to the load of each link that it crosses, and returns how many those are.
   int send_minimally(Rank from, Rank to) {
-    const auto [group, source, position] = seat_of(from);
-    const auto [other, target, unused] = seat_of(to);
+    const auto [group, source, position] = position_of(from);
+    const auto [other, target, unused] = position_of(to);
     if (group == other) return cross(source, target, 0, 1);
     const int cable = position % static_cast<int>(gates_[{group, other}].size());
     const int exit = gates_[{group, other}][cable];
@@ -38,8 +38,8 @@ class WiredDragonfly {
 
   /// Sends an equal share through each other group, and counts only the global links.
   void send_through_all_groups(Rank from, Rank to) {
-    const int group = seat_of(from)[0];
-    const int other = seat_of(to)[0];
+    const int group = position_of(from)[0];
+    const int other = position_of(to)[0];
     for (int middle = 0; middle < groups_ && group != other; ++middle) {
       if (middle == group) continue;
       cross(group, middle, 0, 1.0 / (groups_ - 1));
@@ -54,7 +54,7 @@ class WiredDragonfly {
   }
 
  private:
-  [[nodiscard]] std::array<int, 3> seat_of(Rank node) const {
+  [[nodiscard]] std::array<int, 3> position_of(Rank node) const {
     const int size = shape_.nodes_per_switch * shape_.switches_per_group;
     const bool is_packed = shape_.allocation == Allocation::packed;
     const int group = is_packed ? node / size : node % groups_;

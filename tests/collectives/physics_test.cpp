@@ -10,9 +10,9 @@ namespace {
 /// Send/Recv with nothing but a rate of one byte a microsecond.
 Machine wire_machine(Bytes eager_limit_bytes) {
   const Curve wire = Curve::line(0, 1);
-  return {.levels = {{.name = inter_node,
-                      .eager_limit_bytes = eager_limit_bytes,
-                      .sendrecv = SendRecv{wire, wire, wire, {}, {}, wire, wire}}}};
+  return {{.levels = {{.name = inter_node,
+                       .eager_limit_bytes = eager_limit_bytes,
+                       .sendrecv = SendRecv{wire, wire, wire, {}, {}, wire, wire}}}}};
 }
 
 void expect_time(const Machine& machine, const Problem& problem, const char* algorithm,

@@ -7,6 +7,7 @@
 #include "collectives/timing/timing.hpp"
 #include "collectives/timing/topology.hpp"
 #include "data/presets.hpp"
+#include "models/change.hpp"
 #include "tests/support/machines.hpp"
 
 namespace collcast::testing {
@@ -154,7 +155,7 @@ TEST_CASE("a faster link or a lower latency never makes a call slower") {
     const double time_us = call.time_us() * (1 + share_rounding);
     for (const auto& [latency, per_byte] : {std::pair(0.5, 1.0), {1.0, 0.5}}) {
       RandomCall better = call;
-      better.machine.scale_links(latency, per_byte);
+      Change{.latency_scale = latency, .bandwidth_scale = 1 / per_byte}.apply_to(better.machine);
       CHECK(better.time_us() <= time_us);
     }
   });

@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 
-#include "collectives/forecast/ratio.hpp"
-#include "collectives/selection/judgement.hpp"
+#include "advice/selection/judgement.hpp"
+#include "collectives/forecast/forecaster.hpp"
 #include "fit/validate.hpp"
 #include "models/files/machine_file.hpp"
 #include "tests/support/timings.hpp"

@@ -2,7 +2,7 @@
 
 #include <doctest/doctest.h>
 
-#include "collectives/forecast/predict.hpp"
+#include "collectives/forecast/forecaster.hpp"
 #include "data/presets.hpp"
 #include "fit/validate.hpp"
 #include "models/files/machine_file.hpp"
@@ -100,7 +100,7 @@ TEST_CASE("what a lone message takes more is paid once in a collective, and not 
   for (const auto& [bytes, time_us] : {std::pair(8, 0.7), {16, 0.6}, {32, 0.8}})
     rows.push_back({.kind = Probe::call_overhead, .bytes = bytes, .time_us = time_us});
   const Machine measured = fit_rows(rows).machine;
-  CHECK_FALSE(measured.trust.is_assumed("node.call"));
+  CHECK_FALSE(measured.provenance.is_assumed("node.call"));
   const auto added_us = [&](const Request& request) {
     return predict(measured, request).forecasts.at(0).time_us -
            predict(assumed, request).forecasts.at(0).time_us;

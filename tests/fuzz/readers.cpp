@@ -3,14 +3,14 @@
 #include <cmath>
 #include <sstream>
 
-#include "cli/api.hpp"
-#include "cli/options.hpp"
-#include "collectives/advice/whatif.hpp"
-#include "collectives/selection/audit.hpp"
-#include "collectives/spmv/ranking.hpp"
-#include "collectives/study/own_algorithm.hpp"
+#include "advice/applications/whatif.hpp"
+#include "advice/diagnosis/diagnosis.hpp"
+#include "advice/sparse_products/ranking.hpp"
+#include "cli/api/api.hpp"
+#include "cli/options/options.hpp"
+#include "collectives/tables/rules_file.hpp"
+#include "collectives/user_algorithms/own_algorithm.hpp"
 #include "data/presets.hpp"
-#include "fit/diagnosis/diagnosis.hpp"
 #include "fit/fit.hpp"
 #include "models/files/machine_file.hpp"
 #include "models/files/measurement_file.hpp"
@@ -112,7 +112,7 @@ void price_profile(const std::string& text) {
 
 void prove_own_algorithm(const std::string& text) {
   const OwnAlgorithm algorithm = parse_own_algorithm(text, "input", 4);
-  const Problem problem{.layout = {.ranks = 4}, .count = 8};
+  const Problem problem{{.layout = {.ranks = 4}, .count = 8}};
   if (prove(problem, algorithm).fault) return;
   const Timing timing =
       simulate(any_machine(), Model::sendrecv, build_schedule(problem, algorithm));

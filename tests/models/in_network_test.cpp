@@ -1,6 +1,6 @@
 #include <doctest/doctest.h>
 
-#include "collectives/forecast/predict.hpp"
+#include "collectives/forecast/forecaster.hpp"
 #include "data/presets.hpp"
 #include "tests/support/machines.hpp"
 
@@ -33,9 +33,9 @@ TEST_CASE(
     return Level{.name = name, .alpha_beta = Curve::line(us, 0)};
   };
   const Machine machine{
-      .levels = {level(intra_socket, 0.3), level(inter_socket, 0.7), level(inter_node, 2)},
-      .node = {.sockets = 2},
-      .in_network = InNetwork{.engines = {{.host_us = 2.8}}, .radix = 16, .input_us = 0.0125}};
+      {.levels = {level(intra_socket, 0.3), level(inter_socket, 0.7), level(inter_node, 2)},
+       .node = {.sockets = 2},
+       .in_network = InNetwork{.engines = {{.host_us = 2.8}}, .radix = 16, .input_us = 0.0125}}};
   const auto time_us = [&](const char* algorithm, Rank ppn) {
     return predict(machine, {.ranks = 16 * ppn,
                              .ppn = ppn,

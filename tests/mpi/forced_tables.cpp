@@ -4,8 +4,10 @@
 
 #include <iostream>
 
-#include "collectives/selection/format.hpp"
-#include "collectives/selection/premises.hpp"
+#include "advice/selection/candidates.hpp"
+#include "collectives/tables/format.hpp"
+#include "collectives/tables/premises.hpp"
+#include "data/presets.hpp"
 #include "models/atomic_file.hpp"
 #include "models/files/json.hpp"
 
@@ -28,14 +30,15 @@ class Tables {
   /// `together` has a choice of several collectives in each table, to save launches. `alone` has
   /// each choice that needs a premise in a table of its own.
   Json write() {
+    const Machine machine = preset_machine(default_base);
     SelectOptions options{.job = {.library = library_}};
     restrict_to_format(format_, options);
     std::map<Premises, std::vector<Choices>> rounds;
     Json alone = Json::array();
     for (const Collective collective : options.collectives) {
       std::map<Premises, std::size_t> taken;
-      for (const Choice& choice :
-           candidates_for({}, problem_of(collective), options.expressible, every_premise())) {
+      for (const Choice& choice : candidates_for(Forecaster(machine), problem_of(collective),
+                                                 options.expressible, every_premise())) {
         if (choice.is_default()) continue;
         const Premises needed = premises_of_rule(problem_of(collective), choice).value();
         const std::size_t round = taken[needed]++;
@@ -53,7 +56,7 @@ class Tables {
 
  private:
   [[nodiscard]] Problem problem_of(Collective collective) const {
-    return {.collective = collective, .layout = {.ranks = 4}, .library = library_};
+    return under(library_, {collective, {.ranks = 4}});
   }
 
   Json write_one(const Choices& choices) {

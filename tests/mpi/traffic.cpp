@@ -55,10 +55,9 @@ struct Tally {
 
 void try_catalogue(const Communicator& ranks, const Library& library, Tally& tally) {
   for (const Algorithm& entry : catalogue()) {
-    const Problem plain{.collective = entry.collective,
-                        .layout = {.ranks = ranks.size()},
-                        .datatype = Datatype::int32,
-                        .library = library};
+    const Problem plain = under(library, {.collective = entry.collective,
+                                          .layout = {.ranks = ranks.size()},
+                                          .datatype = Datatype::int32});
     if ((entry.name != default_algorithm && entry.name_in(library) == nullptr) ||
         entry.objection_to(plain))
       continue;

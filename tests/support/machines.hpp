@@ -10,8 +10,8 @@
 namespace collcast::testing {
 
 inline Machine hockney_machine(double alpha_us, double beta_us, double gamma_us = 0) {
-  return {.levels = {{.name = inter_node, .alpha_beta = Curve::line(alpha_us, beta_us)}},
-          .node = {.reductions = {{.time = Curve::line(0, gamma_us)}}}};
+  return {{.levels = {{.name = inter_node, .alpha_beta = Curve::line(alpha_us, beta_us)}},
+           .node = {.reductions = {{.time = Curve::line(0, gamma_us)}}}}};
 }
 
 /// In LogGOPSim's units and with its defaults.
@@ -21,15 +21,15 @@ struct LogGopsNs {
 };
 
 inline Machine loggp_machine(const LogGopsNs& ns, bool receiver_holds_cpu = false) {
-  return {.levels = {{.name = inter_node,
-                      .eager_limit_bytes = ns.S,
-                      .loggp = {{0, ns.L / 1e3, ns.o / 1e3, ns.g / 1e3, ns.G / 1e3, ns.O / 1e3}}}},
-          .receiver_holds_cpu = receiver_holds_cpu};
+  return {{.levels = {{.name = inter_node,
+                       .eager_limit_bytes = ns.S,
+                       .loggp = {{0, ns.L / 1e3, ns.o / 1e3, ns.g / 1e3, ns.G / 1e3, ns.O / 1e3}}}},
+           .receiver_holds_cpu = receiver_holds_cpu}};
 }
 
 inline Problem problem_of(Collective collective, Rank ranks, Bytes bytes,
                           Datatype datatype = Datatype::int8) {
-  Problem problem{.collective = collective, .layout = {.ranks = ranks}};
+  Problem problem{{.collective = collective, .layout = {.ranks = ranks}}};
   problem.set_bytes(bytes, datatype);
   return problem;
 }
@@ -77,12 +77,12 @@ inline Level random_level(Dice& dice, const char* name, double latency_us, doubl
 
 inline Machine random_machine(Dice& dice, bool with_sharing) {
   Machine machine{
-      .levels = {random_level(dice, intra_socket, 0.2, 5e-5),
-                 random_level(dice, inter_socket, 0.5, 1e-4),
-                 random_level(dice, inter_node, 1.5, 1e-4)},
-      .node = {.reductions = {{.time = Curve::line(0.01, dice.log_uniform(1e-5, 2e-4))}},
-               .copy = Curve::line(0, 3e-5),
-               .first_touch = Curve::line(0.02, 1e-4)}};
+      {.levels = {random_level(dice, intra_socket, 0.2, 5e-5),
+                  random_level(dice, inter_socket, 0.5, 1e-4),
+                  random_level(dice, inter_node, 1.5, 1e-4)},
+       .node = {.reductions = {{.time = Curve::line(0.01, dice.log_uniform(1e-5, 2e-4))}},
+                .copy = Curve::line(0, 3e-5),
+                .first_touch = Curve::line(0.02, 1e-4)}}};
   if (dice.chance(0.3)) machine.network = {.shape = NetworkShape::graded, .hop_us = 0.1};
   if (dice.chance(0.15))
     machine.network = {.shape = NetworkShape::fat_tree, .radix = 8, .hop_us = 0.1};
@@ -127,7 +127,7 @@ inline std::string randomise_network(Dice& dice, Machine& machine) {
 /// A random call that `algorithm` can serve.
 inline Problem random_problem(Dice& dice, const Algorithm& algorithm, Rank most_ranks,
                               double most_count) {
-  Problem problem{.collective = algorithm.collective};
+  Problem problem{{.collective = algorithm.collective}};
   const Rank ranks =
       dice.chance(0.3) ? 1 << dice.between(1, std::ilogb(most_ranks)) : dice.between(1, most_ranks);
   problem.layout = {.ranks = algorithm.is(Algorithm::two_ranks) ? 2 : ranks};

@@ -46,7 +46,7 @@ class Ucc : public Implementation {
   }
 
   [[nodiscard]] bool knows_default(const Library& library, Collective collective) const override {
-    return !default_picks({.collective = collective, .library = library}).empty();
+    return !default_picks(under(library, {collective})).empty();
   }
 
   [[nodiscard]] Schedule default_schedule(const Problem& problem) const override {

@@ -24,10 +24,10 @@ constexpr std::size_t deepest_tree = 32;
 
 class Miniature {
  public:
-  Miniature(const Machine& machine, Model model, const Schedule& schedule, double messages)
+  Miniature(const Physics& physics, Model model, const Schedule& schedule, double messages)
       : schedule_(schedule),
-        pricer_(machine, model, schedule, Tape::Mode::shared),
-        rough_pricer_(machine, model, schedule, Tape::Mode::off),
+        pricer_(physics, model, schedule, Tape::Mode::shared),
+        rough_pricer_(physics, model, schedule, Tape::Mode::off),
         tiling_(schedule),
         budget_(messages),
         parts_(schedule.phases.size()) {}
@@ -36,7 +36,7 @@ class Miniature {
     if (!choose_sample()) return std::nullopt;
     weights_ = sample().weights();
     for (std::size_t index = 0; index < parts_.size(); ++index) {
-      parts_[index].seats = sample().seats_in(schedule_.phases[index]);
+      parts_[index].participants = sample().participants_in(schedule_.phases[index]);
       add_folds(index);
     }
     const double total = std::accumulate(weights_.begin(), weights_.end(), 0.0);
@@ -71,7 +71,7 @@ class Miniature {
     Repetition repetition;
     std::optional<Rank> hub;
     std::optional<TreeTimes> times;
-    std::vector<Seat> seats;
+    std::vector<Participant> participants;
     std::vector<bool> thinned;  ///< The actors that a hub passes over in the shorter run.
   };
   /// Something of which the miniature has too few: steps, segments or the members that a hub
@@ -275,19 +275,19 @@ class Miniature {
     if (hub_tile == nobody) return;
     part.thinned.resize(static_cast<std::size_t>(sample().actors()));
     double thinned = 0;
-    const Seat* kept = nullptr;
-    for (const Seat& seat : part.seats) {
-      const Rank tile = tiling_.tile_of(seat.rank);
+    const Participant* kept = nullptr;
+    for (const Participant& participant : part.participants) {
+      const Rank tile = tiling_.tile_of(participant.rank);
       if (tile == hub_tile) continue;
       if (kept == nullptr) {
-        kept = &seat;
+        kept = &participant;
         continue;
       }
-      part.thinned[seat.actor] = true;
+      part.thinned[participant.actor] = true;
       ++thinned;
       // The mean is over the ranks that both runs have. A leader takes its node with it.
       const bool leads = phase.members() <= tiling_.count();
-      const Rank first = seat.actor - (leads ? tiling_.position_of(seat.rank) : 0);
+      const Rank first = participant.actor - (leads ? tiling_.position_of(participant.rank) : 0);
       for (Rank actor = first;
            actor < std::min(sample().ranks(), first + (leads ? tiling_.size() : 1)); ++actor)
         weights_[kept->actor] += std::exchange(weights_[actor], 0);
@@ -295,7 +295,7 @@ class Miniature {
     }
     if (thinned > 0)
       add_fold({true,
-                static_cast<double>(phase.members() - std::ssize(part.seats)) / thinned,
+                static_cast<double>(phase.members() - std::ssize(part.participants)) / thinned,
                 false,
                 {index}});
   }
@@ -311,7 +311,7 @@ class Miniature {
         if (fold->thins_hubs) cut.absent = &part.thinned;
         if (!fold->thins_hubs) cut.skipped += part.repetition.stretch;
       }
-      writer.write(schedule_.phases[index], part.seats, cut);
+      writer.write(schedule_.phases[index], part.participants, cut);
     }
     const std::vector<Clock> finishes = play(pricer_, writer.take(), sample().ranks());
     Outcome outcome{.mean = pricer_.tape().blend(finishes, weights_)};
@@ -331,10 +331,10 @@ class Miniature {
       if (!part.times) break;
       double sampled_us = 0;
       double weight = 0;
-      for (const Seat& seat : part.seats) {
-        if (seat.actor >= sample().ranks()) continue;
-        sampled_us += weights_[seat.actor] * (*part.times)[seat.member].finish_us;
-        weight += weights_[seat.actor];
+      for (const Participant& participant : part.participants) {
+        if (participant.actor >= sample().ranks()) continue;
+        sampled_us += weights_[participant.actor] * (*part.times)[participant.member].finish_us;
+        weight += weights_[participant.actor];
       }
       if (weight == 0) break;
       const double all_us = part.times->mean_finish_us();
@@ -358,9 +358,9 @@ class Miniature {
 
 }  // namespace
 
-std::optional<Timing> simulate_in_miniature(const Machine& machine, Model model,
+std::optional<Timing> simulate_in_miniature(const Physics& physics, Model model,
                                             const Schedule& schedule, double messages) {
-  return Miniature(machine, model, schedule, messages).run();
+  return Miniature(physics, model, schedule, messages).run();
 }
 
 }  // namespace collcast

@@ -103,16 +103,16 @@ std::vector<double> Sample::weights() const {
   return weights;
 }
 
-std::vector<Seat> Sample::seats_in(const Phase& phase) const {
+std::vector<Participant> Sample::participants_in(const Phase& phase) const {
   const Rank members = phase.members();
-  std::vector<Seat> seats;
+  std::vector<Participant> participants;
   if (!is_whole() && !phase.map.rank_of) {
     for (Rank actor = 0; actor < actors_; ++actor) {
       if (endpoints_[actor] < members)
-        seats.push_back({0, endpoints_[actor], endpoints_[actor], actor});
+        participants.push_back({0, endpoints_[actor], endpoints_[actor], actor});
     }
-    std::ranges::sort(seats, {}, &Seat::member);
-    return seats;
+    std::ranges::sort(participants, {}, &Participant::member);
+    return participants;
   }
   const bool is_local = members > 0 && !tiling_.splits_nodes() && !tiling_.is_spanned_by(phase);
   for (Rank group = 0; group < phase.map.groups; ++group) {
@@ -120,10 +120,10 @@ std::vector<Seat> Sample::seats_in(const Phase& phase) const {
     for (Rank member = 0; member < members; ++member) {
       const Rank rank = phase.map(group, member);
       if (const Rank actor = actor_of(rank); actor != nobody)
-        seats.push_back({group, member, rank, actor});
+        participants.push_back({group, member, rank, actor});
     }
   }
-  return seats;
+  return participants;
 }
 
 }  // namespace collcast

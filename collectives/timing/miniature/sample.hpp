@@ -30,7 +30,7 @@ class Tiling {
 };
 
 /// A sampled endpoint's part in a phase.
-struct Seat {
+struct Participant {
   Rank group;
   Rank member;
   Rank rank;
@@ -60,7 +60,7 @@ class Sample {
   /// How many ranks each sampled rank stands for.
   [[nodiscard]] std::vector<double> weights() const;
   /// By group, and then by member.
-  [[nodiscard]] std::vector<Seat> seats_in(const Phase& phase) const;
+  [[nodiscard]] std::vector<Participant> participants_in(const Phase& phase) const;
 
  private:
   [[nodiscard]] Rank find_actor(Rank endpoint) const;

@@ -7,42 +7,44 @@ ScriptWriter::ScriptWriter(Pricer& prices, const Sample& sampled)
   script.actions.resize(static_cast<std::size_t>(sample.actors()));
 }
 
-void ScriptWriter::write(const Phase& phase, std::span<const Seat> seats, const Abridgement& cut) {
+void ScriptWriter::write(const Phase& phase, std::span<const Participant> participants,
+                         const Abridgement& cut) {
   phase_ = &phase;
-  seating_.clear();
+  place_of_rank_.clear();
   if (const auto* const steps = std::get_if<Steps>(&phase.rule)) {
-    write_steps(*this, phase, *steps, seats, cut);
+    write_steps(*this, phase, *steps, participants, cut);
   } else if (const auto* const tree = std::get_if<Tree>(&phase.rule)) {
-    write_tree(*this, phase, *tree, seats, cut);
+    write_tree(*this, phase, *tree, participants, cut);
   } else if (const auto* const copy = std::get_if<LocalCopy>(&phase.rule)) {
     const Operation operation{.type = Operation::Type::copy,
                               .range = {0, copy->count},
                               .scratch = copy->into_scratch ? copy->count : 0};
-    for (const Seat& seat : seats) work(seat.actor, operation);
+    for (const Participant& participant : participants) work(participant.actor, operation);
   } else {
-    write_explicit(std::get<Explicit>(phase.rule), seats, cut);
+    write_explicit(std::get<Explicit>(phase.rule), participants, cut);
   }
 }
 
-void ScriptWriter::write_explicit(const Explicit& rule, std::span<const Seat> seats,
+void ScriptWriter::write_explicit(const Explicit& rule, std::span<const Participant> participants,
                                   const Abridgement& cut) {
   Program program;
   if (!cut.has_hub) {
-    for (const Seat& seat : seats) {
+    for (const Participant& participant : participants) {
       program.clear();
-      rule.write(seat.member, program);
+      rule.write(participant.member, program);
       for (const Operation& each : program)
-        add_operation(seat, each,
-                      each.peer == nobody ? nobody : phase_->map(seat.group, each.peer));
+        add_operation(participant, each,
+                      each.peer == nobody ? nobody : phase_->map(participant.group, each.peer));
     }
     return;
   }
-  std::vector<Seat> served;
-  std::ranges::copy_if(seats, std::back_inserter(served),
-                       [&](const Seat& seat) { return cut.serves(seat.actor); });
+  std::vector<Participant> served;
+  std::ranges::copy_if(
+      participants, std::back_inserter(served),
+      [&](const Participant& participant) { return cut.serves(participant.actor); });
   const auto members = static_cast<Rank>(served.size());
   const auto hub =
-      static_cast<Rank>(std::ranges::find(served, rule.hub, &Seat::member) - served.begin());
+      static_cast<Rank>(std::ranges::find(served, rule.hub, &Participant::member) - served.begin());
   for (Rank member = 0; member < members; ++member) {
     program.clear();
     rule.write_resized(members, hub, member, program);
@@ -51,25 +53,26 @@ void ScriptWriter::write_explicit(const Explicit& rule, std::span<const Seat> se
   }
 }
 
-void ScriptWriter::add_operation(const Seat& seat, const Operation& operation, Rank peer) {
+void ScriptWriter::add_operation(const Participant& participant, const Operation& operation,
+                                 Rank peer) {
   using Type = Operation::Type;
-  if (operation.type == Type::finish_sends) return act(seat.actor, Verb::finish_sends);
-  if (peer == nobody) return work(seat.actor, operation);
+  if (operation.type == Type::finish_sends) return act(participant.actor, Verb::finish_sends);
+  if (peer == nobody) return work(participant.actor, operation);
   const bool sends = operation.type == Type::send;
   const Verb verb = sends ? Verb::send : operation.type == Type::wait ? Verb::wait : Verb::receive;
-  const Rank sender = sends ? seat.actor : sample.actor_of(peer);
-  const Rank receiver = sends ? sample.actor_of(peer) : seat.actor;
+  const Rank sender = sends ? participant.actor : sample.actor_of(peer);
+  const Rank receiver = sends ? sample.actor_of(peer) : participant.actor;
   Channel& channel =
       channels_[static_cast<std::uint64_t>(sender) << 32 | static_cast<std::uint32_t>(receiver)];
   const std::size_t position = channel.seen.at(static_cast<std::size_t>(verb))++;
   if (position == channel.messages.size())
     channel.messages.push_back(add_message({}, sender, receiver, {}, 0));
   const std::uint32_t number = channel.messages[position];
-  act(seat.actor, verb, number);
-  if (!sends) return work(seat.actor, operation);
+  act(participant.actor, verb, number);
+  if (!sends) return work(participant.actor, operation);
   const Elements count = operation.range.count;
-  const Shares shares = route(seat.rank, peer);
-  Passage passage = pricer.passage(seat.rank, peer, count, operation.duplex, Arrival::keep);
+  const Shares shares = route(participant.rank, peer);
+  Passage passage = pricer.passage(participant.rank, peer, count, operation.duplex, Arrival::keep);
   pricer.post_with(passage, operation.siblings_after);
   script.messages[number] = {passage,    sender,       receiver, shares.begin,
                              shares.end, Script::none, count};
@@ -90,24 +93,25 @@ void ScriptWriter::work(Rank actor, const Operation& operation, double times) {
   if (actor >= sample.ranks() || operation.type == Type::receive ||
       (operation.type == Type::wait && !is_reducing(operation.arrival)))
     return;
-  Script::Chore chore{Span::Activity::reduce, {}, times, operation.range.count, operation.scratch};
+  Script::LocalWork task{
+      Span::Activity::reduce, {}, times, operation.range.count, operation.scratch};
   TermKind kind = TermKind::reduce;
   if (operation.type == Type::copy) {
-    chore.activity = Span::Activity::copy;
+    task.activity = Span::Activity::copy;
     kind = TermKind::copy;
   } else if (operation.type == Type::compute) {
-    chore = {Span::Activity::compute, {}, operation.duration_us, 0, 0};
+    task = {Span::Activity::compute, {}, operation.duration_us, 0, 0};
     kind = TermKind::compute;
   }
-  const auto key = [](const Script::Chore& each) {
+  const auto key = [](const Script::LocalWork& each) {
     return std::tie(each.activity, each.times, each.count, each.scratch);
   };
-  if (script.chores.empty() || key(script.chores.back()) != key(chore)) {
-    chore.cost = pricer.local(kind, chore.count);
-    if (chore.cost.us == 0 && !pricer.charges_touch(chore.scratch)) return;
-    script.chores.push_back(chore);
+  if (script.local_work.empty() || key(script.local_work.back()) != key(task)) {
+    task.cost = pricer.local(kind, task.count);
+    if (task.cost.us == 0 && !pricer.charges_touch(task.scratch)) return;
+    script.local_work.push_back(task);
   }
-  act(actor, Verb::work, static_cast<std::uint32_t>(script.chores.size() - 1));
+  act(actor, Verb::work, static_cast<std::uint32_t>(script.local_work.size() - 1));
 }
 
 std::uint32_t ScriptWriter::add_message(const Passage& passage, Rank sender, Rank receiver,
@@ -196,14 +200,14 @@ Rank ScriptWriter::partner_of(Rank node, Rank core) {
   const Rank rank = layout.rank_at(node, core);
   const RankMap& map = phase_->map;
   const Rank members = phase_->members();
-  if (map.rank_of && seating_.empty()) {
-    seating_.assign(static_cast<std::size_t>(pricer.schedule().endpoints()), {0, members});
+  if (map.rank_of && place_of_rank_.empty()) {
+    place_of_rank_.assign(static_cast<std::size_t>(pricer.schedule().endpoints()), {0, members});
     for (Rank group = 0; group < map.groups; ++group) {
       for (Rank member = 0; member < members; ++member)
-        seating_[map(group, member)] = {group, member};
+        place_of_rank_[map(group, member)] = {group, member};
     }
   }
-  const auto [group, member] = map.rank_of ? seating_[rank] : std::pair(0, rank);
+  const auto [group, member] = map.rank_of ? place_of_rank_[rank] : std::pair(0, rank);
   const Rank target = member < members ? traffic_.target_of(member) : nobody;
   if (target == nobody || map(group, target) >= layout.ranks) return nobody;
   return layout.node_of(map(group, target));
@@ -215,7 +219,7 @@ Script whole_script(Pricer& pricer) {
   ScriptWriter writer(pricer, everyone);
   writer.script.messages.reserve(static_cast<std::size_t>(pricer.schedule().message_count()));
   for (const Phase& phase : pricer.schedule().phases)
-    writer.write(phase, everyone.seats_in(phase), {});
+    writer.write(phase, everyone.participants_in(phase), {});
   return writer.take();
 }
 

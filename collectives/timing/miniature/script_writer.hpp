@@ -48,7 +48,7 @@ class ScriptWriter {
 
   ScriptWriter(Pricer& prices, const Sample& sampled);
 
-  void write(const Phase& phase, std::span<const Seat> seats, const Abridgement& cut);
+  void write(const Phase& phase, std::span<const Participant> participants, const Abridgement& cut);
   Script take() { return std::move(script); }
 
   /// An actor that stands in for an endpoint outside the sample.
@@ -83,14 +83,16 @@ class ScriptWriter {
   Script script;
 
  private:
-  void write_explicit(const Explicit& rule, std::span<const Seat> seats, const Abridgement& cut);
-  void add_operation(const Seat& seat, const Operation& operation, Rank peer);
+  void write_explicit(const Explicit& rule, std::span<const Participant> participants,
+                      const Abridgement& cut);
+  void add_operation(const Participant& participant, const Operation& operation, Rank peer);
   void add_share(std::uint32_t& server, const Use& use);
   void add_own_share(const Use& use);
   [[nodiscard]] Rank partner_of(Rank node, Rank core);
 
   const Phase* phase_ = nullptr;
-  std::vector<std::pair<Rank, Rank>> seating_;  ///< The phase's group and member of each rank.
+  std::vector<std::pair<Rank, Rank>>
+      place_of_rank_;  ///< The phase's group and member of each rank.
   Traffic traffic_;
   std::map<std::pair<Rank, Rank>, std::vector<Use>> links_;
   std::vector<Use> uses_;
@@ -109,9 +111,9 @@ class ScriptWriter {
 };
 
 void write_steps(ScriptWriter& writer, const Phase& phase, const Steps& rule,
-                 std::span<const Seat> seats, const Abridgement& cut);
+                 std::span<const Participant> participants, const Abridgement& cut);
 void write_tree(ScriptWriter& writer, const Phase& phase, const Tree& rule,
-                std::span<const Seat> seats, const Abridgement& cut);
+                std::span<const Participant> participants, const Abridgement& cut);
 
 /// Every endpoint and every message. Throws above `max_listed_messages`.
 Script whole_script(Pricer& pricer);

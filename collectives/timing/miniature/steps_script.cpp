@@ -37,13 +37,13 @@ std::vector<Pick> pick_typical(std::int64_t count, std::int64_t wanted,
 class StepsScript {
  public:
   StepsScript(ScriptWriter& writer, const Phase& phase, const Steps& rule,
-              std::span<const Seat> seats, const Abridgement& cut)
+              std::span<const Participant> participants, const Abridgement& cut)
       : writer_(writer),
         pricer_(writer.pricer),
         sample_(writer.sample),
         phase_(phase),
         rule_(rule),
-        seats_(seats),
+        participants_(participants),
         cut_(cut) {
     if (!rule.symmetry) return;
     if (rule.symmetry->ring && rule.symmetry->sizes && cut.skipped > 0)
@@ -95,16 +95,17 @@ class StepsScript {
     constexpr std::size_t probes = 4;
     double total_us = 0;
     for (std::size_t probe = 0; probe < probes; ++probe) {
-      const Seat& seat = seats_[static_cast<std::size_t>(
-          evenly_scattered(static_cast<std::int64_t>(probe)) * static_cast<double>(seats_.size()))];
-      const Move move = rule_.move(step, lane, seat.member);
+      const Participant& participant = participants_[static_cast<std::size_t>(
+          evenly_scattered(static_cast<std::int64_t>(probe)) *
+          static_cast<double>(participants_.size()))];
+      const Move move = rule_.move(step, lane, participant.member);
       if (move.to == nobody) continue;
-      const Rank to = phase_.map(seat.group, move.to);
+      const Rank to = phase_.map(participant.group, move.to);
       const Passage passage =
-          pricer_.passage(seat.rank, to, move.sent.count, Duplex::two_way, Arrival::keep);
+          pricer_.passage(participant.rank, to, move.sent.count, Duplex::two_way, Arrival::keep);
       const Price& price = *passage.price;
       float load = 0;
-      for (const Use& use : writer_.links_in_traffic(seat.rank, to))
+      for (const Use& use : writer_.links_in_traffic(participant.rank, to))
         load = std::max(load, use.share);
       total_us += price.transit.us + passage.hops * price.hop.us +
                   load * price.work[static_cast<std::size_t>(Resource::network_link)].us;
@@ -168,7 +169,7 @@ class StepsScript {
     const Rank end = std::min(senders.end, rule_.members);
     const std::int64_t candidates =
         phase_.map.groups * ceil_div(std::max(0, end - senders.first), senders.stride);
-    if (candidates <= std::ssize(seats_)) {
+    if (candidates <= std::ssize(participants_)) {
       for (Rank group = 0; group < phase_.map.groups; ++group) {
         for (Rank member = senders.first; member < end; member += senders.stride) {
           const Rank rank = phase_.map(group, member);
@@ -176,19 +177,19 @@ class StepsScript {
         }
       }
     } else {
-      for (const Seat& seat : seats_) {
-        const Move own = rule_.move(step, lane, seat.member);
-        offer(seat, own);
+      for (const Participant& participant : participants_) {
+        const Move own = rule_.move(step, lane, participant.member);
+        offer(participant, own);
         if (own.from == nobody) continue;
-        const Rank from = phase_.map(seat.group, own.from);
+        const Rank from = phase_.map(participant.group, own.from);
         if (sample_.actor_of(from) == nobody)
-          offer({seat.group, own.from, from, nobody}, rule_.move(step, lane, own.from));
+          offer({participant.group, own.from, from, nobody}, rule_.move(step, lane, own.from));
       }
     }
     close_sample();
   }
 
-  void offer(const Seat& sender, const Move& move) {
+  void offer(const Participant& sender, const Move& move) {
     if (move.to == nobody) return;
     const Rank to = phase_.map(sender.group, move.to);
     Flow flow{sender.rank, to, sender.actor, sample_.actor_of(to), move};
@@ -273,7 +274,7 @@ class StepsScript {
   const Sample& sample_;
   const Phase& phase_;
   const Steps& rule_;
-  std::span<const Seat> seats_;
+  std::span<const Participant> participants_;
   const Abridgement& cut_;
   /// In a long ring every block passes every rank, so the largest sets the pace.
   std::optional<Elements> common_count_;
@@ -294,8 +295,8 @@ class StepsScript {
 }  // namespace
 
 void write_steps(ScriptWriter& writer, const Phase& phase, const Steps& rule,
-                 std::span<const Seat> seats, const Abridgement& cut) {
-  if (!seats.empty()) StepsScript(writer, phase, rule, seats, cut).write();
+                 std::span<const Participant> participants, const Abridgement& cut) {
+  if (!participants.empty()) StepsScript(writer, phase, rule, participants, cut).write();
 }
 
 }  // namespace collcast

@@ -28,14 +28,14 @@ class TreeScript {
         cut_(cut),
         edge_above_(static_cast<std::size_t>(rule.shape.members), Script::none) {}
 
-  void write_group(std::span<const Seat> seats) {
-    group_ = seats.front().group;
-    list_edges(seats);
+  void write_group(std::span<const Participant> participants) {
+    group_ = participants.front().group;
+    list_edges(participants);
     for (Edge& edge : edges_) add_messages(edge);
     std::size_t begin = 0;
-    for (std::size_t index = 0; index < seats.size(); ++index) {
+    for (std::size_t index = 0; index < participants.size(); ++index) {
       const std::size_t end = children_ends_[index];
-      write_program(seats[index], std::span(children_).subspan(begin, end - begin));
+      write_program(participants[index], std::span(children_).subspan(begin, end - begin));
       begin = end;
     }
     if (cut_.times != nullptr) {
@@ -64,7 +64,7 @@ class TreeScript {
     return (*cut_.times)[member];
   }
 
-  void list_edges(std::span<const Seat> seats) {
+  void list_edges(std::span<const Participant> participants) {
     edges_.clear();
     children_.clear();
     children_ends_.clear();
@@ -72,21 +72,21 @@ class TreeScript {
       edge_above_[child] = static_cast<std::uint32_t>(edges_.size());
       edges_.push_back({parent, child});
     };
-    for (const Seat& seat : seats) {
+    for (const Participant& participant : participants) {
       listed_.clear();
-      rule_.shape.children(seat.member, listed_);
+      rule_.shape.children(participant.member, listed_);
       for (const Rank child : listed_) {
         if (cut_.times == nullptr && !cut_.serves(sample_.actor_of(phase_.map(group_, child))))
           continue;
         children_.push_back(child);
-        if (child != seat.member) add(seat.member, child);
+        if (child != participant.member) add(participant.member, child);
       }
       children_ends_.push_back(children_.size());
     }
-    for (const Seat& seat : seats) {
-      if (cut_.times != nullptr && edge_above_[seat.member] == Script::none &&
-          seat.member != rule_.shape.top)
-        add(times_of(seat.member).parent, seat.member);
+    for (const Participant& participant : participants) {
+      if (cut_.times != nullptr && edge_above_[participant.member] == Script::none &&
+          participant.member != rule_.shape.top)
+        add(times_of(participant.member).parent, participant.member);
     }
   }
 
@@ -133,16 +133,16 @@ class TreeScript {
     });
   }
 
-  void write_program(const Seat& seat, std::span<const Rank> children) {
-    const std::uint32_t above = edge_above_[seat.member];
+  void write_program(const Participant& participant, std::span<const Rank> children) {
+    const std::uint32_t above = edge_above_[participant.member];
     const Rank parent = above == Script::none ? nobody : edges_[above].parent;
     program_.clear();
-    append_tree_program(rule_, {seat.member, parent, children}, program_);
+    append_tree_program(rule_, {participant.member, parent, children}, program_);
     sent_.clear();
     for (Operation& operation : program_) {
       using Type = Operation::Type;
       if (operation.type == Type::finish_sends) {
-        writer_.act(seat.actor, Verb::finish_sends);
+        writer_.act(participant.actor, Verb::finish_sends);
         continue;
       }
       const bool sends = operation.type == Type::send;
@@ -152,14 +152,14 @@ class TreeScript {
                           : operation.type == Type::wait ? Verb::wait
                                                          : Verb::receive;
         const std::uint32_t message = edge.first + edge.seen.at(static_cast<std::size_t>(verb))++;
-        writer_.act(seat.actor, verb, message);
+        writer_.act(participant.actor, verb, message);
         if (sends) sent_.push_back(message);
         operation.peer = sends ? edge.to : edge.from;
       }
-      if (!sends) writer_.work(seat.actor, operation);
+      if (!sends) writer_.work(participant.actor, operation);
     }
     if (rule_.upward || children.size() < 2) return;
-    count_siblings(writer_.layout, seat.rank, program_);
+    count_siblings(writer_.layout, participant.rank, program_);
     auto message = sent_.begin();
     for (const Operation& operation : program_) {
       if (operation.type == Operation::Type::send)
@@ -249,7 +249,7 @@ class TreeScript {
 
   Rank group_ = 0;
   std::vector<Edge> edges_;
-  std::vector<Rank> children_;  ///< Of one seat after another.
+  std::vector<Rank> children_;  ///< Of one participant after another.
   std::vector<std::size_t> children_ends_;
   std::vector<Rank> listed_;
   Program program_;
@@ -259,13 +259,14 @@ class TreeScript {
 }  // namespace
 
 void write_tree(ScriptWriter& writer, const Phase& phase, const Tree& rule,
-                std::span<const Seat> seats, const Abridgement& cut) {
+                std::span<const Participant> participants, const Abridgement& cut) {
   writer.set_traffic({});
   TreeScript script(writer, phase, rule, cut);
-  while (!seats.empty()) {
-    const auto end = std::ranges::upper_bound(seats, seats.front().group, {}, &Seat::group);
-    script.write_group({seats.begin(), end});
-    seats = {end, seats.end()};
+  while (!participants.empty()) {
+    const auto end =
+        std::ranges::upper_bound(participants, participants.front().group, {}, &Participant::group);
+    script.write_group({participants.begin(), end});
+    participants = {end, participants.end()};
   }
 }
 

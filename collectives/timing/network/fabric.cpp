@@ -51,10 +51,10 @@ void Fabric::route_among(const Rivals& rivals, Rank from, Rank to, const Partner
   }
 }
 
-std::shared_ptr<const Fabric> make_fabric(const Network& network, Rank nodes) {
+std::shared_ptr<const Fabric> make_fabric(const Network& network, Rank nodes, int node_links) {
   switch (network.shape) {
     case NetworkShape::fat_tree:
-      return make_fat_tree(network, nodes);
+      return make_fat_tree(network, nodes, node_links);
     case NetworkShape::torus:
       return make_torus(network, nodes);
     case NetworkShape::dragonfly:

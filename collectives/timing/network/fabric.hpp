@@ -48,10 +48,10 @@ class Fabric {
                    std::vector<Use>& uses) const;
 };
 
-/// Throws if the network cannot hold so many nodes.
-std::shared_ptr<const Fabric> make_fabric(const Network& network, Rank nodes);
+/// `node_links` of each node send into it. Throws if the network cannot hold so many nodes.
+std::shared_ptr<const Fabric> make_fabric(const Network& network, Rank nodes, int node_links = 1);
 
-std::shared_ptr<const Fabric> make_fat_tree(const Network& network, Rank nodes);
+std::shared_ptr<const Fabric> make_fat_tree(const Network& network, Rank nodes, int node_links);
 std::shared_ptr<const Fabric> make_torus(const Network& network, Rank nodes);
 std::shared_ptr<const Fabric> make_dragonfly(const Dragonfly& shape, Rank nodes);
 

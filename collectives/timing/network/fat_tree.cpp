@@ -8,8 +8,8 @@ namespace {
 /// Only the leaves are oversubscribed. Their uplinks act as one, as under ideal adaptive routing.
 class FatTree : public Fabric {
  public:
-  FatTree(const Network& network, Rank nodes)
-      : nodes_(nodes), oversubscription_(network.oversubscription) {
+  FatTree(const Network& network, Rank nodes, int node_links)
+      : nodes_(nodes), node_links_(node_links), oversubscription_(network.oversubscription) {
     const double down_share = oversubscription_ / (1 + oversubscription_);
     for (std::int64_t size = std::max<std::int64_t>(1, std::llround(network.radix * down_share));
          size < nodes; size *= std::max(2, network.radix / 2)) {
@@ -35,7 +35,7 @@ class FatTree : public Fabric {
     if (subtrees_.empty()) return;
     const Rank leaf = subtrees_.front();
     if (from / leaf == to / leaf) return;
-    const auto share = static_cast<float>(std::min(1.0, oversubscription_ / leaf));
+    const auto share = static_cast<float>(std::min(1.0, oversubscription_ / leaf / node_links_));
     uses.push_back({Resource::network_link, std::size_t{2} * (from / leaf), share});
     if (!senders_side)
       uses.push_back({Resource::network_link, std::size_t{2} * (to / leaf) + 1, share});
@@ -51,14 +51,15 @@ class FatTree : public Fabric {
 
  private:
   Rank nodes_;
+  int node_links_;  ///< Each has a port of a leaf, and so a share of the uplinks.
   double oversubscription_;
   std::vector<Rank> subtrees_;  ///< Nodes under a switch of each tier that the job outgrows.
 };
 
 }  // namespace
 
-std::shared_ptr<const Fabric> make_fat_tree(const Network& network, Rank nodes) {
-  return std::make_shared<FatTree>(network, nodes);
+std::shared_ptr<const Fabric> make_fat_tree(const Network& network, Rank nodes, int node_links) {
+  return std::make_shared<FatTree>(network, nodes, node_links);
 }
 
 }  // namespace collcast

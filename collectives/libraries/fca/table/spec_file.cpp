@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "collectives/selection/format.hpp"
+#include "collectives/tables/format.hpp"
 #include "models/files/text_file.hpp"
 
 namespace collcast {

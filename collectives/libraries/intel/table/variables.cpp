@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "collectives/libraries/picks.hpp"
-#include "collectives/selection/format.hpp"
+#include "collectives/tables/format.hpp"
 
 namespace collcast {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "collectives/selection/format.hpp"
+#include "collectives/tables/format.hpp"
 #include "models/files/json.hpp"
 
 // MPICH's selection trees: JSON whose keys are conditions, tried in order, and at last algorithms.

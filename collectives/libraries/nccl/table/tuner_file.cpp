@@ -7,7 +7,7 @@
 
 #include "collectives/libraries/nccl/own_model.hpp"
 #include "collectives/libraries/nccl/settings.hpp"
-#include "collectives/selection/format.hpp"
+#include "collectives/tables/format.hpp"
 
 namespace collcast {
 namespace nccl {
@@ -24,11 +24,13 @@ struct TunerRange {
 
 Problem tuner_problem(const SelectionTable& table, const Block& block,
                       const ExportOptions& options) {
-  return {.collective = block.collective,
-          .layout = {block.from_ranks, std::min(block.ranks_per_node, block.from_ranks)},
-          .datatype = options.datatype.value_or(Datatype::float32),
-          .library = table.library,
-          .gpus = table.gpus};
+  Problem problem =
+      under(table.library,
+            {.collective = block.collective,
+             .layout = {block.from_ranks, std::min(block.ranks_per_node, block.from_ranks)},
+             .datatype = options.datatype.value_or(Datatype::float32)});
+  problem.gpus = table.gpus;
+  return problem;
 }
 
 /// A line must name a protocol, so where the choice has none it gets the one that NCCL would take.
@@ -94,7 +96,7 @@ Environment settings_alone(const SelectionTable& table) {
       choices.begin()->protocol == Protocol::ll128)
     return {};
   return implementation_of(table.library)
-      .forcing_environment({.library = table.library}, *choices.begin());
+      .forcing_environment(under(table.library), *choices.begin());
 }
 
 bool names_collnet(const SelectionTable& table) {

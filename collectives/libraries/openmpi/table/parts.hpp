@@ -2,7 +2,7 @@
 
 #include "collectives/libraries/openmpi/defaults.hpp"
 #include "collectives/libraries/openmpi/table/rules.hpp"
-#include "collectives/selection/format.hpp"
+#include "collectives/tables/format.hpp"
 
 namespace collcast::openmpi {
 

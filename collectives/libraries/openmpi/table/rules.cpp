@@ -25,7 +25,7 @@ void check_loaded_block(const Block& block, std::vector<Finding>& findings) {
     };
     if (entry.is(Algorithm::two_ranks) && block.to_ranks > 2)
       note(Finding::Kind::illegal, "two_proc aborts the job on any number of ranks but 2");
-    const Problem problem{.collective = block.collective, .library = newest_open_mpi};
+    const Problem problem = under(newest_open_mpi, {block.collective});
     for (const Premise premise :
          implementation_of({}).premises_of(problem, rule.choice).value_or(Premises{})) {
       findings.push_back({Finding::Kind::hazard, rule.line,

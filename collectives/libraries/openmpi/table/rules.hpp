@@ -1,6 +1,6 @@
 #pragma once
 
-#include "collectives/selection/formats.hpp"
+#include "collectives/tables/formats.hpp"
 
 // What Open MPI's classic and JSON rules files have in common.
 namespace collcast::openmpi {

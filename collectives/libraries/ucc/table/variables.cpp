@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "collectives/libraries/ucc/defaults.hpp"
-#include "collectives/selection/format.hpp"
+#include "collectives/tables/format.hpp"
 
 namespace collcast {
 

@@ -1,0 +1,68 @@
+#pragma once
+
+#include "advice/selection/select.hpp"
+#include "models/profile.hpp"
+
+namespace collcast {
+
+struct Scenario {
+  Request job;                 ///< Its library, model, datatype and operation.
+  bool tuned = false;          ///< The best host algorithm replaces the default.
+  bool offload = false;        ///< The machine's switches are used wherever they are faster.
+  double bandwidth_scale = 1;  ///< Of the links between nodes.
+  double latency_scale = 1;
+  std::optional<Rank> nodes;  ///< A target size. Each rank then computes as long as in the profile.
+  std::optional<Rank> ranks_per_node;
+  /// Where the profile was taken. Unset: on the machine asked about, if its times allow that.
+  std::shared_ptr<const Machine> profiled_on;
+  Premises assumed;  ///< For tuning, besides what the profile shows.
+};
+
+/// One line of a profile, at the target size. Times are those of a rank, over the whole run.
+struct CallOutcome {
+  ProfileEntry entry;
+  double share = 0;      ///< Of the run.
+  double network_s = 0;  ///< From the last rank's arrival on: the only part that can shrink.
+  double waiting_s = 0;  ///< For late ranks.
+  double after_s = 0;    ///< What becomes of `network_s`.
+  Choice choice;
+  std::string note;
+  double gain_low = 1;  ///< With `gain_high`, a 90% interval of `network_s` over `after_s`.
+  double gain_high = 1;
+  std::string evidence;  ///< What that rests on.
+};
+
+/// The run's time on one machine over that on another, with a 90% interval.
+struct RunRatio {
+  double value = 1;
+  double low = 1;
+  double high = 1;
+  double other_s = 0;  ///< The run on the other, with its scenario.
+};
+
+/// Speed-ups are of the whole run.
+struct WhatIf {
+  double total_s = 0;
+  double speedup = 1;                  ///< From everything in the scenario.
+  double speedup_over_tuned_host = 1;  ///< The same, if both sides have tuned host algorithms.
+  double from_tuning = 1;
+  double from_links = 1;
+  std::optional<double> from_offload;    ///< Over tuned host algorithms.
+  std::optional<Rank> break_even_nodes;  ///< The fewest on which offloading all it can beats them.
+  std::vector<CallOutcome> calls;
+  std::vector<std::string> warnings;
+  std::vector<std::string> assumed;
+  double speedup_low = 1;  ///< With `speedup_high`, a 90% interval of `speedup`.
+  double speedup_high = 1;
+  std::vector<UnmodelledCall> unmodelled;  ///< They stay as they are. The longest is first.
+  std::optional<RunRatio> against;
+};
+
+WhatIf what_if(const Machine& machine, const Profile& profile, const Scenario& scenario);
+
+/// The same, set against `other` with its own scenario. Unless the profile or `profiled_on` says
+/// otherwise, it is taken to be from `other`.
+WhatIf what_if_against(const Machine& machine, const Profile& profile, const Scenario& scenario,
+                       const Machine& other, const Scenario& other_scenario);
+
+}  // namespace collcast

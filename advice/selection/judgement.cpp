@@ -1,0 +1,107 @@
+#include "advice/selection/judgement.hpp"
+
+#include <cmath>
+
+#include "collectives/algorithms/defaults.hpp"
+
+namespace collcast {
+namespace {
+
+constexpr Effort screening_effort{.simulated = 256, .swept = 1 << 18, .sensitivities = false};
+
+/// The slowest rank's time, unless only means over the ranks were timed.
+Statistic timed_statistic(const AnchoredCollective* anchors) {
+  if (anchors == nullptr || anchors->jobs.empty()) return Statistic::max;
+  for (const AnchoredChoice& choice : anchors->choices) {
+    for (const AnchoredCurve& curve : choice.curves) {
+      if (curve.details.statistic == Statistic::max) return Statistic::max;
+    }
+  }
+  return Statistic::mean;
+}
+
+Problem as_governed(const Machine& machine, Problem problem) {
+  problem.library = governed_library(machine, problem.library);
+  return problem;
+}
+
+}  // namespace
+
+std::string Judgement::evidence() const {
+  constexpr std::array words = {"measured", "between measurements", "beyond the measurements",
+                                "physics alone"};
+  return words.at(static_cast<std::size_t>(basis));
+}
+
+Library governed_library(const Machine& machine, const Library& named) {
+  if (!machine.evidence.anchors) return named;
+  const Library measured = library_of(machine);
+  return machine.library.empty() || !knows_default(measured, Collective::allreduce) ? measured
+                                                                                    : named;
+}
+
+bool was_timed(const Forecaster& forecaster, const Problem& problem, const Choice& choice) {
+  const Problem governed = as_governed(forecaster.machine(), problem);
+  return forecaster.timed().of(governed, forecaster.timed().resolved(governed, choice)) != nullptr;
+}
+
+Judge::Judge(const Forecaster& forecaster, const Problem& problem, const SelectOptions& options)
+    : forecaster_(forecaster),
+      named_(problem),
+      problem_(as_governed(forecaster.machine(), problem)),
+      statistic_(timed_statistic(forecaster.timed().of(problem.collective))),
+      least_gain_(options.least_gain),
+      adjustment_(options.adjustment),
+      default_(price({}, {})) {}
+
+std::optional<Judge::Priced> Judge::price(const Choice& wanted, const Effort& effort) const {
+  const std::optional<PricedCall> call = forecaster_.price(problem_, wanted, effort);
+  if (!call) return std::nullopt;
+  const auto forecast = [&](Statistic statistic) {
+    Forecast result = forecaster_.forecast(*call, statistic);
+    if (adjustment_) result.time_us *= adjustment_(problem_, call->choice);
+    return result;
+  };
+  const Forecast slowest = forecast(Statistic::max);
+  return Priced{statistic_ == Statistic::max ? slowest : forecast(statistic_), slowest};
+}
+
+double Judge::rough_us(const Choice& choice) const {
+  const std::optional<Priced> priced = price(choice, screening_effort);
+  return priced ? priced->deciding.time_us : 0;
+}
+
+Judgement Judge::of(const Choice& choice) const {
+  Judgement result{choice};
+  if (default_) result.default_us = default_->deciding.time_us;
+  const std::optional<Priced> priced = choice.is_default() ? default_ : price(choice, {});
+  if (choice.is_default()) result.merit = 0;
+  if (!priced) return result;
+  result.time_us = priced->deciding.time_us;
+  if (!default_) return result;
+  result.basis = std::max(priced->deciding.basis, default_->deciding.basis);
+  if (choice.is_default()) return result;
+  result.gain = ratio_of(default_->deciding, priced->deciding);
+  result.merit = std::log(result.gain.value) -
+                 std::log1p(least_gain_.value_or(prior::least_useful_gain)) -
+                 (least_gain_ ? 0 : prior::caution * result.gain.deviation);
+  // Most ranks may leave a call early while one is held up, and the program waits for that one.
+  if (statistic_ == Statistic::mean) {
+    const Ratio slowest = ratio_of(default_->slowest, priced->slowest);
+    result.merit = std::min(result.merit, std::log(slowest.value));
+  }
+  return result;
+}
+
+Judgement Judge::best(const Expressible& expressible, const Premises& granted) const {
+  Judgement best = of({});
+  for (const Choice& choice : candidates_for(forecaster_, named_, expressible, granted)) {
+    if (choice.is_default() || !runs_as_chosen(forecaster_, named_, choice) ||
+        rough_us(choice) > prior::hopeless_factor * best.default_us * std::exp(-best.merit))
+      continue;
+    if (Judgement judgement = of(choice); judgement.merit > best.merit) best = std::move(judgement);
+  }
+  return best;
+}
+
+}  // namespace collcast

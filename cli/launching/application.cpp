@@ -1,0 +1,116 @@
+#include "cli/launching/application.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <limits>
+
+#include "models/atomic_file.hpp"
+#include "models/scratch_file.hpp"
+#include "probes/logs/profile.hpp"
+#include "probes/profiler/merge/merge.hpp"
+#include "probes/profiler/record/settings.hpp"
+
+namespace collcast::cli {
+
+Flag program_argument(Flag::Use use) {
+  return {"program", Flag::Type::words, "After --, an MPI program and its arguments", use};
+}
+
+Application::Application(const Field& options, bool runs_again)
+    : launcher_(options), runs_again_(runs_again) {
+  for (const Field& word : options["program"].items()) program_.push_back(word.text());
+  std::string output = "collcast";
+  options.read_text("output", output);
+  if (std::error_code ignored; std::filesystem::is_other(output, ignored)) output = "collcast";
+  scratch_path_ =
+      fmt::format("{}.{}.profile", std::filesystem::absolute(output).string(), getpid());
+  if (const off_t start = lseek(STDIN_FILENO, 0, SEEK_CUR); start >= 0) input_start_ = start;
+  if (isatty(STDIN_FILENO) != 0 || (runs_again && !input_start_))
+    relay_ = std::make_unique<InputRelay>();
+}
+
+std::string Application::profiler_path() const {
+  const std::optional<std::string> path = module_near(launcher_.probe(), profiler::library_file);
+  if (!path) {
+    throw Error(fmt::format("there is no {} beside {}; it is built and installed with the probe",
+                            profiler::library_file, launcher_.probe()));
+  }
+  if (path->find_first_of(" :") != std::string::npos)
+    throw Error("LD_PRELOAD cannot name " + *path +
+                "; move the probe's folder to a path with no space or colon");
+  return *path;
+}
+
+Ending Application::launch(const std::vector<std::string>& words, const Settings& settings,
+                           std::optional<double> timeout_s, const Output& on_output) const {
+  if (input_start_) lseek(STDIN_FILENO, *input_start_, SEEK_SET);
+  return run_program(launcher_.command_for(words, settings),
+                     launch_environment(settings.environment),
+                     {.timeout_s = timeout_s.value_or(
+                          launcher_.timeout_s().value_or(std::numeric_limits<double>::infinity())),
+                      .shares_input = relay_ == nullptr,
+                      .relay = relay_.get(),
+                      .outlives_signal = !runs_again_},
+                     on_output);
+}
+
+Ending Application::run(const Settings& settings, std::optional<double> timeout_s,
+                        const Output& on_output) const {
+  return launch(program_, settings, timeout_s, on_output);
+}
+
+Application::Profiled Application::profile(bool measures_waits, const Output& on_output,
+                                           const Settings& settings,
+                                           std::optional<double> timeout_s) const {
+  const ScratchFile file(scratch_path_);
+  require_room(file.path(), mebibyte);
+  write_whole_file(file.path(), "");
+  // A shell on each node sets the variables, so they need no help from the launcher and do not
+  // reach its daemons. Like a launcher, it also looks for the program in the working folder.
+  const std::string script = fmt::format(
+      R"(export LD_PRELOAD="$1${{LD_PRELOAD:+:$LD_PRELOAD}}" {}="$2" {}="$3"; shift 3; )"
+      R"(command -v "$1" >/dev/null || PATH="$PATH:."; exec "$@")",
+      profiler::records_variable, profiler::wait_variable);
+  std::vector<std::string> words = {"/bin/sh",
+                                    "-c",
+                                    script,
+                                    "collcast",
+                                    profiler_path(),
+                                    file.path(),
+                                    measures_waits ? "1" : "0"};
+  words.insert(words.end(), program_.begin(), program_.end());
+  Profiled result{launch(words, settings, timeout_s, on_output)};
+  const std::optional<profiler::MergedProfile> merged = profiler::merge_records(file.path());
+  if (!merged) return result;
+  // A run that failed with no call after MPI_Init has nothing worth replacing a file for.
+  const Profile& gathered = merged->profile;
+  if (gathered.is_partial == true && !result.ending.is_success() && gathered.entries.empty() &&
+      gathered.unmodelled.size() <= 1)
+    return result;
+  result.csv = profile_to_csv(gathered, merged->job_ranks, merged->ranks_per_node);
+  result.profile = read_profile(result.csv, "the profile of " + name());
+  return result;
+}
+
+std::string Application::explain(const Ending& ending) const {
+  constexpr int not_found_status = 127;
+  if (ending.is_timed_out)
+    return fmt::format("{} did not finish in {:.0f} s and was stopped; raise --timeout", name(),
+                       ending.seconds);
+  if (ending.is_interrupted)
+    return fmt::format("collcast was told to stop after {:.0f} s, and stopped {}", ending.seconds,
+                       name());
+  if (ending.status == not_found_status)
+    return fmt::format("cannot run {} under {}; see that both are installed, and on the PATH",
+                       name(), launcher_.command()[0]);
+  if (ending.status != 0)
+    return fmt::format("{} failed with status {}; see its messages above", name(), ending.status);
+  return name() +
+         " left no profile. It must be linked dynamically with MPI, which must be Open MPI, MPICH "
+         "or derived from one, and its nodes must be able to write to the folder " +
+         std::filesystem::path(scratch_path_).parent_path().string();
+}
+
+}  // namespace collcast::cli

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "cli/launching/child_process.hpp"
+#include "cli/launching/launch.hpp"
+#include "models/profile.hpp"
+
+namespace collcast::cli {
+
+Flag program_argument(Flag::Use use);
+
+/// The user's own MPI program, under the user's launcher.
+class Application {
+ public:
+  /// It reads our standard input. With `runs_again`, each run does so from the start.
+  Application(const Field& options, bool runs_again);
+
+  struct Profiled {
+    Ending ending;
+    std::optional<Profile> profile;  ///< Nothing if no rank left a record of any call.
+    std::string csv;
+  };
+  using Output = std::function<void(std::string_view)>;
+
+  /// Runs it under the profiler, whose file passes through the folder of `-o`.
+  [[nodiscard]] Profiled profile(bool measures_waits, const Output& on_output,
+                                 const Settings& settings = {},
+                                 std::optional<double> timeout_s = std::nullopt) const;
+
+  /// Runs it as it is. Here and above, the time is limited by `timeout_s` or else by `--timeout`.
+  [[nodiscard]] Ending run(const Settings& settings, std::optional<double> timeout_s,
+                           const Output& on_output) const;
+
+  /// What went wrong in a run that ended so, or else why it left no profile.
+  [[nodiscard]] std::string explain(const Ending& ending) const;
+  [[nodiscard]] const std::string& name() const { return program_[0]; }
+
+ private:
+  [[nodiscard]] Ending launch(const std::vector<std::string>& words, const Settings& settings,
+                              std::optional<double> timeout_s, const Output& on_output) const;
+  [[nodiscard]] std::string profiler_path() const;
+
+  ProbeLauncher launcher_;
+  std::vector<std::string> program_;
+  std::string scratch_path_;
+  bool runs_again_;
+  std::optional<std::int64_t> input_start_;  ///< If our standard input is a file.
+  std::unique_ptr<InputRelay> relay_;        ///< If the program cannot read that itself.
+};
+
+}  // namespace collcast::cli
