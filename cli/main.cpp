@@ -8,6 +8,7 @@
 #include "cli/commands/command.hpp"
 #include "cli/launching/stop_signals.hpp"
 #include "cli/output/csv_table.hpp"
+#include "cli/output/progress_line.hpp"
 #include "models/atomic_file.hpp"
 #include "models/files/text_file.hpp"
 #include "models/scratch_file.hpp"
@@ -76,6 +77,8 @@ class Invocation {
     }
     refuse_to_replace_inputs();
     Context context(Context::Caller::command_line, wants_json_);
+    std::optional<ProgressLine> progress;
+    if (!command_.is_interactive) progress.emplace(command_.name);
     Reply reply = command_.run(Field(options_, ""), context);
     if (reply.is_printed) {
       flush_output();
@@ -90,6 +93,7 @@ class Invocation {
     // References, since a document may take hundreds of megabytes.
     const std::string& document = reply.document ? *reply.document : made;
     const std::string& result = result_is_document ? document : made;
+    progress.reset();
     if (!output_.empty())
       (reply.was_measured ? write_or_rescue : write_whole_file)(output_, document);
     if (prints_document) std::cout << document;

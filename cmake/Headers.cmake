@@ -1,5 +1,5 @@
 # What `collcast/collcast.hpp` includes, directly or not, is installed. Any other header is private.
-set(most_public_headers 300)
+set(most_public_headers 30)
 
 set(public_headers "")
 set(pending include/collcast/collcast.hpp)

@@ -21,7 +21,8 @@ function(collcast_files_of target result)
   set(${result} ${sources} PARENT_SCOPE)
 endfunction()
 
-# Fails if targets link in a circle, or if one includes a header of a target that it does not link.
+# Fails if targets link in a circle, if one includes a header of a target that it does not link, or
+# if the engine looks at what was timed.
 function(collcast_check_layers)
   get_property(targets GLOBAL PROPERTY collcast_targets)
   foreach(target IN LISTS targets)
@@ -41,6 +42,9 @@ function(collcast_check_layers)
       foreach(header IN LISTS headers)
         if(NOT ${PROJECT_SOURCE_DIR}/${header} IN_LIST visible)
           message(SEND_ERROR "${source} includes ${header}, which is in no target that ${target} links")
+        elseif(source MATCHES "/collectives/(schedule|algorithms|timing)/"
+               AND header MATCHES "^(models/(machine|evidence|anchors)\\.hpp|collectives/(forecast|tables)/)")
+          message(SEND_ERROR "${source} includes ${header}, but the engine may know only the physics")
         endif()
       endforeach()
     endforeach()

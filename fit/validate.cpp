@@ -6,6 +6,7 @@
 #include "collectives/forecast/anchoring.hpp"
 #include "collectives/forecast/parallel.hpp"
 #include "fit/next_measurement.hpp"
+#include "fit/timings/observation.hpp"
 #include "fit/timings/runs.hpp"
 #include "models/statistics.hpp"
 

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "fit/timings/observation.hpp"
+#include "collectives/forecast/predict.hpp"
+#include "models/measurement.hpp"
 
 namespace collcast {
 

@@ -9,6 +9,9 @@
 
 namespace collcast {
 
+/// Of a CSV file, with those of unmodelled calls.
+constexpr std::size_t max_profile_rows = 100000;
+
 /// An application's calls of one collective at one size. It has `calls`, `time_s` or both, as means
 /// per rank.
 struct ProfileEntry {

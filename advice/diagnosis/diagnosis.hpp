@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "collectives/libraries/implementation.hpp"
 #include "collectives/tables/table.hpp"
 #include "models/machine.hpp"
 #include "models/measurement.hpp"

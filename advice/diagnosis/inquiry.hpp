@@ -4,6 +4,7 @@
 
 #include "advice/diagnosis/causes.hpp"
 #include "collectives/forecast/forecaster.hpp"
+#include "collectives/libraries/implementation.hpp"
 
 namespace collcast::diagnosis {
 

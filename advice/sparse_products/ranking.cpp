@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "collectives/algorithms/sparse_exchange.hpp"
 #include "collectives/forecast/forecaster.hpp"
 #include "collectives/forecast/parallel.hpp"
 #include "models/sparse_kernel_cost.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "collectives/algorithms/sparse_exchange.hpp"
 #include "models/machine.hpp"
+#include "models/sparse_matrix.hpp"
 
 namespace collcast::spmv {
 

@@ -5,7 +5,7 @@
 #include "cli/options/options.hpp"
 #include "cli/output/text_table.hpp"
 #include "collectives/libraries/implementation.hpp"
-#include "collectives/tables/export.hpp"
+#include "collectives/tables/rules_file.hpp"
 
 namespace collcast::cli {
 namespace {

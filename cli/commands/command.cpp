@@ -83,6 +83,7 @@ const std::vector<Command>& commands() {
     };
     job = "Make MPI run faster";
     add(profile_command(), "calls").table_is_aside = true;
+    listed.back().is_interactive = true;
     add(tune_command());
     add(select_command());
     add(audit_command(), "findings");
@@ -104,8 +105,8 @@ const std::vector<Command>& commands() {
     add(algorithms_command(), "algorithms");
     add(schedule_command(), "traffic");
     job = "Use from other programs";
-    add(api_command());
-    add(serve_command());
+    add(api_command()).is_interactive = true;
+    add(serve_command()).is_interactive = true;
     add(manual_command());
     return listed;
   }();

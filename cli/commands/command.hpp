@@ -138,6 +138,8 @@ struct Command {
   /// The list in its reply that `--format csv` prints; empty if there is none.
   std::string table;
   bool table_is_aside = false;  ///< `-o` still gets the document, and not that table.
+  /// It waits for requests, or gives the terminal to the user's program, so it shows no progress.
+  bool is_interactive = false;
 };
 
 /// Grouped by job.

@@ -7,6 +7,7 @@
 #include "advice/diagnosis/diagnosis.hpp"
 #include "cli/options/options.hpp"
 #include "cli/output/machine_text.hpp"
+#include "cli/output/progress_line.hpp"
 #include "cli/output/text_table.hpp"
 #include "data/presets.hpp"
 #include "fit/gpu/gpu_base.hpp"
@@ -36,7 +37,7 @@ std::string describe_fit(const FitResult& result) {
 std::function<void(const std::string&)> progress_printer() {
   return [start = std::chrono::steady_clock::now()](const std::string& stage) {
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-    if (elapsed.count() >= 1) fmt::print(stderr, "fit: {} ({:.0f} s)\n", stage, elapsed.count());
+    if (elapsed.count() >= 1) print_news(fmt::format("fit: {} ({:.0f} s)", stage, elapsed.count()));
   };
 }
 

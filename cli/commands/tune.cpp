@@ -14,7 +14,7 @@
 #include "models/atomic_file.hpp"
 #include "models/files/machine_file.hpp"
 #include "models/files/text_file.hpp"
-#include "probes/logs/profile.hpp"
+#include "probes/logs/import.hpp"
 
 namespace collcast::cli {
 namespace {

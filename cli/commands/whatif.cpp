@@ -6,7 +6,7 @@
 #include "cli/options/options.hpp"
 #include "cli/output/text_table.hpp"
 #include "models/files/text_file.hpp"
-#include "probes/logs/profile.hpp"
+#include "probes/logs/import.hpp"
 
 namespace collcast::cli {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "models/atomic_file.hpp"
 #include "models/scratch_file.hpp"
-#include "probes/logs/profile.hpp"
+#include "probes/logs/import.hpp"
 #include "probes/profiler/merge/merge.hpp"
 #include "probes/profiler/record/settings.hpp"
 

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "cli/launching/child_process.hpp"
+#include "cli/output/progress_line.hpp"
 #include "models/files/measurement_file.hpp"
 #include "models/files/text_file.hpp"
 #include "probes/logs/import.hpp"
@@ -83,7 +84,7 @@ MeasurementSet ProbeLauncher::run(const Launch& launch) const {
             timeout_s_.value_or(60 + 2 * launch.budget_s), [&](std::string_view line) {
               const std::size_t marker = line.find(stream_marker);
               if (marker == std::string_view::npos) {
-                fmt::print(stderr, "{}\n", printable(line));
+                print_news(printable(line));
                 return;
               }
               const MeasurementSet part = parse_measurements(

@@ -7,6 +7,7 @@
 
 #include "advice/tuning/sites.hpp"
 #include "cli/options/table_options.hpp"
+#include "cli/output/progress_line.hpp"
 #include "fit/fit.hpp"
 #include "models/files/text_file.hpp"
 #include "models/scratch_file.hpp"
@@ -79,7 +80,7 @@ double TuningBench::seconds_left() const {
 }
 
 void TuningBench::progress(const std::string& news) const {
-  fmt::print(stderr, "tune: {:.0f} s left: {}\n", std::max(0.0, seconds_left()), news);
+  print_news(fmt::format("tune: {:.0f} s left: {}", std::max(0.0, seconds_left()), news));
 }
 
 Application::Output TuningBench::keep_last_output() {
@@ -94,8 +95,7 @@ Application::Output TuningBench::keep_last_output() {
 void TuningBench::take_first_run(const Ending& ending, bool has_succeeded) {
   program_s_ = ending.seconds;
   if (has_succeeded && ending.is_success()) return;
-  for (const std::string_view line : lines_of(last_output_))
-    fmt::print(stderr, "{}\n", printable(line));
+  for (const std::string_view line : lines_of(last_output_)) print_news(printable(line));
   throw Error(application_.value().explain(ending));
 }
 

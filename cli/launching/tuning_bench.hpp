@@ -5,7 +5,7 @@
 #include "advice/tuning/tune.hpp"
 #include "cli/launching/application.hpp"
 #include "cli/launching/journal.hpp"
-#include "collectives/tables/export.hpp"
+#include "collectives/tables/rules_file.hpp"
 
 namespace collcast::cli {
 

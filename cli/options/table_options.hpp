@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/commands/command.hpp"
-#include "collectives/tables/export.hpp"
+#include "collectives/tables/rules_file.hpp"
 
 // What `select` and `tune` have in common.
 namespace collcast::cli {

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "collectives/algorithms/choice.hpp"
 #include "collectives/schedule/schedule.hpp"
 
 namespace collcast {
@@ -42,9 +43,6 @@ struct Algorithm {
   [[nodiscard]] std::optional<std::string> objection_to(const Problem& problem) const;
 };
 
-/// The name that stands for whatever the library would choose.
-constexpr const char* default_algorithm = "default";
-
 const std::vector<Algorithm>& catalogue();
 
 /// Finds an algorithm by the library's name or number for it, by ours, or by an alias. Null if
@@ -70,5 +68,18 @@ inline Schedule fall_back(const Problem& problem, std::string_view algorithm) {
   plain.phase_algorithms.clear();
   return build_part(plain, problem.collective, algorithm);
 }
+
+Choice choice_of(const Algorithm& entry, Bytes segment_bytes = 0,
+                 std::optional<int> fanout = std::nullopt);
+
+/// Resolves a name, number or alias for the problem's collective and library, and takes the
+/// problem's options.
+Choice resolve_choice(const Problem& problem, std::string_view name);
+
+/// The algorithm with each segment size and fan-out that is worth trying.
+std::vector<Choice> variants_of(const Algorithm& entry);
+
+/// The schedule that the library runs for `choice`, whose options replace the problem's.
+Schedule build_schedule(const Problem& problem, const Choice& choice);
 
 }  // namespace collcast

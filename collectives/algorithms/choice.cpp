@@ -2,6 +2,8 @@
 
 #include <tuple>
 
+#include "collectives/algorithms/catalogue.hpp"
+
 namespace collcast {
 namespace {
 

@@ -5,9 +5,15 @@
 #include <string>
 #include <vector>
 
-#include "collectives/algorithms/catalogue.hpp"
+#include "collectives/libraries/library.hpp"
 
 namespace collcast {
+
+struct Algorithm;
+struct Problem;
+
+/// The name of whatever the library picks when nothing is forced.
+constexpr const char* default_algorithm = "default";
 
 /// An algorithm with its options.
 struct Choice {
@@ -31,18 +37,5 @@ struct Choice {
   /// The name and the options, in words.
   [[nodiscard]] std::string text() const;
 };
-
-Choice choice_of(const Algorithm& entry, Bytes segment_bytes = 0,
-                 std::optional<int> fanout = std::nullopt);
-
-/// Resolves a name, number or alias for the problem's collective and library, and takes the
-/// problem's options.
-Choice resolve_choice(const Problem& problem, std::string_view name);
-
-/// The algorithm with each segment size and fan-out that is worth trying.
-std::vector<Choice> variants_of(const Algorithm& entry);
-
-/// The schedule that the library runs for `choice`, whose options replace the problem's.
-Schedule build_schedule(const Problem& problem, const Choice& choice);
 
 }  // namespace collcast

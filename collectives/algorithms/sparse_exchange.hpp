@@ -10,50 +10,6 @@
 // Who sends which entries of x to whom, when y = A x is split by rows.
 namespace collcast::spmv {
 
-enum class Split : std::uint8_t { rows, nonzeros };
-enum class Transfer : std::uint8_t { packed, range, block, allgather };
-enum class Route : std::uint8_t { standard, two_step, three_step };
-
-}  // namespace collcast::spmv
-
-template <>
-struct collcast::Vocabulary<collcast::spmv::Split> {
-  using enum spmv::Split;
-  static constexpr auto spellings =
-      std::to_array<Spelling<spmv::Split>>({{rows, "rows"}, {nonzeros, "nonzeros"}});
-};
-
-template <>
-struct collcast::Vocabulary<collcast::spmv::Transfer> {
-  using enum spmv::Transfer;
-  static constexpr auto spellings = std::to_array<Spelling<spmv::Transfer>>(
-      {{packed, "packed"}, {range, "range"}, {block, "block"}, {allgather, "allgather"}});
-};
-
-template <>
-struct collcast::Vocabulary<collcast::spmv::Route> {
-  using enum spmv::Route;
-  static constexpr auto spellings = std::to_array<Spelling<spmv::Route>>(
-      {{standard, "standard"}, {two_step, "2-step"}, {three_step, "3-step"}});
-};
-
-namespace collcast::spmv {
-
-struct Candidate {
-  Rank nodes = 1;
-  Rank processes_per_node = 1;
-  Rank threads = 1;
-  Split split = Split::rows;
-  Transfer transfer = Transfer::packed;
-  Route route = Route::standard;
-  bool one_sided = false;
-
-  [[nodiscard]] Rank processes() const { return nodes * processes_per_node; }
-  [[nodiscard]] Rank node_of(Rank process) const { return process / processes_per_node; }
-  /// Such as `4x2/rows/packed/two-sided/standard`.
-  [[nodiscard]] std::string name() const;
-};
-
 /// Plain MPI comes first, and those that share a `Partition` are adjacent. A get cannot pack, and
 /// only packed values can be merged on their way.
 std::vector<Candidate> all_candidates(Rank nodes, Rank cores_per_node);

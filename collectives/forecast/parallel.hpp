@@ -14,6 +14,13 @@ void parallel_for(std::size_t count, const std::function<void(std::size_t)>& wor
 void parallel_for(std::size_t count, const std::function<void(std::size_t)>& work,
                   std::size_t most_threads);
 
+/// How far the latest `parallel_for` that no other encloses has come. Any thread may ask.
+struct Progress {
+  std::size_t done = 0;
+  std::size_t count = 0;
+};
+Progress latest_progress();
+
 /// No `Error`, so that nothing takes it for a fault of one input and goes on.
 class Stopped : public std::exception {
  public:

@@ -4,33 +4,8 @@
 
 #include "collectives/forecast/predict.hpp"
 
+// Searches along sizes and rank counts.
 namespace collcast {
-
-constexpr std::size_t max_sweep_points = 10'000;
-
-struct SweepPoint {
-  Rank ranks = 0;
-  Bytes bytes = 0;
-  Prediction prediction;
-};
-
-/// From `bytes` up, `to` is faster than `from`.
-struct Crossover {
-  Rank ranks = 0;
-  Bytes bytes = 0;
-  std::string from;
-  std::string to;
-};
-
-struct Sweep {
-  std::vector<SweepPoint> points;  ///< By ranks, then size.
-  std::vector<Crossover> crossovers;
-};
-
-/// Answers `request` at every combination, on all cores, and finds where between the sizes the
-/// winner changes.
-Sweep sweep(const Machine& machine, const Request& request, const std::vector<Rank>& ranks,
-            std::vector<Bytes> sizes, bool finds_crossovers = true);
 
 /// Prices an algorithm from outside the catalogue.
 using Contender = std::function<Forecast(const Request&)>;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "collectives/algorithms/catalogue.hpp"
 #include "collectives/algorithms/choice.hpp"
 #include "collectives/libraries/table_format.hpp"
 #include "models/vocabulary.hpp"

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "collectives/algorithms/catalogue.hpp"
 #include "collectives/algorithms/choice.hpp"
 
 // What the libraries' defaults and settings are written with.

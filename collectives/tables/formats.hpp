@@ -2,7 +2,6 @@
 
 #include "collectives/forecast/forecaster.hpp"
 #include "collectives/libraries/implementation.hpp"
-#include "collectives/tables/export.hpp"
 #include "collectives/tables/rules_file.hpp"
 
 // Each library's folder has the writer and the reader of its format.

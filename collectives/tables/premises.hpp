@@ -1,5 +1,6 @@
 #pragma once
 
+#include "collectives/algorithms/catalogue.hpp"
 #include "collectives/tables/table.hpp"
 
 namespace collcast {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,6 +11,8 @@
 #include "models/vocabulary.hpp"
 
 namespace collcast {
+
+struct GpuNode;
 
 /// What a library's table can say.
 struct Expressible {

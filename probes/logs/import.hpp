@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "models/measurement.hpp"
+#include "models/profile.hpp"
 
 namespace collcast {
 
@@ -44,5 +45,8 @@ MeasurementSet import_files(const std::vector<std::string>& paths,
 
 /// Adds the rows and notes of `more`. Provenance that is already there stays.
 void merge_into(MeasurementSet& set, MeasurementSet more);
+
+/// Reads an mpiP report, or a profile in CSV or JSON, told apart by their content.
+Profile read_profile(std::string_view text, const std::string& source);
 
 }  // namespace collcast

@@ -1,8 +1,10 @@
+#include "probes/logs/mpip.hpp"
+
 #include <cmath>
 
 #include "models/files/text_file.hpp"
+#include "probes/logs/import.hpp"
 #include "probes/logs/log.hpp"
-#include "probes/logs/profile.hpp"
 
 namespace collcast {
 namespace {

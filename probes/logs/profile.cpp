@@ -1,5 +1,3 @@
-#include "probes/logs/profile.hpp"
-
 #include <fmt/format.h>
 
 #include <set>
@@ -7,6 +5,8 @@
 #include "models/files/csv.hpp"
 #include "models/files/json_document.hpp"
 #include "models/files/text_file.hpp"
+#include "probes/logs/import.hpp"
+#include "probes/logs/mpip.hpp"
 
 namespace collcast {
 namespace {

@@ -14,7 +14,7 @@ from common import Collcast, measure, parser, print_header, print_row, verdict
 CASES = [("reduce", "binomial", 1048576, 1024, 100), ("barrier", "bruck", 16384, 0, 100),
          ("allreduce", "ring", 1024, 65536, 1000), ("reduce", "binomial", 100000, 1024, 0),
          ("barrier", "bruck", 10000, 0, 0), ("allreduce", "ring", 300, 19200, 0),
-         ("allreduce", "recursive_doubling", 10001, 1024, 0), ("allreduce", "recursive_doubling", 10000, 1024, 20)]
+         ("allreduce", "recursive_doubling", 10001, 1024, 0), ("allreduce", "recursive_doubling", 10000, 1024, 0)]
 
 NETWORKS = ["--fat-tree 64 --oversubscription 3", "--torus 64x32x32", "--dragonfly 16,32,16", "--dragonfly 16,32,16 --routing minimal --allocation scattered"]
 

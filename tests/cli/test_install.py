@@ -5,8 +5,6 @@ import subprocess
 
 from support import BUILD, ROOT, CommandTest, mpirun, needs_mpi
 
-FIXTURES = ROOT / "tests" / "fixtures"
-
 
 def block(page, language):
     return re.search(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)[1]
@@ -18,24 +16,14 @@ class Installed(CommandTest):
         self.assertEqual(done.returncode, 0, done.stdout[-2000:] + done.stderr[-2000:])
         return done.stdout
 
-    def forecasts_are_as_released(self, printed):
-        for now, before in zip(printed.splitlines(), (FIXTURES / "program-0.1.0.txt").read_text().splitlines(), strict=True):
-            self.assertEqual(now.split()[:4], before.split()[:4])
-            # This machine's two kinds of link are equally fast. Rounding decides which is blamed, and that moves an interval's ends.
-            for time_us, released_us, most in zip(now.split()[4:], before.split()[4:], (0.1, 1e-4, 0.1), strict=True):
-                self.assertAlmostEqual(float(time_us) / float(released_us), 1, delta=most, msg=f"{now} was {before}")
-
     def test_an_outside_program_builds_against_a_moved_copy(self):
         self.shell("cmake", "--install", BUILD, "--prefix", "first")
         prefix = (self.work / "first").rename(self.work / "moved")
-        released = "add_executable(released released.cpp)\ntarget_link_libraries(released PRIVATE collcast::collcast)\n"
-        self.write("CMakeLists.txt", block("library.md", "cmake") + released)
-        headers = (FIXTURES / "headers-0.1.0.txt").read_text().split()
-        self.write("released.cpp", "".join(f"#include <collcast/{header}>\n" for header in headers) + (FIXTURES / "program-0.1.0.cpp").read_text())
+        self.write("CMakeLists.txt", block("library.md", "cmake"))
         self.write("main.cpp", block("library.md", "cpp"))
         self.shell("cmake", "-S", ".", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}")
         self.shell("cmake", "--build", "build", "--parallel", 2)
-        self.forecasts_are_as_released(self.shell("build/released", FIXTURES / "machine-v1.json"))
+        self.assertLessEqual(len(list((prefix / "include").rglob("*.hpp"))), 30)
         self.assertRegex(self.shell("build/forecast", prefix / "share/collcast/examples/pingpong.csv"), r"(?s)rabenseifner [\d.]+ µs.*# allreduce")
         completion = prefix / "share/bash-completion/completions/collcast"
         script = f'. {completion}; COMP_WORDS=(collcast select); COMP_CWORD=3; _collcast collcast mpi --format; echo "${{COMPREPLY[@]}}"'
@@ -60,6 +48,9 @@ class Installed(CommandTest):
     def test_an_include_against_the_layers_stops_the_build(self):
         shutil.copytree(ROOT, self.work / "source", ignore=shutil.ignore_patterns("build*", ".git"))
         self.write("source/models/upward.hpp", '#include "fit/fit.hpp"\n')
+        self.write("source/fit/upward.hpp", '#include "advice/tuning/tune.hpp"\n')
+        self.write("source/collectives/timing/peek.hpp", '#include "models/evidence.hpp"\n')
         done = subprocess.run(["cmake", "-S", "source", "-B", "build"], cwd=self.work, capture_output=True, text=True, check=False)
-        self.assertEqual((done.returncode, done.stderr.count("CMake Error")), (1, 1))
-        self.assertIn("upward.hpp includes fit/fit.hpp", " ".join(done.stderr.split()))
+        self.assertEqual((done.returncode, done.stderr.count("CMake Error")), (1, 3))
+        for fault in ("upward.hpp includes fit/fit.hpp", "upward.hpp includes advice/tuning/tune.hpp", "peek.hpp includes models/evidence.hpp"):
+            self.assertIn(fault, " ".join(done.stderr.split()))

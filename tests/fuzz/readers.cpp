@@ -14,7 +14,7 @@
 #include "fit/fit.hpp"
 #include "models/files/machine_file.hpp"
 #include "models/files/measurement_file.hpp"
-#include "probes/logs/profile.hpp"
+#include "probes/logs/import.hpp"
 
 namespace collcast::fuzz {
 namespace {

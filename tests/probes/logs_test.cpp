@@ -4,7 +4,6 @@
 
 #include "models/files/measurement_file.hpp"
 #include "probes/logs/import.hpp"
-#include "probes/logs/profile.hpp"
 
 namespace collcast::testing {
 namespace {
