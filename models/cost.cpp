@@ -34,9 +34,10 @@ MessageCost sendrecv_cost(const SendRecv& curves, Bytes bytes, bool rendezvous) 
           .receive_gap_us = curves.receive_gap.at(bytes)};
 }
 
-/// A transfer that is alone is never slowed by a shared resource.
+/// One rank's stream is never slowed by a shared resource. The work may exceed a lone message's
+/// time, where a link lets a burst through faster than its rate.
 double shared_work_us(const Curve& resource, const MessageCost& cost, Bytes bytes) {
-  return std::min({resource.at(bytes), cost.send_gap_us, cost.one_way_us});
+  return std::min(resource.at(bytes), cost.send_gap_us);
 }
 
 double message_term_us(const Physics& physics, Model model, const Term& term) {

@@ -48,6 +48,10 @@ constexpr double slowdown_by_crowding = 0.2;  ///< Ranks on one node share more 
 constexpr std::size_t timings_that_disprove_a_floor = 3;
 constexpr double share_that_disproves_a_floor = 0.8;
 
+/// Timings can undercut their schedule's own floor, as when ranks leave a benchmark's barrier at
+/// different times. That is believed for this many doublings beyond them, less and less.
+constexpr double reach_below_a_floor = 2;
+
 // ---- Parameters
 
 /// Timings cover a parameter's error up to the share of the time that it had in them. One that had

@@ -57,7 +57,7 @@ std::string describe_outcome(const WhatIf& result) {
     gains.add({label, fmt::format("{:.3f}×", speedup), remark});
   };
   add("from tuning the host algorithms", result.from_tuning);
-  if (result.from_links != 1) add("from the faster links", result.from_links);
+  if (result.from_links != 1) add("from the changed links", result.from_links);
   if (result.from_offload) add("from offload, over tuned hosts", *result.from_offload);
   add("from all that was asked for", result.speedup,
       fmt::format("(90%: {:.3f} to {:.3f})", result.speedup_low, result.speedup_high));

@@ -27,6 +27,8 @@ TextCells ratio_cells(const std::optional<Ratio>& ratio) {
 }
 
 std::string basis_in_words(const Forecast& forecast) {
+  if (forecast.basis == Basis::beyond && forecast.doublings_beyond == 0)
+    return "timings before the change";
   if (forecast.basis == Basis::beyond)
     return fmt::format("timings {:.1f} doublings away", forecast.doublings_beyond);
   if (forecast.basis == Basis::physics) return "the model";

@@ -22,8 +22,12 @@ double stream_per_byte_us(const Physics& physics, Model model) {
   });
 }
 
-double link_per_byte_us(const Curve& link) {
-  return best_per_byte_us([&](Bytes bytes) { return link.at(bytes); });
+/// A link is never slower than the stream of one rank that was seen to cross it.
+double link_per_byte_us(const Physics& physics, Model model, const Curve& link) {
+  const std::size_t level = physics.level_or_nearest(inter_node);
+  return best_per_byte_us([&](Bytes bytes) {
+    return std::min(link.at(bytes), message_cost(physics, model, level, bytes).send_gap_us);
+  });
 }
 
 /// Through the links of the busiest node, in one direction.
@@ -58,7 +62,7 @@ double floor_of_any_algorithm_us(const Physics& physics, Model model, const Call
   const double stream_us = stream_per_byte_us(physics, model);
   const double ranks = call.layout.ranks_per_node;
   const double per_byte_us =
-      std::max(stream_us / ranks, std::min(stream_us, link_per_byte_us(physics.node.link)) /
+      std::max(stream_us / ranks, link_per_byte_us(physics, model, physics.node.link) /
                                       std::min<double>(ranks, physics.node.nics));
   return std::max(latency_us, least_node_bytes(call, may_offload) * per_byte_us);
 }
@@ -98,8 +102,8 @@ Physics bare_links(const Physics& physics, Model model) {
                            .cores = level.cores,
                            .sendrecv = SendRecv{transit, transit, transit, {}, {}, wire, wire}});
   }
-  const auto bare_link = [](const Curve& link) {
-    return link.empty() ? Curve{} : Curve::line(0, link_per_byte_us(link));
+  const auto bare_link = [&](const Curve& link) {
+    return link.empty() ? Curve{} : Curve::line(0, link_per_byte_us(physics, model, link));
   };
   bare.node = {.sockets = physics.node.sockets,
                .cores_per_socket = physics.node.cores_per_socket,

@@ -125,10 +125,11 @@ std::optional<PricedCall> Forecaster::as_timed(const PricedCall& call, const Cho
   }
 }
 
-double Forecaster::held_to_floor_us(double time_us, const PricedCall& call, const Choice& choice,
-                                    Statistic statistic) const {
+double Forecaster::corrected_us(const PricedCall& call, const Choice& choice,
+                                const Assessment& assessment, Statistic statistic) const {
   const Timing& timing = call.timing;
   const double physics_us = timing.time_us(statistic);
+  const double time_us = physics_us * std::exp(assessment.log_correction);
   // The engine itself keeps to the floor.
   if (time_us >= physics_us) return time_us;
   const Problem& problem = call.problem;
@@ -137,18 +138,23 @@ double Forecaster::held_to_floor_us(double time_us, const PricedCall& call, cons
   // Some ranks leave before the slowest, as early as the physics says.
   double floor_us = floor_of_any_algorithm_us(machine_, model_, problem, may_offload) * physics_us /
                     timing.slowest_us;
-  if (const AnchoredChoice* const timings = timed_.of(problem, choice)) {
-    if (time_us < floor_us) {
-      floor_us *= share_of_floor_shown(timed_physics_ == nullptr ? machine_ : *timed_physics_,
-                                       *timed_.of(problem.collective), *timings, may_offload,
-                                       timing.mean_us / timing.slowest_us);
-    }
-  } else if (!may_offload && call.effort.sensitivities) {
-    // Only an algorithm's own timings can show that it does better than its schedule's floor.
+  // Near its timings an algorithm is believed, even if it does better than our schedule could.
+  const AnchoredChoice* const timings = timed_.of(problem, choice);
+  const double distance =
+      timings == nullptr ? 1
+                         : std::min(1.0, assessment.doublings_beyond / prior::reach_below_a_floor);
+  if (distance > 0 && !may_offload && call.effort.sensitivities) {
     const std::optional<Timing> bare =
         evaluate(bare_links(machine_, model_), Model::sendrecv, call.runs.schedule,
                  {call.effort.simulated, call.effort.swept, false});
-    if (bare) floor_us = std::max(floor_us, bare->time_us(statistic));
+    if (bare && bare->time_us(statistic) > time_us)
+      floor_us =
+          std::max(floor_us, time_us * std::pow(bare->time_us(statistic) / time_us, distance));
+  }
+  if (timings != nullptr && time_us < floor_us) {
+    floor_us *= share_of_floor_shown(timed_physics_ == nullptr ? machine_ : *timed_physics_,
+                                     *timed_.of(problem.collective), *timings, may_offload,
+                                     timing.mean_us / timing.slowest_us);
   }
   return std::clamp(floor_us, time_us, physics_us);
 }
@@ -170,8 +176,7 @@ Forecast Forecaster::forecast(const PricedCall& call, Statistic statistic) const
              std::move(anchoring));
 
   const double physics_us = call.timing.time_us(statistic);
-  const double time_us =
-      held_to_floor_us(physics_us * std::exp(assessment.log_correction), call, choice, statistic);
+  const double time_us = corrected_us(call, choice, assessment, statistic);
 
   const bool is_timed = timed_.of(problem, call.choice) != nullptr;
   const bool is_unknown_default =

@@ -10,6 +10,8 @@ namespace collcast {
 
 constexpr double never_us = std::numeric_limits<double>::infinity();
 
+struct Assessment;
+
 /// A call as the physics prices it, before the evidence has its say.
 struct PricedCall {
   Problem problem;
@@ -50,8 +52,9 @@ class Forecaster {
   [[nodiscard]] Forecast forecast(const PricedCall& call, Statistic statistic) const;
 
  private:
-  [[nodiscard]] double held_to_floor_us(double time_us, const PricedCall& call,
-                                        const Choice& choice, Statistic statistic) const;
+  /// The physics with its correction, held to the floor.
+  [[nodiscard]] double corrected_us(const PricedCall& call, const Choice& choice,
+                                    const Assessment& assessment, Statistic statistic) const;
   /// Nothing if the machine is as it was, or could not have run the call then.
   [[nodiscard]] std::optional<PricedCall> as_timed(const PricedCall& call,
                                                    const Choice& choice) const;

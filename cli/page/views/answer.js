@@ -4,6 +4,7 @@ const layoutOf = (report) => `${report.ranks} ranks, ${report.ppn} per node`;
 const callOf = (report) => `${report.collective}${report.collective === "barrier" ? "" : ` of ${size(report.bytes)}`} on ${layoutOf(report)}`;
 
 function basisOf({ basis, doublings_beyond: doublings }) {
+  if (basis === "beyond" && doublings === 0) return "timings before the change";
   return { measured: "its timing", between: "timings around it", beyond: `timings ${doublings.toFixed(1)} doublings away`, physics: "the model" }[basis];
 }
 
