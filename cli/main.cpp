@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
@@ -211,6 +212,9 @@ std::string describe(const FieldError& error) {
 int main(int count, char** arguments) {
   using namespace collcast;
   cli::handle_signals();
+  // Otherwise each forecast gives its memory back to the kernel, and the next pays to fault it in.
+  constexpr int kept_bytes = 16 << 20;
+  mallopt(M_TOP_PAD, kept_bytes);
   std::set_new_handler(cli::stop_for_memory);
   std::string message;
   try {

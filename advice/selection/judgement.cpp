@@ -7,7 +7,7 @@
 namespace collcast {
 namespace {
 
-constexpr Effort screening_effort{.simulated = 256, .swept = 1 << 18, .sensitivities = false};
+constexpr Effort screening_effort{.simulated = 256, .swept = 1 << 14, .sensitivities = false};
 
 /// The slowest rank's time, unless only means over the ranks were timed.
 Statistic timed_statistic(const AnchoredCollective* anchors) {

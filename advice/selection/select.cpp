@@ -23,6 +23,11 @@ constexpr double rule_penalty = 0.03;
 /// A rule may run on through a size at which it is this close to the default.
 constexpr double tolerated_gain = 0.97;
 constexpr double crossover_precision = 0.002;
+/// From this many ranks on, forecasts are slow estimates that are good to a few percent. The search
+/// then tries every candidate only at each `coarse_stride`th size, and places crossovers roughly.
+constexpr Rank least_large_ranks = 1 << 14;
+constexpr std::size_t coarse_stride = 3;
+constexpr double coarse_crossover_precision = 0.1;
 
 /// Errors at neighbouring sizes go together, so a rule's deviation is the mean of theirs.
 Rule rule_from(Bytes from_bytes, const std::vector<Judgement>& stretch) {
@@ -86,10 +91,22 @@ class BlockSearch {
 
   Outcome run() {
     const std::vector<Bytes> sizes = sizes_to_try();
-    std::vector<std::vector<Judgement>> judgements;
-    judgements.reserve(sizes.size());
+    const std::vector<Bytes> switch_points =
+        default_switch_points(problem_at(block_.from_ranks, 0));
+    std::vector<std::vector<Judgement>> judgements(sizes.size());
+    std::vector<std::vector<Judgement>> searched;
     std::vector<double> known_us(candidates_.size());
-    for (const Bytes bytes : sizes) judgements.push_back(judge_all(bytes, known_us));
+    for (std::size_t size = 0, last = 0; size < sizes.size(); ++size) {
+      if (is_large() && size > 0 && size + 1 < sizes.size() && size < last + coarse_stride &&
+          std::ranges::none_of(switch_points, [&](Bytes point) {
+            return sizes[size - 1] < point && point <= sizes[size];
+          }))
+        continue;
+      judgements[size] = searched.emplace_back(judge_all(sizes[size], known_us));
+      for (std::size_t between = last + 1; between < size; ++between)
+        judgements[between] = judge_winners(sizes[between], {&judgements[last], &judgements[size]});
+      last = size;
+    }
     const std::vector<std::size_t> path = best_path(judgements, allowed_);
     for (std::size_t begin = 0, end = 0; begin < sizes.size(); begin = end) {
       std::vector<Judgement> stretch;
@@ -99,13 +116,15 @@ class BlockSearch {
           begin == 0 ? 0 : crossover(path[begin - 1], path[begin], sizes[begin - 1], sizes[begin]);
       block_.append(rule_from(from, stretch));
     }
-    const double log_gain = mean_log_gain(judgements, path);
-    return {block_, log_gain,
-            mean_log_gain(judgements, best_path(judgements, candidates_.size())) - log_gain,
+    return {block_, mean_log_gain(judgements, path),
+            mean_log_gain(searched, best_path(searched, candidates_.size())) -
+                mean_log_gain(searched, best_path(searched, allowed_)),
             lacking_};
   }
 
  private:
+  [[nodiscard]] bool is_large() const { return block_.from_ranks >= least_large_ranks; }
+
   /// For each size, the candidate to take among the first `count`.
   [[nodiscard]] std::vector<std::size_t> best_path(
       const std::vector<std::vector<Judgement>>& judgements, std::size_t count) const {
@@ -196,6 +215,23 @@ class BlockSearch {
     return judgements;
   }
 
+  /// Judges only what may be named, and was the best at one of the sizes `beside` this one.
+  [[nodiscard]] std::vector<Judgement> judge_winners(
+      Bytes bytes, std::initializer_list<const std::vector<Judgement>*> beside) const {
+    std::vector<Judgement> judgements;
+    for (const Choice& choice : candidates_) judgements.push_back({choice});
+    judgements[0].merit = 0;
+    std::set<std::size_t> winners;
+    for (const std::vector<Judgement>* const each : beside)
+      winners.insert(best_path({*each}, allowed_)[0]);
+    if (winners == std::set<std::size_t>{0}) return judgements;
+    const Judge judge = judge_at(bytes);
+    for (const std::size_t index : winners) {
+      if (may_serve(candidates_[index], bytes)) judgements[index] = judge.of(candidates_[index]);
+    }
+    return judgements;
+  }
+
   [[nodiscard]] Bytes crossover(std::size_t before, std::size_t after, Bytes low,
                                 Bytes high) const {
     const auto is_better = [&](Bytes bytes) {
@@ -207,7 +243,8 @@ class BlockSearch {
     };
     // Where the default switches algorithm, the crossover is usually that very size.
     if (high - unit_ > low && !is_better(high - unit_)) return high;
-    const Bytes found = first_size_where(is_better, low, high, unit_, crossover_precision);
+    const Bytes found = first_size_where(
+        is_better, low, high, unit_, is_large() ? coarse_crossover_precision : crossover_precision);
     // A protocol switch is at a round size too.
     const auto round = static_cast<Bytes>(std::bit_floor(static_cast<std::uint64_t>(found)));
     return round > low && round % unit_ == 0 && is_better(round) ? round : found;

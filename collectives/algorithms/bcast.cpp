@@ -1,3 +1,5 @@
+#include <bit>
+
 #include "collectives/algorithms/algorithms.hpp"
 #include "collectives/algorithms/catalogue.hpp"
 #include "collectives/algorithms/patterns.hpp"
@@ -60,6 +62,18 @@ Steps allgather_level(Rank ranks, Rank half, const EvenBlocks& blocks) {
           [=](std::int64_t step, Rank) {
             return step == 0 ? Stride{} : Stride{lower, 1, lower + half};
           }};
+}
+
+/// All those steps, where every member has a partner and every block is whole.
+Steps even_allgather(Rank ranks, const EvenBlocks& blocks) {
+  return {.members = ranks,
+          .steps = log2_floor(ranks),
+          .move =
+              [=](std::int64_t step, Rank, Rank member) {
+                const Rank half = 1 << step;
+                return Move{member ^ half, member ^ half, blocks.run(member & -half, half)};
+              },
+          .symmetry = Symmetry{.radix = 2}};
 }
 
 }  // namespace
@@ -130,6 +144,8 @@ Schedule bcast_scatter_allgather(const Problem& problem) {
   const RankMap map = rotated(problem.root, ranks);
   Schedule schedule{problem};
   schedule.then(scatter_blocks(blocks), map);
+  if (std::has_single_bit(static_cast<std::uint32_t>(ranks)) && problem.count % ranks == 0)
+    return schedule.then(even_allgather(ranks, blocks), map);
   for (Rank half = 1; half < ranks; half *= 2)
     schedule.then(allgather_level(ranks, half, blocks), map);
   return schedule;

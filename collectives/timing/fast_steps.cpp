@@ -189,6 +189,47 @@ std::optional<Rank> exact_period(const FastState& state, const Phase& phase,
   return static_cast<Rank>(period);
 }
 
+/// After a swap of long messages both partners are as late as the later one was. So where the last
+/// steps of an exchange by bits are such swaps, members that differ only in those bits can start
+/// with the clocks of the latest among them, and one of them can stand for all.
+void merge_swapping_members(FastState& state, const Phase& phase, const Steps& rule) {
+  if (rule.symmetry->radix != 2 || rule.lanes || state.clocks.size() < 2 ||
+      std::ssize(state.clocks) != rule.members || !state.covers_everyone(phase) ||
+      !state.pricer.topology().is_uniform() || &phase != &state.schedule.phases.back())
+    return;
+  Pricer& pricer = state.pricer;
+  const Clock late =
+      std::ranges::max(state.clocks, {}, [](const Endpoint& each) { return each.cpu.us; }).cpu;
+  double end_us = late.us;
+  double error_us = 0;
+  std::size_t period = state.clocks.size();
+  for (std::int64_t step = rule.steps - 1; step >= 0; --step) {
+    const Move move = rule.move(step, 0, 0);
+    if (std::cmp_not_equal(2 * move.to, period)) break;
+    const Passage passage =
+        pricer.passage(0, move.to, move.sent.count, move.duplex(false), move.arrival);
+    // When one of the two partners finishes, by whether it is late and whether the other is.
+    const auto finish_us = [&](const Clock& own, const Clock& partners) {
+      Endpoint self{.cpu = own};
+      Endpoint partner{.cpu = partners};
+      const Clock sent = pricer.depart(self, passage, partners);
+      self.cpu = later(self.cpu, pricer.released(passage, sent));
+      pricer.arrive(self, passage, pricer.depart(partner, passage, own));
+      return double{self.cpu.us};
+    };
+    const double step_us = std::max(finish_us(late, late) - late.us, passage.price->send_gap.us);
+    end_us += step_us;
+    error_us += late.us + step_us - std::min(finish_us(late, {}), finish_us({}, late));
+    if (error_us > size_tolerance * end_us) break;
+    period /= 2;
+  }
+  for (std::size_t member = period; member < state.clocks.size(); ++member) {
+    Endpoint& kept = state.clocks[member & (period - 1)];
+    if (state.clocks[member].cpu.us > kept.cpu.us) kept = state.clocks[member];
+  }
+  state.clocks.resize(period);
+}
+
 }  // namespace
 
 bool advance_steps(FastState& state, const Phase& phase, const Steps& rule) {
@@ -199,6 +240,7 @@ bool advance_steps(FastState& state, const Phase& phase, const Steps& rule) {
   const bool must_repeat = state.is_strict && topology.has_sharing();
   if (rule.symmetry) {
     const Symmetry& symmetry = *rule.symmetry;
+    merge_swapping_members(state, phase, rule);
     const std::optional<Rank> period = exact_period(state, phase, symmetry);
     if (must_repeat && (!period || symmetry.ring || rule.lanes)) return false;
     const bool alike = sizes_are_alike(state, phase, rule, symmetry);
