@@ -34,10 +34,14 @@ MessageCost sendrecv_cost(const SendRecv& curves, Bytes bytes, bool rendezvous) 
           .receive_gap_us = curves.receive_gap.at(bytes)};
 }
 
-/// One rank's stream is never slowed by a shared resource. The work may exceed a lone message's
-/// time, where a link lets a burst through faster than its rate.
+/// A transfer that is alone is never slowed by a shared resource.
 double shared_work_us(const Curve& resource, const MessageCost& cost, Bytes bytes) {
-  return std::min(resource.at(bytes), cost.send_gap_us);
+  return std::min({resource.at(bytes), cost.send_gap_us, cost.one_way_us});
+}
+
+/// A node's link may let one short burst through faster than its rate, but not several at once.
+double node_link_work_us(const Node& node, const MessageCost& cost, Bytes bytes) {
+  return std::min(node.link.at(bytes), cost.send_gap_us);
 }
 
 double message_term_us(const Physics& physics, Model model, const Term& term) {
@@ -61,7 +65,7 @@ double message_term_us(const Physics& physics, Model model, const Term& term) {
     case TermKind::receive_gap:
       return cost.receive_gap_us;
     case TermKind::node_link:
-      return work_us(physics.node.link);
+      return node_link_work_us(physics.node, cost, term.bytes);
     case TermKind::node_memory:
       return work_us(physics.node.memory);
     case TermKind::network_link:
@@ -69,10 +73,10 @@ double message_term_us(const Physics& physics, Model model, const Term& term) {
     default:
       break;
   }
-  const double most_work_us =
-      physics.levels[term.level].name == inter_node
-          ? std::max(work_us(physics.node.link), work_us(physics.network.link))
-          : work_us(physics.node.memory);
+  const double most_work_us = physics.levels[term.level].name == inter_node
+                                  ? std::max(node_link_work_us(physics.node, cost, term.bytes),
+                                             work_us(physics.network.link))
+                                  : work_us(physics.node.memory);
   return std::min(message_cost(physics, model, term.level, 0).one_way_us,
                   cost.one_way_us - most_work_us);
 }

@@ -26,6 +26,9 @@ constexpr double doubt_in_a_correction = 0.5;
 /// The physics gets the effect of a change of hardware to within about this share of that effect.
 constexpr double doubt_in_a_change = 0.2;
 
+/// An estimate's bound is set by its rare worst misses, which are about this many times the usual.
+constexpr double deviations_in_a_bound = 5;
+
 // ---- Going beyond what was timed
 
 /// Messages below this size all cost about the same, so none is "beyond" another.

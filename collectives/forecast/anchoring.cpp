@@ -202,6 +202,9 @@ void weigh_neighbours(Anchoring& result, const std::vector<double>& log_ratios) 
   result.weights.assign(weights.begin(), weights.end());
   result.log_correction = weights.dot(Eigen::Map<const Eigen::VectorXd>(log_ratios.data(), count));
   for (Eigen::Index index = 0; index < count; ++index) {
+    if (std::optional<double>& slowest = result.slowest_own_log_ratio;
+        sites[index].choice == result.site.choice)
+      slowest = std::max(slowest.value_or(log_ratios[index]), log_ratios[index]);
     if (!sites[index].is_stand_in)
       result.largest_miss =
           std::max(result.largest_miss, std::abs(log_ratios[index] - result.log_correction));

@@ -24,7 +24,9 @@ struct Anchoring {
   double log_correction = 0;
   double variance = 0;
   double largest_miss = 0;  ///< Of the corrected physics, among neighbours that have a schedule.
-  CurveReading own;         ///< Of this very choice and job, if they were timed.
+  /// The largest residual among the neighbours that are of this very choice, if any is.
+  std::optional<double> slowest_own_log_ratio;
+  CurveReading own;  ///< Of this very choice and job, if they were timed.
   /// Past the largest size timed on the machine: the time if a byte costs what it did there.
   std::optional<double> proportional_us;
   Basis basis = Basis::physics;

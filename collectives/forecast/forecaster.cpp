@@ -138,18 +138,21 @@ double Forecaster::corrected_us(const PricedCall& call, const Choice& choice,
   // Some ranks leave before the slowest, as early as the physics says.
   double floor_us = floor_of_any_algorithm_us(machine_, model_, problem, may_offload) * physics_us /
                     timing.slowest_us;
-  // Near its timings an algorithm is believed, even if it does better than our schedule could.
+  // Timings can show that a library does better than our schedule could. Near them that is
+  // believed, and far from them only as much as all of them show.
   const AnchoredChoice* const timings = timed_.of(problem, choice);
-  const double distance =
-      timings == nullptr ? 1
-                         : std::min(1.0, assessment.doublings_beyond / prior::reach_below_a_floor);
-  if (distance > 0 && !may_offload && call.effort.sensitivities) {
+  const std::optional<Anchoring>& anchoring = assessment.error->anchoring;
+  double shown_us = physics_us;
+  if (anchoring && anchoring->slowest_own_log_ratio) {
+    shown_us *= std::exp(
+        std::lerp(assessment.log_correction, *anchoring->slowest_own_log_ratio,
+                  std::min(1.0, assessment.doublings_beyond / prior::reach_below_a_floor)));
+  }
+  if (shown_us > time_us && !may_offload && call.effort.sensitivities) {
     const std::optional<Timing> bare =
         evaluate(bare_links(machine_, model_), Model::sendrecv, call.runs.schedule,
                  {call.effort.simulated, call.effort.swept, false});
-    if (bare && bare->time_us(statistic) > time_us)
-      floor_us =
-          std::max(floor_us, time_us * std::pow(bare->time_us(statistic) / time_us, distance));
+    if (bare) floor_us = std::max(floor_us, std::min(shown_us, bare->time_us(statistic)));
   }
   if (timings != nullptr && time_us < floor_us) {
     floor_us *= share_of_floor_shown(timed_physics_ == nullptr ? machine_ : *timed_physics_,

@@ -95,7 +95,8 @@ class Assessor {
     }
     // At a timing, and between two, the timings have made up for the parameters and the method.
     if (result_.basis > Basis::between) {
-      add(error_->model_deviation, Cause::method, schedule_key_, call_.timing.error_bound / z_90);
+      add(error_->model_deviation, Cause::method, schedule_key_,
+          call_.timing.error_bound / prior::deviations_in_a_bound);
       add_parameters();
     }
     if (const double now_us = call_.timing.time_us(call_.statistic);

@@ -141,11 +141,13 @@ double mismatch_at(const std::vector<std::vector<Likeness>>& jobs, double positi
             ? *high
             : std::lerp(*low, *high,
                         (position - below->position()) / (above->position() - below->position()));
-    cost += in_larger_job ? weight * misfit(*in_larger_job - log_ratio)
-                          : prior::weight_of_level * misfit(log_ratio);
-    if (!in_larger_job && !above->scaling_misfits.empty())
+    if (in_larger_job) {
+      cost += weight * misfit(*in_larger_job - log_ratio);
+      weight /= 2;
+    } else if (!above->scaling_misfits.empty()) {
       cost += prior::weight_of_scaling * above->scaling_misfits[candidate];
-    if (in_larger_job) weight /= 2;
+    }
+    cost += prior::weight_of_level * weight * misfit(log_ratio);
     in_larger_job = log_ratio;
   }
   return cost;

@@ -79,7 +79,7 @@ TEST_CASE("a sampled node feels the others' loads on the network's links") {
     const Timing small =
         simulate_in_miniature(machine, Model::sendrecv, schedule, 800).value_or(Timing{});
     const double whole_us = simulate(machine, Model::sendrecv, schedule).slowest_us;
-    CHECK(small.slowest_us == doctest::Approx(whole_us).epsilon(small.error_bound).scale(0));
+    CHECK(small.slowest_us == doctest::Approx(whole_us).epsilon(0.15).scale(0));
     CHECK(whole_us > 1.3 * 143 * link.at(1 << 20));
   }
 }
@@ -91,7 +91,7 @@ TEST_CASE("under the receiver rule, a miniature is within the bound that it stat
   const Timing small =
       simulate_in_miniature(machine, Model::loggp, schedule, 400).value_or(Timing{});
   CHECK(small.slowest_us == doctest::Approx(simulate(machine, Model::loggp, schedule).slowest_us)
-                                .epsilon(std::max(1e-9, small.error_bound))
+                                .epsilon(std::min(0.5, small.error_bound) + 1e-9)
                                 .scale(0));
 }
 

@@ -8,13 +8,17 @@
 namespace collcast {
 namespace {
 
-/// The bounds that tests/bench/estimates.cpp checks: in general, where unlike nodes share the
-/// network's links, and where a sample hardly shows the sharing.
-constexpr double miniature_bound = 0.05;
-constexpr double linked_bound = 0.15;
-constexpr double rough_bound = 0.5;
-/// Rather than have a wider bound, a miniature takes every node while that needs up to so many
-/// times its budget.
+/// What a miniature leaves out, from the least harmful to the most.
+enum class Difficulty : std::uint8_t {
+  like_nodes,      ///< Nothing is shared, or every node does the same.
+  unlike_nodes,    ///< Ranks share a node's link or memory, and the nodes differ.
+  shared_links,    ///< Nodes share the network's links.
+  unseen_sharing,  ///< A sample hardly shows what is shared.
+};
+/// For each of those. tests/bench/estimates.cpp checks them.
+constexpr std::array error_bounds = {0.1, 0.35, 0.5, 0.75};
+/// Where nodes share more than a sample shows well, a miniature takes every node while that needs
+/// up to so many times its budget.
 constexpr double most_overrun = 8;
 /// Whoever asks for the receiver rule wants LogGOPSim's very number.
 constexpr double held_overrun = 16;
@@ -62,7 +66,7 @@ class Miniature {
     const auto is_complete = [](const Part& part) { return part.repetition.kept == 1; };
     if (sample().is_whole() && std::ranges::all_of(parts_, is_complete)) return timing;
     timing.method = Method::estimate;
-    timing.error_bound = bound();
+    timing.error_bound = error_bounds.at(static_cast<std::size_t>(difficulty()));
     return timing;
   }
 
@@ -118,7 +122,7 @@ class Miniature {
         1.5 * std::max<double>(others, has_like_nodes() ? 0 : budget_ / per_tile);
     if (can_sample && tiles > affordable + 2) find_special_tiles();
     if (special_.empty() || tiles <= affordable + static_cast<double>(special_.size()) ||
-        (bound() > miniature_bound &&
+        (difficulty() >= Difficulty::shared_links &&
          per_tile * tiles * pricer_.topology().route_length() / 2 <=
              (pricer_.holds_receivers() ? held_overrun : most_overrun) * budget_)) {
       sample_.emplace(schedule_);
@@ -137,23 +141,19 @@ class Miniature {
 
   /// The hard cases are slices of a node, trees whose edges meet on links at times that differ from
   /// node to node, and the receiver rule, under which a few ranks' delays pile up.
-  [[nodiscard]] double bound() const {
+  [[nodiscard]] Difficulty difficulty() const {
     const Topology& topology = pricer_.topology();
-    if (special_.empty()) return miniature_bound;
-    if (pricer_.holds_receivers()) return rough_bound;
-    if (!topology.has_sharing()) return miniature_bound;
     const bool has_links = topology.shared_fabric() != nullptr;
     const auto is_hard = [&](const Part& part) {
       return part.times && part.times->longest_path().size() <= deepest_tree &&
              (part.times->is_interleaved() || has_links);
     };
-    if (tiling_.splits_nodes() || std::ranges::any_of(parts_, is_hard)) return rough_bound;
-    const auto has_steps = [](const Phase& phase) {
-      const auto* const steps = std::get_if<Steps>(&phase.rule);
-      return steps != nullptr && steps->steps > 0;
-    };
-    return has_links && std::ranges::any_of(schedule_.phases, has_steps) ? linked_bound
-                                                                         : miniature_bound;
+    if (!special_.empty() && pricer_.holds_receivers()) return Difficulty::unseen_sharing;
+    if (!topology.has_sharing()) return Difficulty::like_nodes;
+    if (!special_.empty() && (tiling_.splits_nodes() || std::ranges::any_of(parts_, is_hard)))
+      return Difficulty::unseen_sharing;
+    if (has_links) return Difficulty::shared_links;
+    return has_like_nodes() ? Difficulty::like_nodes : Difficulty::unlike_nodes;
   }
 
   [[nodiscard]] bool is_symmetric() const {
