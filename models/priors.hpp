@@ -123,6 +123,8 @@ constexpr double weight_of_scaling = 0.15;
 constexpr double reach_of_a_job = 1.6;
 /// A change of stand-in must explain as much as one timing that is off by this factor.
 constexpr double worth_a_switch = 1.2;
+/// More is asked before we believe that a default really changes its algorithm: they seldom do.
+constexpr double worth_a_switch_of_default = 1.5;
 
 // ---- When to leave the library's default
 

@@ -155,7 +155,7 @@ double mismatch_at(const std::vector<std::vector<Likeness>>& jobs, double positi
 
 }  // namespace
 
-std::vector<std::string> usual_defaults(const Machine& machine, const Timings& timings) {
+Candidates usual_defaults(const Machine& machine, const Timings& timings) {
   const Collective collective = timings[0]->problem.collective;
   std::vector<std::string> names = flat_candidates(collective);
   if (shares_nodes(timings))
@@ -163,10 +163,10 @@ std::vector<std::string> usual_defaults(const Machine& machine, const Timings& t
                  {through_leaders(collective, names[0]), through_leaders(collective, names[1])});
   // A log that names no library may well be from Open MPI.
   if (machine.library.empty()) names.emplace_back(default_algorithm);
-  return names;
+  return {names, prior::worth_a_switch_of_default};
 }
 
-std::vector<std::string> every_stand_in(const Timings& timings) {
+Candidates every_stand_in(const Timings& timings) {
   const bool may_compose = shares_nodes(timings);
   std::vector<std::string> names;
   for (const Algorithm& entry : catalogue()) {
@@ -175,7 +175,7 @@ std::vector<std::string> every_stand_in(const Timings& timings) {
         !entry.is(Algorithm::uses_defaults) && (may_compose || !entry.is(Algorithm::composed)))
       names.push_back(entry.name);
   }
-  return names;
+  return {names};
 }
 
 std::vector<StandIn> textbook_default(Collective collective, Bytes long_from_bytes,
@@ -190,7 +190,8 @@ std::vector<StandIn> textbook_default(Collective collective, Bytes long_from_byt
 }
 
 std::vector<StandIn> find_stand_ins(const Physics& physics, const Timings& timings,
-                                    const std::vector<std::string>& names) {
+                                    const Candidates& candidates) {
+  const std::vector<std::string>& names = candidates.names;
   std::vector<std::vector<Likeness>> jobs = jobs_to_compare(timings);
   // The real network may not hold the larger job.
   Physics boundless = physics;
@@ -210,7 +211,7 @@ std::vector<StandIn> find_stand_ins(const Physics& physics, const Timings& timin
       costs[size].push_back(mismatch_at(jobs, positions[size], candidate));
   }
   const std::vector<std::size_t> path =
-      cheapest_path(costs, misfit(std::log(prior::worth_a_switch)));
+      cheapest_path(costs, misfit(std::log(candidates.worth_a_switch)));
   std::vector<StandIn> stand_ins = {{0, names[path[0]]}};
   for (std::size_t size = 1; size < path.size(); ++size) {
     const auto from_bytes = std::llround(std::exp2((positions[size - 1] + positions[size]) / 2));

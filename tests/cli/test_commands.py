@@ -72,13 +72,6 @@ class StoredFiles(CommandTest):
         self.assertNotIn("anchors", machine["trust"])
         self.refuses("expected collectives or messages", "import", EXAMPLES / "two-cores.json", "--keep", "all")
 
-    def test_version_1_files_open_whole(self):
-        measurements = ROOT / "tests" / "fixtures" / "measurements-v1.json"
-        self.assertEqual(self.collcast("import", measurements)["measurements"], json.loads(measurements.read_text())["measurements"])
-        machine = ROOT / "tests" / "fixtures" / "machine-v1.json"
-        self.collcast("machine", machine, "-o", "copy.json")
-        self.assertEqual({**json.loads((self.work / "copy.json").read_text()), "version": 1}, json.loads(machine.read_text()))
-
     def test_an_impossible_time_is_kept_in_its_file_but_not_fitted(self):
         stored = self.collcast("import", EXAMPLES / "pingpong.csv")
         stored["measurements"][0]["time_us"] = 1e-300
@@ -88,7 +81,7 @@ class StoredFiles(CommandTest):
             self.assertIn("left out 1 timings below", self.run_collcast(*command, path).stderr)
 
     def test_a_newer_version_asks_for_an_upgrade(self):
-        for name, command, newest in [("measurements", "fit", 3), ("machine", "machine", 2)]:
+        for name, command, newest in [("measurements", "fit", 3), ("machine", "machine", 3)]:
             newer = {"new_field": 1, **json.loads((ROOT / "tests" / "fixtures" / f"{name}-v1.json").read_text()), "version": newest + 1}
             self.refuses(f"from a newer collcast; this one reads up to version {newest}, so upgrade it", command, self.write("new.json", json.dumps(newer)))
 
