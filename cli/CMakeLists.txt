@@ -11,7 +11,7 @@ file(GLOB cli_sources CONFIGURE_DEPENDS */*.?pp)
 add_library(collcast_cli STATIC ${cli_sources} ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)
 collcast_configure(collcast_cli)
 set_target_properties(collcast_cli PROPERTIES POSITION_INDEPENDENT_CODE ON)
-target_link_libraries(collcast_cli PUBLIC collcast_advice collcast_data collcast_logs fmt::fmt PRIVATE PkgConfig::httplib)
+target_link_libraries(collcast_cli PUBLIC collcast_advice collcast_data collcast_logs fmt::fmt PRIVATE collcast_otf2 PkgConfig::httplib)
 target_compile_definitions(collcast_cli PUBLIC COLLCAST_VERSION="${PROJECT_VERSION}"
                                                COLLCAST_LIBRARY_ARCHITECTURE="${CMAKE_LIBRARY_ARCHITECTURE}")
 

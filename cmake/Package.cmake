@@ -20,7 +20,7 @@ install(DIRECTORY docs TYPE DOC)
 
 # A cluster builds its own probe against its own MPI, from these.
 install(DIRECTORY cmake collectives models probes DESTINATION ${CMAKE_INSTALL_DATADIR}/collcast/probe-source
-        REGEX "/(files|forecast|logs|tables|timing|user_algorithms)$" EXCLUDE)
+        REGEX "/(files|forecast|logs|otf2|tables|timing|user_algorithms)$" EXCLUDE)
 install(FILES CMakeLists.txt DESTINATION ${CMAKE_INSTALL_DATADIR}/collcast/probe-source)
 
 set(CPACK_GENERATOR DEB TGZ)

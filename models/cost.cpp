@@ -39,16 +39,15 @@ double shared_work_us(const Curve& resource, const MessageCost& cost, Bytes byte
   return std::min({resource.at(bytes), cost.send_gap_us, cost.one_way_us});
 }
 
-/// A node's link may let one short burst through faster than its rate, but not several at once.
-double node_link_work_us(const Node& node, const MessageCost& cost, Bytes bytes) {
-  return std::min(node.link.at(bytes), cost.send_gap_us);
+/// A link may let one short burst through faster than its rate, but not several at once.
+double link_work_us(const Curve& link, const MessageCost& cost, Bytes bytes) {
+  return std::min(link.at(bytes), cost.send_gap_us);
 }
 
 double message_term_us(const Physics& physics, Model model, const Term& term) {
   const MessageCost cost = message_cost(physics, model, term.level, term.bytes);
-  const auto work_us = [&](const Curve& resource) {
-    return shared_work_us(resource, cost, term.bytes);
-  };
+  const auto work_us = [&](const Curve& link) { return link_work_us(link, cost, term.bytes); };
+  const auto memory_work_us = [&] { return shared_work_us(physics.node.memory, cost, term.bytes); };
   switch (term.kind) {
     case TermKind::one_way:
       return cost.one_way_us;
@@ -65,18 +64,18 @@ double message_term_us(const Physics& physics, Model model, const Term& term) {
     case TermKind::receive_gap:
       return cost.receive_gap_us;
     case TermKind::node_link:
-      return node_link_work_us(physics.node, cost, term.bytes);
+      return work_us(physics.node.link);
     case TermKind::node_memory:
-      return work_us(physics.node.memory);
+      return memory_work_us();
     case TermKind::network_link:
       return work_us(physics.network.link);
     default:
       break;
   }
-  const double most_work_us = physics.levels[term.level].name == inter_node
-                                  ? std::max(node_link_work_us(physics.node, cost, term.bytes),
-                                             work_us(physics.network.link))
-                                  : work_us(physics.node.memory);
+  const double most_work_us =
+      physics.levels[term.level].name == inter_node
+          ? std::max(work_us(physics.node.link), work_us(physics.network.link))
+          : memory_work_us();
   return std::min(message_cost(physics, model, term.level, 0).one_way_us,
                   cost.one_way_us - most_work_us);
 }

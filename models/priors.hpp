@@ -126,6 +126,17 @@ constexpr double worth_a_switch = 1.2;
 /// More is asked before we believe that a default really changes its algorithm: they seldom do.
 constexpr double worth_a_switch_of_default = 1.5;
 
+// ---- Whole programs
+
+/// A replay follows every message, so it misjudges a change by less than a single call's forecast.
+constexpr double doubt_in_a_replayed_change = 0.1;
+/// The communication of a run, on a machine where no run was timed: as far off as an untimed
+/// algorithm, with parameters that are partly derived.
+constexpr double untimed_machine = 0.35;
+/// Calls that have no model, on a machine that is not known to be the profile's, may take this many
+/// times more or less. It is about the span from one kind of cluster network to another.
+constexpr double unknown_machine_factor = 10;
+
 // ---- When to leave the library's default
 
 /// A gain counts for its expected value less this many deviations, so that a change must win with

@@ -108,7 +108,21 @@ RunParts split_by(const Profile& profile, const std::vector<Forecast>& forecasts
     part.scale_low = std::min(1.0, entry.network_s(call.low_us) / network_s);
     part.scale_high = most_s / network_s;
   }
-  parts.fixed_s += std::max(0.0, total_of(profile, collectives_s, parts.assumed) - collectives_s);
+  parts.profiled_s = total_of(profile, collectives_s, parts.assumed);
+  const double outside_s = std::max(0.0, parts.profiled_s - collectives_s);
+  parts.fixed_s += outside_s;
+  for (const UnmodelledCall& call : profile.unmodelled) {
+    std::string name = name_key(call.name);
+    if (name.starts_with("mpi")) name.erase(0, 3);
+    const bool is_local =
+        name.starts_with("init") || name.starts_with("file") || name == "finalize";
+    double& sum_s = is_local ? parts.start_and_files_s : parts.unpriced_s;
+    sum_s +=
+        std::min(call.time_s.value_or(0), outside_s - parts.unpriced_s - parts.start_and_files_s);
+    parts.may_overlap |= name.starts_with("wait") || name.starts_with("test") ||
+                         name.starts_with("start") ||
+                         (name.starts_with('i') && !name.starts_with("in"));
+  }
   return parts;
 }
 
@@ -153,7 +167,9 @@ Problem problem_of_entry(const Machine& machine, const Profile& profile, const P
 }
 
 RunParts split_run_on(const Profile& profile, const Setting& origin) {
-  return split_by(profile, profiled_calls_on(profile, origin), true);
+  RunParts parts = split_by(profile, profiled_calls_on(profile, origin), true);
+  parts.origin = &origin.machine;
+  return parts;
 }
 
 RunParts split_run(const Profile& profile, const std::vector<Setting>& candidates) {
@@ -164,6 +180,7 @@ RunParts split_run(const Profile& profile, const std::vector<Setting>& candidate
     } else if (const auto forecasts = profiled_calls_on(profile, setting);
                allows_times(profile, forecasts)) {
       RunParts parts = split_by(profile, forecasts, true);
+      parts.origin = &setting.machine;
       parts.assumed.push_back(fmt::format(
           "the profile was taken on {}; if not, {}",
           setting.machine.name.empty() ? "this machine" : printable(setting.machine.name), remedy));

@@ -27,9 +27,14 @@ struct CallChange {
 };
 
 struct RunParts {
-  double fixed_s = 0;           ///< Computing, waiting, and calls that have no model.
-  std::vector<CallPart> calls;  ///< For each of the profile's entries.
-  bool is_believed = true;      ///< The weights come from the profile's times, not from its counts.
+  double fixed_s = 0;               ///< Computing, waiting, and calls that have no model.
+  double unpriced_s = 0;            ///< The part of that in such calls, if they use the network.
+  double start_and_files_s = 0;     ///< The part in the others.
+  bool may_overlap = false;         ///< Non-blocking calls may hide communication behind computing.
+  double profiled_s = 0;            ///< The whole run, as it was measured.
+  const Machine* origin = nullptr;  ///< Where, if that is known.
+  std::vector<CallPart> calls;      ///< For each of the profile's entries.
+  bool is_believed = true;  ///< The weights come from the profile's times, not from its counts.
   std::vector<std::string> assumed;
 
   /// The 90% interval of the whole run's speed-up, given a change for each of `calls`.

@@ -1,9 +1,21 @@
 #pragma once
 
 #include "advice/selection/select.hpp"
+#include "models/change.hpp"
 #include "models/profile.hpp"
 
 namespace collcast {
+
+/// How a job's work changes with its ranks: the whole problem stays, or each rank's part of it
+/// does.
+enum class Scaling : std::uint8_t { strong, weak };
+
+template <>
+struct Vocabulary<Scaling> {
+  static constexpr std::string_view what = "scaling";
+  static constexpr auto spellings =
+      std::to_array<Spelling<Scaling>>({{Scaling::strong, "strong"}, {Scaling::weak, "weak"}});
+};
 
 struct Scenario {
   Request job;                 ///< Its library, model, datatype and operation.
@@ -11,11 +23,15 @@ struct Scenario {
   bool offload = false;        ///< The machine's switches are used wherever they are faster.
   double bandwidth_scale = 1;  ///< Of the links between nodes.
   double latency_scale = 1;
-  std::optional<Rank> nodes;  ///< A target size. Each rank then computes as long as in the profile.
+  std::optional<Rank> nodes;  ///< A target size.
   std::optional<Rank> ranks_per_node;
   /// Where the profile was taken. Unset: on the machine asked about, if its times allow that.
   std::shared_ptr<const Machine> profiled_on;
   Premises assumed;  ///< For tuning, besides what the profile shows.
+  Change change;     ///< Other NICs or another topology.
+  /// Unset: at the target size each rank computes as long, and makes the same calls.
+  std::optional<Scaling> scaling;
+  std::shared_ptr<const SelectionTable> rules;  ///< The library loads this table.
 };
 
 /// One line of a profile, at the target size. Times are those of a rank, over the whole run.
@@ -54,8 +70,12 @@ struct WhatIf {
   std::vector<std::string> assumed;
   double speedup_low = 1;  ///< With `speedup_high`, a 90% interval of `speedup`.
   double speedup_high = 1;
-  std::vector<UnmodelledCall> unmodelled;  ///< They stay as they are. The longest is first.
+  std::vector<UnmodelledCall> unmodelled;  ///< The longest is first.
   std::optional<RunRatio> against;
+  double run_s = 0;  ///< After the change, with a 90% interval.
+  double run_low_s = 0;
+  double run_high_s = 0;
+  double priced_share = 1;  ///< Of the profiled run. The rest is in `unmodelled`.
 };
 
 WhatIf what_if(const Machine& machine, const Profile& profile, const Scenario& scenario);

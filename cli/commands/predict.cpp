@@ -2,11 +2,13 @@
 
 #include <numeric>
 
+#include "cli/commands/predict_uneven.hpp"
 #include "cli/options/against.hpp"
 #include "cli/options/options.hpp"
 #include "cli/options/steps_option.hpp"
 #include "cli/output/forecast_text.hpp"
 #include "cli/output/gpu_bandwidth.hpp"
+#include "collectives/algorithms/uneven.hpp"
 #include "collectives/user_algorithms/own_forecast.hpp"
 
 namespace collcast::cli {
@@ -35,13 +37,22 @@ void merge_estimate_warnings(const Sweep& result, std::vector<std::string>& warn
   if (!estimated.empty()) warnings.push_back(estimate_warning(estimated));
 }
 
+Flag any_collective_flag() {
+  Flag flag = collective_flag(Flag::Use::required);
+  add_new(flag.choices, all_names<Uneven>());
+  flag.help += "; or with --counts, " + join(all_names<Uneven>(), ", ");
+  return flag;
+}
+
 const Flags& predict_flags() {
   using enum Flag::Type;
   static const Flags flags =
       Flags{machine_argument(),
-            collective_flag(Flag::Use::required),
+            any_collective_flag(),
             {"ranks", list, "Ranks in the job; a list or a range such as 16:4096 sweeps"},
             {"bytes", list, "One rank's vector or block; a list or a range such as 8:64MiB sweeps"},
+            {"counts", input,
+             "For a collective of uneven sizes: a CSV of from,to,bytes, or of from,bytes"},
             against_flag(),
             steps_flag(),
             model_flag(),
@@ -109,6 +120,7 @@ Json predictions_to_json(Collective collective, const Sweep& result,
 }
 
 Reply run_predict(const Field& options, Context& context) {
+  if (asks_for_uneven(options)) return predict_uneven(options, predict_flags(), context);
   const Side side = read_side(options, context);
   const Machine& machine = *side.machine;
   const Request& request = side.request;

@@ -12,6 +12,7 @@ namespace {
 
 /// As for a run that is stopped before it has made any call.
 constexpr int timed_out_status = 2;
+constexpr int no_trace_status = 2;
 
 std::string describe_profile(const Profile& profile) {
   constexpr std::size_t most_shown = 12;
@@ -102,6 +103,10 @@ Reply run_profile(const Field& options, Context& context) {
               .was_measured = true};
   reply.take_notes(*run.profile);
   if (reply.status != 0) reply.warnings.push_back(application.explain(run.ending));
+  if (!run.trace_fault.empty()) {
+    reply.warnings.push_back("no trace was written: " + run.trace_fault);
+    if (reply.status == 0) reply.status = no_trace_status;
+  }
   return reply;
 }
 
@@ -119,6 +124,8 @@ Command profile_command() {
           {"timeout", Flag::Type::number,
            "Seconds after which the run is stopped, and leaves a partial profile (default: none)"},
           {"no_wait", Flag::Type::toggle, "Do not measure the waiting for late ranks"},
+          {"trace", Flag::Type::output,
+           "Also record every call in this file, for `whatif` to replay"},
           program_argument(Flag::Use::required_argument)},
       run_profile};
 }

@@ -7,12 +7,34 @@
 #include <limits>
 
 #include "models/atomic_file.hpp"
+#include "models/files/trace_file.hpp"
 #include "models/scratch_file.hpp"
 #include "probes/logs/import.hpp"
+#include "probes/profiler/merge/gather_trace.hpp"
 #include "probes/profiler/merge/merge.hpp"
 #include "probes/profiler/record/settings.hpp"
 
 namespace collcast::cli {
+namespace {
+
+/// Where the ranks write their events, beside the trace. It is removed with all that is in it.
+struct EventFolder {
+  explicit EventFolder(const std::string& trace_path) {
+    if (trace_path.empty()) return;
+    path = fmt::format("{}.{}.events", std::filesystem::absolute(trace_path).string(), getpid());
+    std::filesystem::create_directory(path);
+  }
+  EventFolder(const EventFolder&) = delete;
+  EventFolder& operator=(const EventFolder&) = delete;
+  ~EventFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path, ignored);
+  }
+
+  std::string path;  ///< Empty if there is no trace.
+};
+
+}  // namespace
 
 Flag program_argument(Flag::Use use) {
   return {"program", Flag::Type::words, "After --, an MPI program and its arguments", use};
@@ -26,6 +48,8 @@ Application::Application(const Field& options, bool runs_again)
   if (std::error_code ignored; std::filesystem::is_other(output, ignored)) output = "collcast";
   scratch_path_ =
       fmt::format("{}.{}.profile", std::filesystem::absolute(output).string(), getpid());
+  options.read_text("trace", trace_path_);
+  if (!trace_path_.empty()) require_writable(trace_path_);
   if (const off_t start = lseek(STDIN_FILENO, 0, SEEK_CUR); start >= 0) input_start_ = start;
   if (isatty(STDIN_FILENO) != 0 || (runs_again && !input_start_))
     relay_ = std::make_unique<InputRelay>();
@@ -67,19 +91,21 @@ Application::Profiled Application::profile(bool measures_waits, const Output& on
   const ScratchFile file(scratch_path_);
   require_room(file.path(), mebibyte);
   write_whole_file(file.path(), "");
+  const EventFolder events(trace_path_);
   // A shell on each node sets the variables, so they need no help from the launcher and do not
   // reach its daemons. Like a launcher, it also looks for the program in the working folder.
   const std::string script = fmt::format(
-      R"(export LD_PRELOAD="$1${{LD_PRELOAD:+:$LD_PRELOAD}}" {}="$2" {}="$3"; shift 3; )"
+      R"(export LD_PRELOAD="$1${{LD_PRELOAD:+:$LD_PRELOAD}}" {}="$2" {}="$3" {}="$4"; shift 4; )"
       R"(command -v "$1" >/dev/null || PATH="$PATH:."; exec "$@")",
-      profiler::records_variable, profiler::wait_variable);
+      profiler::records_variable, profiler::wait_variable, profiler::trace_variable);
   std::vector<std::string> words = {"/bin/sh",
                                     "-c",
                                     script,
                                     "collcast",
                                     profiler_path(),
                                     file.path(),
-                                    measures_waits ? "1" : "0"};
+                                    measures_waits ? "1" : "0",
+                                    events.path};
   words.insert(words.end(), program_.begin(), program_.end());
   Profiled result{launch(words, settings, timeout_s, on_output)};
   const std::optional<profiler::MergedProfile> merged = profiler::merge_records(file.path());
@@ -89,6 +115,13 @@ Application::Profiled Application::profile(bool measures_waits, const Output& on
   if (gathered.is_partial == true && !result.ending.is_success() && gathered.entries.empty() &&
       gathered.unmodelled.size() <= 1)
     return result;
+  try {
+    if (!trace_path_.empty())
+      write_or_rescue(trace_path_, trace_to_bytes(profiler::gather_trace(
+                                       events.path, merged->job_ranks, gathered.library)));
+  } catch (const Error& error) {
+    result.trace_fault = error.what();
+  }
   result.csv = profile_to_csv(gathered, merged->job_ranks, merged->ranks_per_node);
   result.profile = read_profile(result.csv, "the profile of " + name());
   return result;

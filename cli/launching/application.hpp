@@ -18,6 +18,7 @@ class Application {
     Ending ending;
     std::optional<Profile> profile;  ///< Nothing if no rank left a record of any call.
     std::string csv;
+    std::string trace_fault;  ///< Why no trace was written, if one was asked for.
   };
   using Output = std::function<void(std::string_view)>;
 
@@ -42,6 +43,7 @@ class Application {
   ProbeLauncher launcher_;
   std::vector<std::string> program_;
   std::string scratch_path_;
+  std::string trace_path_;  ///< Empty: no trace.
   bool runs_again_;
   std::optional<std::int64_t> input_start_;  ///< If our standard input is a file.
   std::unique_ptr<InputRelay> relay_;        ///< If the program cannot read that itself.

@@ -2,6 +2,7 @@
 
 #include "cli/commands/command.hpp"
 #include "collectives/forecast/forecaster.hpp"
+#include "models/change.hpp"
 #include "models/vocabulary.hpp"
 #include "probes/logs/import.hpp"
 
@@ -23,6 +24,7 @@ Request read_request(const Field& options);
 
 /// Changes to a machine's structure.
 Flags topology_flags();
+Change read_change(const Machine& machine, const Field& options);
 void apply_topology(Machine& machine, const Field& options);
 /// The machine in `options`, with any changes to its structure.
 std::shared_ptr<const Machine> read_machine_option(const Field& options, Context& context);

@@ -116,12 +116,16 @@ Flags topology_flags() {
       {"node_memory_gbytes", number, "GB/s that transfers inside a node share"}};
 }
 
-void apply_topology(Machine& machine, const Field& options) {
+Change read_change(const Machine& machine, const Field& options) {
   Change change = node_change(machine, options);
   add_network_change(machine, options, change);
   if (const auto preset = options.find("in_network"))
     change.switches = preset->parsed(preset_switches);
-  change.apply_to(machine);
+  return change;
+}
+
+void apply_topology(Machine& machine, const Field& options) {
+  read_change(machine, options).apply_to(machine);
 }
 
 std::shared_ptr<const Machine> read_machine_option(const Field& options, Context& context) {

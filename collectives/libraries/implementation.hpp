@@ -77,7 +77,12 @@ class Implementation {
   [[nodiscard]] virtual bool knows_default(const Library& library, Collective collective) const;
   /// What runs when nothing is forced, for the problem's version, layout and loaded rules.
   [[nodiscard]] virtual Schedule default_schedule(const Problem& problem) const;
-  /// The sizes at which that may change.
+  /// What the non-blocking call runs. No table reaches it.
+  [[nodiscard]] virtual Schedule nonblocking_schedule(const Problem& problem,
+                                                      bool /*is_in_place*/) const {
+    return default_schedule(problem);
+  }
+  /// The sizes at which the default may change.
   [[nodiscard]] virtual std::vector<Bytes> switch_points(const Problem& problem) const;
   /// What stands in for a default that is not known, in words.
   [[nodiscard]] virtual std::string assumed_default(const Problem& problem) const;

@@ -131,8 +131,8 @@ class Pricer {
     return tape_.after(origin, price.send);
   }
 
-  /// Completes a receive, and says when the data was there.
-  Clock arrive(Endpoint& receiver, const Passage& message, const Clock& start) {
+  /// Takes a message through its receiver's port, and says when the data was there.
+  Clock deliver(Endpoint& receiver, const Passage& message, const Clock& start) {
     const Price& price = *message.price;
     Clock arrival = tape_.after(enter_port(receiver, price.receive_gap, start), price.transit);
     if (message.is_crowded())
@@ -140,9 +140,19 @@ class Pricer {
     if (message.siblings_after > 0)
       arrival = tape_.after(arrival, price.send_gap, message.siblings_after);
     if (message.hops > 0) arrival = tape_.after(arrival, price.hop, message.hops);
-    receiver.cpu = price.rendezvous ? later(arrival, receiver.cpu)
-                                    : tape_.at_least(arrival, receiver.cpu, price.receive);
-    if (message.reduces) receiver.cpu = tape_.after(receiver.cpu, price.reduce);
+    return arrival;
+  }
+
+  /// When a receive ends that is awaited from `cpu` on.
+  Clock received(const Clock& cpu, const Price& price, const Clock& arrival) {
+    return price.rendezvous ? later(arrival, cpu) : tape_.at_least(arrival, cpu, price.receive);
+  }
+
+  /// Completes a receive, and says when the data was there.
+  Clock arrive(Endpoint& receiver, const Passage& message, const Clock& start) {
+    const Clock arrival = deliver(receiver, message, start);
+    receiver.cpu = received(receiver.cpu, *message.price, arrival);
+    if (message.reduces) receiver.cpu = tape_.after(receiver.cpu, message.price->reduce);
     return arrival;
   }
 

@@ -93,6 +93,7 @@ std::optional<SharedResources::Completion> SharedResources::next() {
     const std::optional<Event> event = calendar_.pop();
     if (!event) return std::nullopt;
     now_us_ = event->time_us;
+    if (event->first_work == alarm) return Completion{.message = event->subject, .is_alarm = true};
     if (event->first_work != no_work) {
       enter(*event);
     } else if (servers_[event->subject].visit_us == now_us_) {

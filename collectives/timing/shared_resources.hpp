@@ -15,12 +15,19 @@ class SharedResources {
   struct Completion {
     std::uint32_t message;
     Resource resource;
-    double spent_us;  ///< From entry to exit.
+    double spent_us;        ///< From entry to exit.
+    bool is_alarm = false;  ///< `message` is then the alarm's number.
   };
 
   /// Gives a resource `work_us` to do for a message from `time_us`, or from now if that has passed.
   /// Memory grows with the highest `use.id`.
   void submit(std::uint32_t message, const Use& use, double work_us, double time_us);
+
+  /// Has `next` return at `time_us`, or now if that has passed.
+  void set_alarm(std::uint32_t number, double time_us) {
+    calendar_.push({std::max(now_us_, time_us), number, alarm});
+  }
+  [[nodiscard]] double now_us() const { return now_us_; }
 
   /// Advances to the next job that ends; nothing once all have.
   std::optional<Completion> next();
@@ -30,6 +37,7 @@ class SharedResources {
   using MinHeap = std::priority_queue<Item, std::vector<Item>, std::greater<>>;
 
   static constexpr std::uint32_t no_work = ~0U;
+  static constexpr std::uint32_t alarm = no_work - 1;
 
   /// One of the jobs that a message begins at one time, in a list.
   struct Work {

@@ -27,10 +27,44 @@ class Nesting {
   static inline thread_local int depth_ = 0;
 };
 
+/// Null unless the present call is to be traced.
+inline Tracer* present_tracer() {
+  Recorder* const recorder = Nesting::recorder();
+  return recorder == nullptr ? nullptr : recorder->tracer.get();
+}
+
+/// Makes the call. If it is to be counted, `count` gets its times. If it succeeds and is to be
+/// traced, `trace` gets the tracer.
+int observe(const auto& call, const auto& count, const auto& trace) {
+  Recorder* const recorder = Nesting::recorder();
+  if (recorder == nullptr) return call();
+  Tracer* const tracer = recorder->tracer.get();
+  CallTimes times = tracer == nullptr ? CallTimes{local_s()} : tracer->enter();
+  const int status = call();
+  times.left_s = local_s();
+  // Another thread may have called MPI_Finalize by now.
+  if (Nesting::recorder() == nullptr) return status;
+  count(times, status);
+  if (tracer != nullptr && status == 0) {
+    const Tracer::Turn turn(*tracer, times);
+    trace(*tracer);
+  }
+  return status;
+}
+
+/// For a function that the profile counts by its name.
+int observe_as(Counter& counter, const auto& call, const auto& trace) {
+  return observe(
+      call, [&](const CallTimes& times, int) { counter.add(times.left_s - times.entered_s); },
+      trace);
+}
+
 /// The library's function. `Count` is the type of its counts.
 template <typename Count>
 class Next {
  public:
+  static constexpr bool has_large_counts = sizeof(Count) > sizeof(int);
+
   /// For a twin with large counts, `plain_name` and `roles` are those of `NarrowedCounts`.
   explicit Next(const char* name, const char* plain_name = nullptr, const char* roles = nullptr)
       : function_(next_function(name)) {

@@ -84,12 +84,15 @@ ProgramMpi::Function ProgramMpi::function(const std::string& name) const {
   return {dlsym(library_, ("PMPI_" + name).c_str())};
 }
 
-Word ProgramMpi::constant(const std::string& in_open_mpi, std::uint32_t in_mpich) const {
+Word ProgramMpi::global(const std::string& in_open_mpi, std::uint32_t in_mpich) const {
   if (!is_open_mpi_) return handle(in_mpich);
   // A program that names one of these has its own copy of it, which the library then uses too.
-  const std::string name = "ompi_mpi_" + in_open_mpi;
-  const void* const global = dlsym(RTLD_DEFAULT, name.c_str());
-  return reinterpret_cast<Word>(global != nullptr ? global : dlsym(library_, name.c_str()));
+  const void* const copy = dlsym(RTLD_DEFAULT, in_open_mpi.c_str());
+  return reinterpret_cast<Word>(copy != nullptr ? copy : dlsym(library_, in_open_mpi.c_str()));
+}
+
+Word ProgramMpi::constant(const std::string& in_open_mpi, std::uint32_t in_mpich) const {
+  return global("ompi_mpi_" + in_open_mpi, in_mpich);
 }
 
 int ProgramMpi::ask(Function question, Word about) {
@@ -144,13 +147,15 @@ int ProgramMpi::peers_in(Word communicator) const {
   return joins_two_groups(communicator) ? ask(remote_size_, communicator) : size_of(communicator);
 }
 
-std::optional<std::vector<int>> ProgramMpi::world_ranks_of(Word communicator) const {
-  std::vector<int> ranks(static_cast<std::size_t>(size_of(communicator)));
+std::optional<std::vector<int>> ProgramMpi::world_ranks_of(Word communicator,
+                                                           bool is_remote) const {
+  std::vector<int> ranks(
+      static_cast<std::size_t>(is_remote ? peers_in(communicator) : size_of(communicator)));
   std::iota(ranks.begin(), ranks.end(), 0);
   if (handle(communicator) == world_) return ranks;
   Word members = 0;
   Word all = 0;
-  function("Comm_group")(communicator, &members);
+  function(is_remote ? "Comm_remote_group" : "Comm_group")(communicator, &members);
   function("Comm_group")(world_, &all);
   std::vector<int> in_world(ranks.size());
   function("Group_translate_ranks")(handle_at(&members), static_cast<int>(ranks.size()),
@@ -158,6 +163,51 @@ std::optional<std::vector<int>> ProgramMpi::world_ranks_of(Word communicator) co
   for (Word* const group : {&members, &all}) function("Group_free")(group);
   // MPI_UNDEFINED is negative.
   return std::ranges::min(in_world) < 0 ? std::nullopt : std::optional(in_world);
+}
+
+ProgramMpi::Neighbours ProgramMpi::neighbours_in(Word communicator) const {
+  const int topology = ask(function("Topo_test"), communicator);
+  const int cartesian = is_open_mpi_ ? 1 : 2;
+  const int distributed = 3;
+  Neighbours found;
+  if (topology == cartesian) {
+    for (int axis = 0, axes = ask(function("Cartdim_get"), communicator); axis < axes; ++axis) {
+      int below = 0;
+      int above = 0;
+      function("Cart_shift")(communicator, axis, 1, &below, &above);
+      found.sources.insert(found.sources.end(), {below, above});
+    }
+    found.destinations = found.sources;
+    return found;
+  }
+  int inward = 0;
+  if (topology != distributed) {
+    function("Graph_neighbors_count")(communicator, rank_in(communicator), &inward);
+    found.sources.resize(static_cast<std::size_t>(inward));
+    if (inward > 0)
+      function("Graph_neighbors")(communicator, rank_in(communicator), inward,
+                                  found.sources.data());
+    found.destinations = found.sources;
+    return found;
+  }
+  int outward = 0;
+  int is_weighted = 0;
+  function("Dist_graph_neighbors_count")(communicator, &inward, &outward, &is_weighted);
+  // One more, so that no array is null.
+  std::vector<int> weights(static_cast<std::size_t>(std::max(inward, outward)) + 1);
+  found = {weights, weights};
+  function("Dist_graph_neighbors")(communicator, inward, found.sources.data(), weights.data(),
+                                   outward, found.destinations.data(), weights.data());
+  found.sources.resize(static_cast<std::size_t>(inward));
+  found.destinations.resize(static_cast<std::size_t>(outward));
+  return found;
+}
+
+ProgramMpi::Envelope ProgramMpi::envelope_in(Word statuses, int index) const {
+  // Open MPI's status starts with the source and the tag. MPICH's has two words of count first.
+  const int* const status = as_pointer<const int>(statuses) + index * (is_open_mpi_ ? 6 : 5);
+  const int* const source = status + (is_open_mpi_ ? 0 : 2);
+  return {source[0], source[1], ask(test_cancelled_, reinterpret_cast<Word>(status)) != 0};
 }
 
 int ProgramMpi::new_key(Forget forget) const {

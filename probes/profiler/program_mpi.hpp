@@ -37,6 +37,12 @@ class ProgramMpi {
   [[nodiscard]] Word handle(Word argument) const;
   [[nodiscard]] Word handle_at(const void* place) const;
 
+  /// Element `index` of an array of handles.
+  [[nodiscard]] Word handle_in(Word array, int index) const {
+    return handle_at(as_pointer<const char>(array) +
+                     index * (is_open_mpi_ ? sizeof(Word) : sizeof(int)));
+  }
+
   [[nodiscard]] Word world() const { return world_; }
   [[nodiscard]] bool is_null_communicator(Word communicator) const;
   [[nodiscard]] bool is_in_place(Word buffer) const;
@@ -48,8 +54,29 @@ class ProgramMpi {
   [[nodiscard]] int size_of(Word communicator) const;
   /// Its size or, if it joins two groups, that of the other.
   [[nodiscard]] int peers_in(Word communicator) const;
-  /// Its members' ranks in the world; nothing if some belong to another job.
-  [[nodiscard]] std::optional<std::vector<int>> world_ranks_of(Word communicator) const;
+  /// Its members' ranks in the world, or those of its other group; nothing if some belong to
+  /// another job.
+  [[nodiscard]] std::optional<std::vector<int>> world_ranks_of(Word communicator,
+                                                               bool is_remote = false) const;
+  /// In the order of a neighbourhood collective's buffers. One that is missing is negative.
+  struct Neighbours {
+    std::vector<int> sources;
+    std::vector<int> destinations;
+  };
+  [[nodiscard]] Neighbours neighbours_in(Word communicator) const;
+
+  [[nodiscard]] bool is_nobody(int rank) const { return rank == (is_open_mpi_ ? -2 : -1); }
+  [[nodiscard]] bool is_null_request(Word request) const { return request == null_request_; }
+  [[nodiscard]] bool ignores_status(Word status) const { return status == (is_open_mpi_ ? 0 : 1); }
+  /// No less than the size of either library's MPI_Status.
+  using Status = std::array<std::int64_t, 3>;
+  struct Envelope {
+    int source = 0;
+    int tag = 0;
+    bool is_cancelled = false;
+  };
+  /// Of element `index` of an array of statuses.
+  [[nodiscard]] Envelope envelope_in(Word statuses, int index) const;
 
   /// A key under which each communicator can hold a pointer. Its copies do not inherit that, and
   /// `forget` gets it when the communicator is freed.
@@ -81,6 +108,7 @@ class ProgramMpi {
     }
   };
   [[nodiscard]] Function function(const std::string& name) const;
+  [[nodiscard]] Word global(const std::string& in_open_mpi, std::uint32_t in_mpich) const;
   [[nodiscard]] Word constant(const std::string& in_open_mpi, std::uint32_t in_mpich) const;
   [[nodiscard]] static int ask(Function question, Word about);
 
@@ -90,6 +118,7 @@ class ProgramMpi {
   Word null_communicator_ = constant("comm_null", 0x04000000);
   Word null_datatype_ = constant("datatype_null", 0x0c000000);
   Word byte_ = constant("byte", 0x4c00010d);
+  Word null_request_ = global("ompi_request_null", 0x2c000000);
   std::vector<std::pair<Word, Op>> predefined_ops_;
   Function rank_ = function("Comm_rank");
   Function size_ = function("Comm_size");
@@ -100,6 +129,7 @@ class ProgramMpi {
   Function op_commutes_ = function("Op_commutative");
   Function envelope_ = function("Type_get_envelope");
   Function large_envelope_ = function("Type_get_envelope_c");
+  Function test_cancelled_ = function("Test_cancelled");
   Function type_name_ = function("Type_get_name");
 };
 

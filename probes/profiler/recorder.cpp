@@ -47,6 +47,9 @@ Counter::Counter(const char* function) : name(function), next(first.load()) {
 
 Recorder::Recorder(const ProgramMpi& library, int file, bool measures_waits)
     : mpi(library),
+      tracer(setting(trace_variable).empty()
+                 ? nullptr
+                 : std::make_unique<Tracer>(mpi, setting(trace_variable))),
       measures_waits_(measures_waits),
       key_(mpi.new_key([](Word, int, void* communicator, void*) {
         delete static_cast<Communicator*>(communicator);
@@ -84,6 +87,7 @@ void Recorder::start() noexcept try {
 void Recorder::finish() {
   Recorder* const recorder = active.exchange(nullptr);
   if (recorder == nullptr) return;
+  if (recorder->tracer) recorder->tracer->finish();
   recorder->writer_.request_stop();
   recorder->writer_.join();
 }

@@ -9,6 +9,7 @@
 
 #include "probes/profiler/arguments.hpp"
 #include "probes/profiler/record/record.hpp"
+#include "probes/profiler/tracer.hpp"
 
 namespace collcast::profiler {
 
@@ -47,6 +48,7 @@ class Recorder {
   void note_creation(Word parent, Word child);
 
   const ProgramMpi& mpi;
+  const std::unique_ptr<Tracer> tracer;  ///< Null unless a trace was asked for.
 
  private:
   struct Communicator {

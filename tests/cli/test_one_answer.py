@@ -4,7 +4,7 @@ import json
 
 from support import CommandTest
 
-CALL = {"machine": "hdr", "collective": "allreduce", "ranks": 1032, "ppn": 24, "bytes": 32 << 20}
+CALL = {"machine": "hdr", "collective": "allreduce", "ranks": 1032, "ppn": 24, "bytes": 4 << 20}
 ASSUME = ("--assume", "commutative")
 JOB = ("--ranks", CALL["ranks"], "--ppn", CALL["ppn"])
 
@@ -27,12 +27,12 @@ class OneAnswer(CommandTest):
             self.assertIn(row, rows)
 
     def test_select_whatif_and_audit(self):
-        [rule] = self.collcast("select", "hdr", "--collective", "allreduce", *JOB, "--bytes", "32M:32M", "--format", "openmpi", *ASSUME)["rules"]
+        [rule] = self.collcast("select", "hdr", "--collective", "allreduce", *JOB, "--bytes", "4M:4M", "--format", "openmpi", *ASSUME)["rules"]
         best_us = self.time_us(rule["algorithm"], segment_bytes=rule["segment_bytes"])
         gain = self.time_us("default") / best_us
         self.assertGreater(gain, 1.05)
         self.assertAlmostEqual(rule["gain"], gain, places=3)
-        profile = self.write("profile.csv", "collective,bytes,ranks,ranks_per_node,time_s\nallreduce,33554432,1032,24,1\n")
+        profile = self.write("profile.csv", "collective,bytes,ranks,ranks_per_node,time_s\nallreduce,4194304,1032,24,1\n")
         self.assertAlmostEqual(self.collcast("whatif", "hdr", profile, "--tune", *ASSUME)["speedup"], gain)
         [finding] = self.collcast("audit", "hdr", self.write("doubling.conf", "1 2 1 1 1 0 3 0 0\n"), *JOB, *ASSUME)["findings"]
         self.assertIn(f"takes {self.time_us('recursive_doubling') / best_us:.2f}× as long", finding["message"])

@@ -35,10 +35,11 @@ class WhatIf(CommandTest):
         self.assertAlmostEqual(reply["collectives"][0]["waiting_us"], 8e6)
         self.assertLessEqual(reply["speedup_high"], 10 / 9)
 
-    def test_calls_with_no_model_stay_and_are_listed(self):
+    def test_calls_with_no_model_widen_the_interval_and_are_listed(self):
         reply = self.whatif("usual", "allreduce,8,8,1,10,,,,\nalltoallv,8,8,1,90,,,,\n", "--latency-scale", 0.5)
-        self.assertAlmostEqual(reply["speedup"], 100 / 95)
-        self.assertTrue(1 < reply["speedup_low"] < reply["speedup"] < reply["speedup_high"] < 100 / 90)
+        self.assertAlmostEqual(reply["priced_share"], 0.1)
+        # The Alltoallv may be all waiting, or all latency.
+        self.assertTrue(reply["speedup_low"] <= 100 / 95 < reply["speedup"] < 1.99 <= reply["speedup_high"], reply)
         self.assertEqual([(call["name"], call["share"]) for call in reply["unmodelled"]], [("alltoallv", 0.9)])
 
     def test_the_calls_that_change_most_come_first(self):
@@ -58,3 +59,9 @@ class WhatIf(CommandTest):
         self.assertTrue(1 < reply["ratio_low"] < 3.7 < reply["ratio_high"])
         same = self.whatif("usual", "allreduce,8,8,1,3,,,10,\n", "--against", "usual")
         self.assertEqual([round(same[key], 6) for key in ("ratio_low", "ratio", "ratio_high")], [1, 1, 1])
+
+    def test_a_scaling_table(self):
+        row = "allreduce,8,8,1,3,100000,0,11,\n"
+        for scaling, runs_s in {"weak": [11, 12, 13], "strong": [11, 8, 7]}.items():
+            reply = self.whatif("usual", row, "--nodes", "8:32", "--scaling", scaling)
+            self.assertEqual([round(each["run_us"] / 1e6, 2) for each in reply["scaling"]], runs_s)

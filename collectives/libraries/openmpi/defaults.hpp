@@ -4,8 +4,8 @@
 
 #include "collectives/libraries/picks.hpp"
 
-// Open MPI's two components for collectives: tuned has the flat algorithms and reads the rules, and
-// han splits a call by node.
+// Open MPI's components for collectives: tuned has the flat algorithms and reads the rules, han
+// splits a call by node, and libnbc serves non-blocking calls.
 namespace collcast::openmpi {
 
 constexpr int first_with_these_tables = 401;
@@ -26,6 +26,10 @@ bool rule_sets_fanout(const Library& library, const Algorithm& entry);
 /// The fan-out that we price for `choice`, spelt out. The library loops for ever on a radix
 /// below 2.
 int fanout_in_effect(const Algorithm& entry, const Choice& choice);
+
+// libnbc.cpp
+/// What the component for non-blocking collectives runs.
+Schedule libnbc_schedule(const Problem& problem, bool is_in_place = false);
 
 // han.cpp
 bool han_serves(const Library& library, Collective collective);

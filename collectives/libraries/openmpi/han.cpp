@@ -8,14 +8,6 @@ namespace {
 
 constexpr Bytes han_segment_bytes = 64 * kibibyte;
 
-/// libnbc numbers the ranks by swapping the root with rank 0.
-Schedule with_root_swapped(const Schedule& from_zero, Rank root) {
-  return Schedule{from_zero.problem}.embed(
-      from_zero, {1, [=](Rank, Rank member) {
-                    return member == 0 ? root : member == root ? 0 : member;
-                  }});
-}
-
 /// The phases of one call. The leader of every node has the same position in it as the root.
 class Han {
  public:
@@ -36,7 +28,7 @@ class Han {
     switch (problem_.collective) {
       case Collective::allreduce:
         reduce();
-        between_in_segments(whole, &Han::libnbc_bcast);
+        between_in_segments(whole, Collective::bcast);
         within_in_segments(Collective::bcast);
         break;
       case Collective::reduce:
@@ -45,7 +37,7 @@ class Han {
       case Collective::bcast: {
         const Elements first = segment_ == 0 ? whole.count : segment_;
         schedule_.embed(between_nodes(problem_, tuned_between(Collective::bcast, first), core_));
-        between_in_segments({first, whole.count - first}, &Han::libnbc_bcast);
+        between_in_segments({first, whole.count - first}, Collective::bcast);
         within_in_segments(Collective::bcast);
         break;
       }
@@ -70,23 +62,11 @@ class Han {
     return build_inner(problem_, collective, default_algorithm, nodes_, count, root_node_);
   }
 
-  [[nodiscard]] Schedule libnbc_reduce(Elements count) const {
-    if (nodes_ > 2 && count >= power_of_two_floor(nodes_))
-      return build_inner(problem_, Collective::reduce, "rabenseifner", nodes_, count, root_node_);
-    Problem chain = problem_;
-    chain.segment_bytes = 8 * kibibyte;
-    return with_root_swapped(
-        nodes_ <= 4 && count * width_of(problem_.datatype) >= 64 * kibibyte
-            ? build_inner(chain, Collective::reduce, "pipeline", nodes_, count)
-            : build_inner(problem_, Collective::reduce, "binomial", nodes_, count),
-        root_node_);
-  }
-
-  [[nodiscard]] Schedule libnbc_bcast(Elements count) const {
-    if (nodes_ <= 4)
-      return build_inner(problem_, Collective::bcast, "basic_linear", nodes_, count, root_node_);
-    return with_root_swapped(build_inner(problem_, Collective::bcast, "binomial", nodes_, count),
-                             root_node_);
+  [[nodiscard]] Schedule libnbc_between(Collective collective, Elements count) const {
+    const Problem leaders =
+        under(problem_.library,
+              {collective, {nodes_}, count, problem_.datatype, problem_.op, root_node_});
+    return libnbc_schedule(leaders);
   }
 
   void within_in_segments(Collective collective) {
@@ -94,15 +74,15 @@ class Han {
                        [&](Elements length) { return tuned_within(collective, length, core_); });
   }
 
-  void between_in_segments(const Range& range, Schedule (Han::*part)(Elements) const) {
+  void between_in_segments(const Range& range, Collective collective) {
     append_in_segments(schedule_, range, segment_, [&](Elements length) {
-      return between_nodes(problem_, (this->*part)(length), core_);
+      return between_nodes(problem_, libnbc_between(collective, length), core_);
     });
   }
 
   void reduce() {
     within_in_segments(Collective::reduce);
-    between_in_segments({0, problem_.count}, &Han::libnbc_reduce);
+    between_in_segments({0, problem_.count}, Collective::reduce);
   }
 
   /// Gather, Scatter and Allgather. Blocks lie in the order of their nodes. Here the first rank of

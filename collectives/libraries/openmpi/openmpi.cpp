@@ -135,6 +135,11 @@ class OpenMpi : public Implementation {
     return han_splits(problem) ? han_schedule(problem) : build_pick(problem, tuned_picks(problem));
   }
 
+  [[nodiscard]] Schedule nonblocking_schedule(const Problem& problem,
+                                              bool is_in_place) const override {
+    return libnbc_schedule(problem, is_in_place);
+  }
+
   [[nodiscard]] std::vector<Bytes> switch_points(const Problem& problem) const override {
     return han_splits(problem) ? han_switch_points(problem)
                                : switch_points_of(tuned_picks(problem));

@@ -35,7 +35,7 @@ class FatTree : public Fabric {
     if (subtrees_.empty()) return;
     const Rank leaf = subtrees_.front();
     if (from / leaf == to / leaf) return;
-    const auto share = static_cast<float>(std::min(1.0, oversubscription_ / leaf / node_links_));
+    const auto share = static_cast<float>(oversubscription_ / leaf / node_links_);
     uses.push_back({Resource::network_link, std::size_t{2} * (from / leaf), share});
     if (!senders_side)
       uses.push_back({Resource::network_link, std::size_t{2} * (to / leaf) + 1, share});

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "models/checksum.hpp"
 #include "probes/profiler/record/tally.hpp"
 
 // What a rank leaves for `collcast profile`. The profiler sends no messages: each rank writes its
@@ -94,13 +95,5 @@ class RecordPart {
   std::uint32_t stamps_ = 0;
   int next_copy_ = 0;
 };
-
-/// A checksum of `value` and all that `before` stands for.
-constexpr std::uint64_t mix(std::uint64_t before, std::uint64_t value) {
-  constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-  std::uint64_t bits = (before + 1) * golden_ratio + value;
-  for (int round = 0; round < 2; ++round) bits = (bits ^ (bits >> 32)) * golden_ratio;
-  return bits ^ (bits >> 32);
-}
 
 }  // namespace collcast::profiler

@@ -1,0 +1,476 @@
+#include "collectives/timing/run/run_simulation.hpp"
+
+#include <list>
+
+#include "collectives/timing/run/mailbox.hpp"
+#include "collectives/timing/shared_resources.hpp"
+
+namespace collcast {
+namespace {
+
+using Verb = Instruction::Verb;
+using Part = CriticalPath::Part;
+
+/// A sender runs ahead of its port until the library's or the kernel's buffers are full.
+constexpr Bytes buffered_bytes = 4 * mebibyte;
+
+/// A list of instructions under way: a rank's own program, or its part in one collective.
+struct Strand {
+  /// What a handle names.
+  struct Request {
+    std::uint32_t flight = Flight::none;
+    bool sends = false;
+    std::shared_ptr<const bool> is_finished;  ///< Of a launch.
+  };
+
+  const Routine* instructions = nullptr;
+  std::size_t next = 0;
+  std::uint64_t channel = 0;
+  std::vector<Request> requests;
+  std::shared_ptr<const Routine> routine;  ///< Null for a rank's own program.
+  std::shared_ptr<bool> is_finished;
+
+  [[nodiscard]] bool is_at_end() const { return next == instructions->size(); }
+  [[nodiscard]] const Instruction& instruction() const { return (*instructions)[next]; }
+  Request& request(std::uint32_t handle) {
+    if (handle >= requests.size()) requests.resize(handle + 1);
+    return requests[handle];
+  }
+};
+
+struct Actor {
+  CriticalPath path;  ///< Its end is when the CPU is free.
+  Endpoint ports;
+  RankCall call;
+  Strand program;
+  std::list<Strand> collectives;
+  std::vector<std::uint32_t> handshakes;  ///< That wait for its library to run.
+  std::deque<std::uint32_t> arrivals;     ///< Under the receiver rule, that wait for its CPU.
+  double alarm_us = Flight::unknown_us;
+  bool is_finished = false;
+  bool is_in_library = false;
+
+  [[nodiscard]] double cpu_us() const { return path.end_us; }
+};
+
+/// Events go in the order of time, since a rank's collectives and messages compete for its CPU and
+/// ports. Times themselves come from the `Pricer`, and not from the calendar.
+class RunSimulation {
+ public:
+  RunSimulation(const Physics& physics, Model model, const Layout& layout, RunSource& source)
+      : job_{Problem{{.layout = layout, .datatype = Datatype::int8}}},
+        pricer_(physics, model, job_, Tape::Mode::off),
+        source_(source),
+        ranks_(layout.ranks),
+        holds_receivers_(pricer_.holds_receivers()),
+        backlog_us_(
+            message_cost(physics, model, physics.level_or_nearest(inter_node), buffered_bytes)
+                .send_gap_us),
+        actors_(static_cast<std::size_t>(ranks_)) {
+    result_.delay_us.resize(actors_.size());
+  }
+
+  RunTiming run() {
+    for (Rank rank = ranks_; rank-- > 0;) {
+      actors_[rank].program.instructions = &actors_[rank].call.instructions;
+      wake(rank, 0);
+    }
+    do {
+      while (const auto event = calendar_.next()) handle(*event);
+    } while (buffer_stuck_sends());
+    require_all_matched();
+    for (Rank rank = 0; rank < ranks_; ++rank) {
+      if (actors_[rank].cpu_us() >= result_.path.end_us) result_.path = actors_[rank].path;
+    }
+    return std::move(result_);
+  }
+
+ private:
+  // An alarm's number is that of an actor or of a flight, with its kind in the lowest bits.
+  enum Alarm : std::uint8_t { actor_may_go_on, flight_starts, first_byte_comes, alarm_kinds = 4 };
+
+  void set_alarm(Alarm kind, std::uint32_t subject, double time_us) {
+    calendar_.set_alarm(subject * alarm_kinds + kind, time_us);
+  }
+
+  void wake(Rank number, double time_us) {
+    Actor& actor = actors_[number];
+    time_us = std::max(time_us, calendar_.now_us());
+    if (time_us >= actor.alarm_us) return;
+    actor.alarm_us = time_us;
+    set_alarm(actor_may_go_on, static_cast<std::uint32_t>(number), time_us);
+  }
+
+  void handle(const SharedResources::Completion& event) {
+    if (!event.is_alarm) {
+      Flight& flight = mailbox_[event.message];
+      flight.passage.suffer(event.resource, event.spent_us);
+      if (--flight.resources_left == 0) land(event.message);
+      return;
+    }
+    const std::uint32_t subject = event.message / alarm_kinds;
+    if (event.message % alarm_kinds == flight_starts) return enter_network(subject);
+    if (event.message % alarm_kinds == first_byte_comes) {
+      actors_[mailbox_[subject].to].arrivals.push_back(subject);
+      return wake(mailbox_[subject].to, 0);
+    }
+    if (actors_[subject].alarm_us != calendar_.now_us()) return;
+    actors_[subject].alarm_us = Flight::unknown_us;
+    while (step(static_cast<Rank>(subject))) {
+    }
+  }
+
+  /// Does the actor's next thing. False if it must wait; it is then woken when it may go on.
+  bool step(Rank number) {
+    Actor& actor = actors_[number];
+    const double now_us = calendar_.now_us();
+    if (actor.cpu_us() > now_us) return wake(number, actor.cpu_us()), false;
+    if (!actor.arrivals.empty() && take_arrival(number)) return true;
+    Strand& program = actor.program;
+    while (!actor.is_finished && program.is_at_end()) {
+      actor.call.instructions.clear();
+      actor.call.launches.clear();
+      program.next = 0;
+      actor.is_finished = !source_.next(number, actor.cpu_us(), actor.call);
+    }
+    const Verb verb = actor.is_finished ? Verb::wait : program.instruction().verb;
+    // MPI_Finalize makes progress too. Under the receiver rule everything does.
+    actor.is_in_library = verb == Verb::wait || verb == Verb::poll || holds_receivers_;
+    Strand* first = nullptr;
+    double first_us = Flight::unknown_us;
+    if (actor.is_in_library) {
+      for (const std::uint32_t flight : std::exchange(actor.handshakes, {})) shake_hands(flight);
+      for (Strand& strand : actor.collectives) {
+        if (const double ready_us = ready_time_us(actor, strand); ready_us < first_us)
+          first = &strand, first_us = ready_us;
+      }
+    }
+    if (!actor.is_finished) {
+      if (const double ready_us = ready_time_us(actor, program); ready_us < first_us)
+        first = &program, first_us = ready_us;
+    }
+    if (first_us > now_us) return wake(number, first_us), false;
+    perform(number, *first);
+    ++first->next;
+    if (first != &program && first->is_at_end()) {
+      *first->is_finished = true;
+      actor.collectives.remove_if([&](const Strand& strand) { return &strand == first; });
+    }
+    return true;
+  }
+
+  /// When a strand can do its next instruction, if that is known yet.
+  double ready_time_us(const Actor& actor, Strand& strand) {
+    const Instruction& instruction = strand.instruction();
+    if (instruction.verb == Verb::send && holds_receivers_)
+      return std::max(actor.cpu_us(), double{actor.ports.send_free.us});
+    if (instruction.verb != Verb::wait) return actor.cpu_us();
+    const Strand::Request& request = strand.request(instruction.handle);
+    if (request.is_finished) return *request.is_finished ? actor.cpu_us() : Flight::unknown_us;
+    if (request.flight == Flight::none) return actor.cpu_us();
+    const Flight& flight = mailbox_[request.flight];
+    return std::max(actor.cpu_us(), request.sends ? flight.released_us : flight.arrival_us);
+  }
+
+  void perform(Rank number, Strand& strand) {
+    const Instruction& instruction = strand.instruction();
+    CriticalPath& path = actors_[number].path;
+    switch (instruction.verb) {
+      case Verb::compute:
+        return path.compute(number, instruction.time_us);
+      case Verb::unpriced:
+        return path.extend_to(path.end_us + instruction.time_us, Part::unpriced, {});
+      case Verb::work:
+        return path.extend_to(path.end_us + instruction.time_us, Part::library, instruction.call);
+      case Verb::send:
+        return send(number, strand, instruction);
+      case Verb::receive:
+        return post(number, strand, instruction);
+      case Verb::launch:
+        return launch(number, strand, instruction);
+      case Verb::wait:
+        return finish(number, std::exchange(strand.request(instruction.handle), {}));
+      case Verb::poll:
+        return;
+    }
+  }
+
+  void launch(Rank number, Strand& program, const Instruction& instruction) {
+    const Launch& launched = actors_[number].call.launches[instruction.peer];
+    const auto is_finished = std::make_shared<bool>(launched.routine->empty());
+    if (launched.actor == number)
+      program.request(instruction.handle) = {.is_finished = is_finished};
+    if (*is_finished) return;
+    actor_at(launched.actor)
+        .collectives.push_back({.instructions = launched.routine.get(),
+                                .channel = launched.channel,
+                                .routine = launched.routine,
+                                .is_finished = is_finished});
+    if (launched.actor != number) wake(launched.actor, 0);
+  }
+
+  /// Switches join the run when they are first named.
+  Actor& actor_at(Rank number) {
+    while (std::ssize(actors_) <= number) {
+      Actor& added = actors_.emplace_back();
+      added.is_finished = added.is_in_library = true;
+    }
+    return actors_[number];
+  }
+
+  void post(Rank number, Strand& strand, const Instruction& instruction) {
+    const std::uint32_t index =
+        mailbox_.match(instruction.peer, number, strand.channel + instruction.channel, false);
+    strand.request(instruction.handle) = {index, false};
+    Flight& flight = mailbox_[index];
+    flight.is_posted = true;
+    flight.posted_us = actors_[number].cpu_us();
+    if (flight.is_sent && flight.needs_handshake && !flight.is_started) shake_hands(index);
+    if (holds_receivers_ && flight.arrival_us != Flight::unknown_us) end_at_match(flight);
+  }
+
+  void send(Rank number, Strand& strand, const Instruction& instruction) {
+    actor_at(instruction.peer);
+    Actor& actor = actors_[number];
+    const std::uint32_t index =
+        mailbox_.match(number, instruction.peer, strand.channel + instruction.channel, true);
+    Flight& flight = mailbox_[index];
+    ++result_.messages;
+    flight.is_sent = true;
+    flight.call = instruction.call;
+    flight.senders_position = number < ranks_ ? source_.position(number) : 0;
+    flight.path = actor.path;
+    price(flight, instruction);
+    const Price& costs = *flight.passage.price;
+    flight.needs_handshake =
+        !holds_receivers_ &&
+        (costs.rendezvous || instruction.mode == Instruction::Mode::synchronous);
+    const bool holds_sender = (flight.needs_handshake || costs.ends_at_match) &&
+                              instruction.mode != Instruction::Mode::buffered;
+    strand.request(instruction.handle) = {holds_sender ? index : Flight::none, true};
+    if (!holds_sender) mailbox_.release(index);
+    if (flight.needs_handshake) {
+      if (flight.is_posted) shake_hands(index);
+      return;
+    }
+    start(index);
+    const double free_us = holds_receivers_ ? flight.start_us : flight.start_us - backlog_us_;
+    actor.path.extend_to(free_us, Part::bandwidth, flight.call);
+    actor.path.extend_to(actor.cpu_us() + costs.send.us, Part::library, flight.call);
+  }
+
+  void price(Flight& flight, const Instruction& instruction) {
+    if (instruction.price != nullptr) {
+      flight.passage = {.price = instruction.price};
+      return;
+    }
+    const auto passage_of = [&](Bytes bytes) {
+      Passage passage =
+          pricer_.passage(flight.from, flight.to, bytes, instruction.duplex, Arrival::keep);
+      if (instruction.time_us > 0)
+        passage.price = pricer_.repeated(passage.price, instruction.time_us, true);
+      return passage;
+    };
+    const Passage empty = passage_of(0);
+    flight.latency_us = empty.price->transit.us + empty.hops * empty.price->hop.us;
+    flight.passage = passage_of(instruction.bytes);
+    pricer_.post_with(flight.passage, instruction.siblings_after);
+  }
+
+  /// A long message moves once both sides have named it, and then the receiver's library has run,
+  /// and then the sender's.
+  void shake_hands(std::uint32_t index) {
+    Flight& flight = mailbox_[index];
+    if (!flight.is_receiver_ready) {
+      Actor& receiver = actors_[flight.to];
+      if (!receiver.is_in_library) return receiver.handshakes.push_back(index);
+      flight.is_receiver_ready = true;
+      flight.posted_us = receiver.cpu_us();
+      if (const Price& costs = *flight.passage.price;
+          flight.posted_us + costs.receive.us - costs.transit.us > flight.path.end_us)
+        flight.path = receiver.path;
+    }
+    Actor& sender = actors_[flight.from];
+    if (!sender.is_in_library) return sender.handshakes.push_back(index);
+    if (sender.cpu_us() > flight.path.end_us) flight.path = sender.path;
+    start(index);
+  }
+
+  void start(std::uint32_t index) {
+    Flight& flight = mailbox_[index];
+    Actor& sender = actors_[flight.from];
+    flight.is_started = true;
+    sender.ports.cpu = {flight.passage.price->rendezvous ? sender.cpu_us() : flight.path.end_us};
+    flight.start_us = pricer_.depart(sender.ports, flight.passage, {flight.posted_us}).us;
+    if (holds_receivers_)
+      return set_alarm(first_byte_comes, index,
+                       pricer_.first_byte(flight.passage, {flight.start_us}).us);
+    // The port was busy with the bytes of the messages before it.
+    flight.path.extend_to(flight.start_us, Part::bandwidth, flight.call);
+    if (flight.start_us > calendar_.now_us())
+      return set_alarm(flight_starts, index, flight.start_us);
+    enter_network(index);
+  }
+
+  void enter_network(std::uint32_t index) {
+    Flight& flight = mailbox_[index];
+    uses_.clear();
+    if (pricer_.topology().has_sharing())
+      pricer_.topology().route(flight.from, flight.to, false, uses_);
+    for (Use use : uses_) {
+      const double work_us =
+          use.share * flight.passage.price->work[static_cast<std::size_t>(use.resource)].us;
+      if (work_us == 0) continue;
+      use.id = servers_.try_emplace(use.id, servers_.size()).first->second;
+      calendar_.submit(index, use, work_us, flight.start_us);
+      ++flight.resources_left;
+    }
+    if (flight.resources_left == 0) land(index);
+  }
+
+  /// Once a message has passed all that it shares, its times are known.
+  void land(std::uint32_t index) {
+    Flight& flight = mailbox_[index];
+    flight.arrival_us =
+        pricer_.deliver(actors_[flight.to].ports, flight.passage, {flight.start_us}).us;
+    flight.released_us = flight.passage.price->rendezvous
+                             ? pricer_.released(flight.passage, {flight.start_us}).us
+                             : flight.arrival_us;
+    if (actors_[flight.to].is_in_library) wake(flight.to, flight.arrival_us);
+    if (flight.needs_handshake && actors_[flight.from].is_in_library)
+      wake(flight.from, flight.released_us);
+    mailbox_.release(index);
+  }
+
+  /// Extends a message's path to a moment of its flight.
+  static CriticalPath path_to(const Flight& flight, double time_us) {
+    CriticalPath path = flight.path;
+    const Passage& passage = flight.passage;
+    const double alone_us = passage.price->transit.us + passage.hops * passage.price->hop.us +
+                            passage.siblings_after * passage.price->send_gap.us;
+    path.extend_to(std::min(time_us, flight.start_us), Part::bandwidth, flight.call);
+    path.extend_to(std::min(time_us, flight.start_us + flight.latency_us), Part::latency,
+                   flight.call);
+    path.extend_to(std::min(time_us, flight.start_us + alone_us), Part::bandwidth, flight.call);
+    path.extend_to(time_us, Part::waiting, flight.call);
+    return path;
+  }
+
+  /// Idles the actor until a moment of a flight.
+  void await(Rank number, const Flight& flight, double time_us) {
+    Actor& actor = actors_[number];
+    if (time_us <= actor.cpu_us()) return;
+    if (const CriticalPath::Stretch& late = flight.path.late;
+        late.actor != nobody && late.actor != number && number < ranks_)
+      result_.delay_us[late.actor] += std::clamp(late.end_us - actor.cpu_us(), 0.0, late.length_us);
+    if (flight.path.end_us > time_us)
+      return actor.path.extend_to(time_us, Part::waiting, flight.call);
+    actor.path = path_to(flight, time_us);
+  }
+
+  void finish(Rank number, const Strand::Request& request) {
+    if (request.flight == Flight::none) return;
+    Actor& actor = actors_[number];
+    const Flight& flight = mailbox_[request.flight];
+    const double end_us =
+        request.sends ? flight.released_us
+        : holds_receivers_
+            ? flight.arrival_us
+            : pricer_.received({actor.cpu_us()}, *flight.passage.price, {flight.arrival_us}).us;
+    await(number, flight, request.sends ? flight.released_us : flight.arrival_us);
+    actor.path.extend_to(end_us, Part::library, flight.call);
+    mailbox_.release(request.flight);
+  }
+
+  /// LogGOPSim's rule: a message takes its receiver's CPU as soon as that and the port are free.
+  bool take_arrival(Rank number) {
+    Actor& actor = actors_[number];
+    if (actor.ports.receive_free.us > calendar_.now_us())
+      return wake(number, actor.ports.receive_free.us), false;
+    const std::uint32_t index = actor.arrivals.front();
+    actor.arrivals.pop_front();
+    Flight& flight = mailbox_[index];
+    pricer_.hold(actor.ports, flight.passage, {calendar_.now_us()});
+    await(number, flight, calendar_.now_us());
+    actor.path.extend_to(actor.ports.cpu.us, Part::bandwidth, flight.call);
+    flight.arrival_us = actor.cpu_us();
+    if (flight.is_posted) end_at_match(flight);
+    mailbox_.release(index);
+    return true;
+  }
+
+  void end_at_match(Flight& flight) {
+    flight.released_us =
+        std::max(flight.arrival_us - flight.passage.price->receive.us, flight.posted_us);
+    if (flight.passage.price->ends_at_match) wake(flight.from, flight.released_us);
+  }
+
+  /// The real run ended, so its library buffered what this machine's would not. False if no rank
+  /// is stuck in a send.
+  bool buffer_stuck_sends() {
+    bool is_any_freed = false;
+    for (const std::uint32_t index : mailbox_.unmatched()) {
+      Flight& flight = mailbox_[index];
+      if (!flight.is_sent || flight.released_us != Flight::unknown_us || !is_awaited(index))
+        continue;
+      ++result_.buffered_sends;
+      is_any_freed = true;
+      if (flight.is_started) {
+        flight.released_us = calendar_.now_us();
+        wake(flight.from, 0);
+      } else {
+        start(index);
+      }
+    }
+    return is_any_freed;
+  }
+
+  bool is_awaited(std::uint32_t index) {
+    Actor& sender = actors_[mailbox_[index].from];
+    return !sender.is_finished &&
+           sender.program.request(sender.program.instruction().handle).flight == index;
+  }
+
+  void require_all_matched() {
+    const std::vector<std::uint32_t> unmatched = mailbox_.unmatched();
+    for (const std::uint32_t index : unmatched) {
+      const Flight& flight = mailbox_[index];
+      if (!flight.is_sent && flight.to < ranks_ && !actors_[flight.to].is_finished)
+        throw source_.never_ends(flight.to, source_.position(flight.to), flight.from, false);
+    }
+    for (const std::uint32_t index : unmatched) {
+      const Flight& flight = mailbox_[index];
+      if (!flight.is_sent) continue;
+      if (flight.from < ranks_ &&
+          (flight.call != TracedCall::send || (flight.needs_handshake && flight.is_started)))
+        throw source_.never_ends(flight.from, flight.senders_position, flight.to, true);
+      ++result_.unreceived_messages;
+    }
+    for (Rank rank = 0; rank < ranks_; ++rank) {
+      if (!actors_[rank].is_finished)
+        throw source_.never_ends(rank, source_.position(rank), nobody, false);
+    }
+  }
+
+  Schedule job_;  ///< It has no phases, and only tells the pricer where the ranks are.
+  Pricer pricer_;
+  RunSource& source_;
+  Rank ranks_;
+  bool holds_receivers_;
+  double backlog_us_;
+  std::deque<Actor> actors_;
+  Mailbox mailbox_;
+  SharedResources calendar_;
+  std::vector<Use> uses_;
+  std::unordered_map<std::size_t, std::size_t> servers_;  ///< Numbered in the order of first use.
+  RunTiming result_;
+};
+
+}  // namespace
+
+RunTiming simulate_run(const Physics& physics, Model model, const Layout& layout,
+                       RunSource& source) {
+  return RunSimulation(physics, model, layout, source).run();
+}
+
+}  // namespace collcast
