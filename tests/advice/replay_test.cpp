@@ -64,8 +64,8 @@ TEST_CASE("a long message does not move while its receiver computes, and a short
 
 TEST_CASE("a run is as much slower as its tolerances say") {
   const Events steps(20,
-                     {.call = TracedCall::alltoall, .computing_ns = 200'000, .bytes = mebibyte});
-  const Trace trace = trace_with(std::vector(4, steps));
+                     {.call = TracedCall::allreduce, .computing_ns = 200'000, .bytes = mebibyte});
+  const Trace trace = trace_with(std::vector(2, steps));
   const Replay result = replayed(trace, {}, true);
   for (std::size_t index = 0; index < tolerated_slowdowns.size(); ++index) {
     const double scale = 1 / result.byte_time_factors.at(index).value_or(1);

@@ -41,15 +41,17 @@ def main() -> None:
         if peer is None:
             return
         ours_us = collcast("whatif", "loggp.json", small, *flags, "--goal", "run.goal")["run_us"]
-        subprocess.run([peer / "txt2bin", "-i", "run.goal", "-o", "run.bin"], check=True, capture_output=True)
+        convert = [str(peer / "txt2bin"), "-i", "run.goal", "-o", "run.bin"]
+        convert_s = measure(convert, 1)[0]
         command = [str(peer / "LogGOPSim"), "-f", "run.bin", "-L", "2500", "-o", "1500", "-g", "1000", "-G", "6", "-O", "0"]
         peer_s = measure(command, 1)[0]
         # LogGOPSim uses its input up.
-        subprocess.run([peer / "txt2bin", "-i", "run.goal", "-o", "run.bin"], check=True, capture_output=True)
+        subprocess.run(convert, check=True, capture_output=True)
         output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
         theirs_us = max(map(int, re.findall(r"Host \d+: (\d+)", output))) / 1e3
-        print_header("Against LogGOPSim, on a million events.", ["Difference", "LogGOPSim, s", "Times faster"])
-        print_row(percent(ours_us / theirs_us - 1), f"{peer_s:.2f}", f"{peer_s / costs[0][0]:.1f}")
+        print_header("Against LogGOPSim, on a million events.", ["Difference", "txt2bin, s", "LogGOPSim, s", "Times faster than both", "Than LogGOPSim alone"])
+        print_row(percent(ours_us / theirs_us - 1), f"{convert_s:.2f}", f"{peer_s:.2f}", f"{(convert_s + peer_s) / costs[0][0]:.1f}",
+                  f"{peer_s / costs[0][0]:.1f}")
 
 
 if __name__ == "__main__":

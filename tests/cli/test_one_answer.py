@@ -35,7 +35,8 @@ class OneAnswer(CommandTest):
         profile = self.write("profile.csv", "collective,bytes,ranks,ranks_per_node,time_s\nallreduce,4194304,1032,24,1\n")
         self.assertAlmostEqual(self.collcast("whatif", "hdr", profile, "--tune", *ASSUME)["speedup"], gain)
         [finding] = self.collcast("audit", "hdr", self.write("doubling.conf", "1 2 1 1 1 0 3 0 0\n"), *JOB, *ASSUME)["findings"]
-        self.assertIn(f"takes {self.time_us('recursive_doubling') / best_us:.2f}× as long", finding["message"])
+        loss = self.time_us("recursive_doubling", bytes=32 << 20) / self.time_us("ring", bytes=32 << 20)
+        self.assertIn(f"takes {loss:.2f}× as long as the best choice (ring) at 32 MiB", finding["message"])
 
     def test_a_sweep_names_where_longer_is_quicker(self):
         sweep = ("predict", "hdr", "--collective", "allreduce", "--ranks", 8, "--algorithm")

@@ -9,7 +9,7 @@ import otf2
 from otf2.enums import CollectiveOp, GroupType, Paradigm
 from support import ROOT, CommandTest, mpirun, needs, needs_mpi
 
-from mpis import MPICH_3
+from mpis import MPICH_4
 
 SOURCES = ROOT / "tests" / "mpi" / "profiled"
 
@@ -34,9 +34,9 @@ class Traced(CommandTest):
         self.check_kinds("mpicc", mpirun(4))
 
     @needs_mpi
-    @needs(MPICH_3)
+    @needs(MPICH_4)
     def test_every_kind_of_call_under_mpich(self):
-        self.check_kinds("mpicc.mpich", "mpirun.mpich -np 4")
+        self.check_kinds("mpicc.mpich", "mpiexec.mpich -np 4")
 
     @needs_mpi
     def test_fortran(self):

@@ -14,6 +14,10 @@ using Part = CriticalPath::Part;
 /// A sender runs ahead of its port until the library's or the kernel's buffers are full.
 constexpr Bytes buffered_bytes = 4 * mebibyte;
 
+bool is_bookkeeping(Verb verb) {
+  return verb == Verb::wait || verb == Verb::poll || verb == Verb::launch;
+}
+
 /// A list of instructions under way: a rank's own program, or its part in one collective.
 struct Strand {
   /// What a handle names.
@@ -29,6 +33,8 @@ struct Strand {
   std::vector<Request> requests;
   std::shared_ptr<const Routine> routine;  ///< Null for a rank's own program.
   std::shared_ptr<bool> is_finished;
+  /// Under the receiver rule, since when its next instruction has had a claim on the CPU.
+  double queued_us = 0;
 
   [[nodiscard]] bool is_at_end() const { return next == instructions->size(); }
   [[nodiscard]] const Instruction& instruction() const { return (*instructions)[next]; }
@@ -125,7 +131,6 @@ class RunSimulation {
     Actor& actor = actors_[number];
     const double now_us = calendar_.now_us();
     if (actor.cpu_us() > now_us) return wake(number, actor.cpu_us()), false;
-    if (!actor.arrivals.empty() && take_arrival(number)) return true;
     Strand& program = actor.program;
     while (!actor.is_finished && program.is_at_end()) {
       actor.call.instructions.clear();
@@ -138,18 +143,24 @@ class RunSimulation {
     actor.is_in_library = verb == Verb::wait || verb == Verb::poll || holds_receivers_;
     Strand* first = nullptr;
     double first_us = Flight::unknown_us;
+    const auto consider = [&](Strand& strand) {
+      const double ready_us = ready_time_us(actor, strand);
+      const bool are_both_queued = holds_receivers_ && std::max(ready_us, first_us) <= now_us;
+      if (are_both_queued ? claim_us(strand) >= claim_us(*first) : ready_us >= first_us) return;
+      first = &strand;
+      first_us = ready_us;
+    };
     if (actor.is_in_library) {
       for (const std::uint32_t flight : std::exchange(actor.handshakes, {})) shake_hands(flight);
-      for (Strand& strand : actor.collectives) {
-        if (const double ready_us = ready_time_us(actor, strand); ready_us < first_us)
-          first = &strand, first_us = ready_us;
-      }
+      for (Strand& strand : actor.collectives) consider(strand);
     }
-    if (!actor.is_finished) {
-      if (const double ready_us = ready_time_us(actor, program); ready_us < first_us)
-        first = &program, first_us = ready_us;
-    }
+    if (!actor.is_finished) consider(program);
+    if (!actor.arrivals.empty() &&
+        !(first_us <= now_us && claim_us(*first) < mailbox_[actor.arrivals.front()].start_us) &&
+        take_arrival(number))
+      return true;
     if (first_us > now_us) return wake(number, first_us), false;
+    if (!is_bookkeeping(first->instruction().verb)) first->queued_us = now_us;
     perform(number, *first);
     ++first->next;
     if (first != &program && first->is_at_end()) {
@@ -157,6 +168,11 @@ class RunSimulation {
       actor.collectives.remove_if([&](const Strand& strand) { return &strand == first; });
     }
     return true;
+  }
+
+  /// Under the receiver rule the CPU serves the oldest claim. A message claims it when it is sent.
+  static double claim_us(const Strand& strand) {
+    return is_bookkeeping(strand.instruction().verb) ? -1 : strand.queued_us;
   }
 
   /// When a strand can do its next instruction, if that is known yet.
@@ -189,7 +205,7 @@ class RunSimulation {
       case Verb::launch:
         return launch(number, strand, instruction);
       case Verb::wait:
-        return finish(number, std::exchange(strand.request(instruction.handle), {}));
+        return finish(number, strand, std::exchange(strand.request(instruction.handle), {}));
       case Verb::poll:
         return;
     }
@@ -205,7 +221,8 @@ class RunSimulation {
         .collectives.push_back({.instructions = launched.routine.get(),
                                 .channel = launched.channel,
                                 .routine = launched.routine,
-                                .is_finished = is_finished});
+                                .is_finished = is_finished,
+                                .queued_us = program.queued_us});
     if (launched.actor != number) wake(launched.actor, 0);
   }
 
@@ -368,7 +385,7 @@ class RunSimulation {
     actor.path = path_to(flight, time_us);
   }
 
-  void finish(Rank number, const Strand::Request& request) {
+  void finish(Rank number, Strand& strand, const Strand::Request& request) {
     if (request.flight == Flight::none) return;
     Actor& actor = actors_[number];
     const Flight& flight = mailbox_[request.flight];
@@ -377,6 +394,9 @@ class RunSimulation {
         : holds_receivers_
             ? flight.arrival_us
             : pricer_.received({actor.cpu_us()}, *flight.passage.price, {flight.arrival_us}).us;
+    if (holds_receivers_ && !request.sends)
+      strand.queued_us =
+          std::max(strand.queued_us, flight.arrival_us - flight.passage.price->receive.us);
     await(number, flight, request.sends ? flight.released_us : flight.arrival_us);
     actor.path.extend_to(end_us, Part::library, flight.call);
     mailbox_.release(request.flight);
