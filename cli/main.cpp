@@ -214,6 +214,7 @@ int main(int count, char** arguments) {
   cli::handle_signals();
   // Otherwise each forecast gives its memory back to the kernel, and the next pays to fault it in.
   constexpr int kept_bytes = 16 << 20;
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): no thread allocates yet.
   mallopt(M_TOP_PAD, kept_bytes);
   std::set_new_handler(cli::stop_for_memory);
   std::string message;

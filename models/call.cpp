@@ -19,7 +19,7 @@ void Call::set_bytes(Bytes size, std::optional<Datatype> type) {
   count = size / width_of(datatype);
 }
 
-void Call::check() const {
+void Call::check_call() const {
   require_between("ranks", ranks(), 1, max_ranks);
   require_between("ppn", layout.ranks_per_node, 1, max_ranks);
   require_between("ranks per socket", layout.ranks_per_socket, 0, max_ranks);

@@ -52,7 +52,7 @@ struct Call {
   /// Sets `datatype` and `count`. Throws if the size is not a whole number of elements.
   void set_bytes(Bytes size, std::optional<Datatype> type = std::nullopt);
   /// Throws unless the call is possible and within the limits.
-  void check() const;
+  void check_call() const;
 };
 
 /// Libraries choose an algorithm by one rank's vector, or by all ranks' blocks together.

@@ -219,6 +219,7 @@ class BlockSearch {
   [[nodiscard]] std::vector<Judgement> judge_winners(
       Bytes bytes, std::initializer_list<const std::vector<Judgement>*> beside) const {
     std::vector<Judgement> judgements;
+    judgements.reserve(candidates_.size());
     for (const Choice& choice : candidates_) judgements.push_back({choice});
     judgements[0].merit = 0;
     std::set<std::size_t> winners;

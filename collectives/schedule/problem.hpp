@@ -30,7 +30,7 @@ struct Problem : Call {
 
   /// Throws unless the call and its options are possible and within the limits.
   void check() const {
-    Call::check();
+    check_call();
     require_between("segment bytes", segment_bytes, 0, max_bytes);
     require_between("fanout", fanout.value_or(0), 0, max_fanout);
   }

@@ -215,7 +215,7 @@ void merge_swapping_members(FastState& state, const Phase& phase, const Steps& r
       const Clock sent = pricer.depart(self, passage, partners);
       self.cpu = later(self.cpu, pricer.released(passage, sent));
       pricer.arrive(self, passage, pricer.depart(partner, passage, own));
-      return double{self.cpu.us};
+      return self.cpu.us;
     };
     const double step_us = std::max(finish_us(late, late) - late.us, passage.price->send_gap.us);
     end_us += step_us;

@@ -26,9 +26,6 @@ class Topology {
   /// Without `shares_nodes`, a node's NICs and memory are left to the prices of the messages.
   Topology(const Physics& physics, const Layout& layout, bool shares_nodes = true);
 
-  [[nodiscard]] std::uint32_t level_between(Rank from, Rank to) const {
-    return level_and_hops(from, to).first;
-  }
   /// Links beyond those between the nearest nodes.
   [[nodiscard]] int extra_hops(Rank from, Rank to) const { return level_and_hops(from, to).second; }
   /// Both of those, for little more than the price of one.

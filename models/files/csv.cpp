@@ -58,6 +58,13 @@ bool is_summary(const std::string& cell) {
   return key == "total" || key == "totals" || key == "grandtotal" || key == "average";
 }
 
+/// A spreadsheet's errors start with # too, and stand where a value is missing.
+bool is_comment(const std::string& cell) {
+  constexpr std::array errors = {"#N/A",  "#VALUE!", "#DIV/0!", "#REF!",
+                                 "#NUM!", "#NAME?",  "#NULL!"};
+  return cell.starts_with('#') && std::ranges::count(errors, cell) == 0;
+}
+
 bool is_blank(const std::string& cell) {
   return cell.find_first_not_of("-:=") == std::string::npos;
 }
@@ -154,8 +161,7 @@ void CsvTable::for_each_row(const std::function<void(const Row&)>& visit) const 
     row.cells_ = cells_of(joined);
     if (std::ranges::all_of(row.cells_, is_blank) || row.cells_ == header_ ||
         (index == header_index_ + 1 && repeats_units(row.cells_, header_)) ||
-        row.cells_[0].starts_with('#') || row.cells_[0].starts_with("```") ||
-        is_summary(row.cells_[0]))
+        is_comment(row.cells_[0]) || row.cells_[0].starts_with("```") || is_summary(row.cells_[0]))
       continue;
     const auto surplus = row.cells_.begin() +
                          static_cast<std::ptrdiff_t>(std::min(header_.size(), row.cells_.size()));

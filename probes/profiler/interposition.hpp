@@ -29,14 +29,14 @@ class Nesting {
 
 /// Null unless the present call is to be traced.
 inline Tracer* present_tracer() {
-  Recorder* const recorder = Nesting::recorder();
+  const Recorder* const recorder = Nesting::recorder();
   return recorder == nullptr ? nullptr : recorder->tracer.get();
 }
 
 /// Makes the call. If it is to be counted, `count` gets its times. If it succeeds and is to be
 /// traced, `trace` gets the tracer.
 int observe(const auto& call, const auto& count, const auto& trace) {
-  Recorder* const recorder = Nesting::recorder();
+  const Recorder* const recorder = Nesting::recorder();
   if (recorder == nullptr) return call();
   Tracer* const tracer = recorder->tracer.get();
   CallTimes times = tracer == nullptr ? CallTimes{local_s()} : tracer->enter();

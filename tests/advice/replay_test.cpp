@@ -62,6 +62,15 @@ TEST_CASE("a long message does not move while its receiver computes, and a short
   CHECK(beyond_computing_us(8) < 1);
 }
 
+TEST_CASE("a broadcast takes no longer if its first receiver comes a moment late") {
+  const auto run_us = [](std::int64_t late_ns) {
+    std::vector ranks(6, Events{{.call = TracedCall::bcast, .bytes = 128 * kibibyte}});
+    ranks[1][0].computing_ns = late_ns;
+    return replayed(trace_with(ranks)).replayed_us;
+  };
+  CHECK(run_us(1000) <= run_us(0) + 1.001);
+}
+
 TEST_CASE("a run is as much slower as its tolerances say") {
   const Events steps(20,
                      {.call = TracedCall::allreduce, .computing_ns = 200'000, .bytes = mebibyte});
@@ -83,10 +92,10 @@ TEST_CASE("events that do not match up are named") {
 }
 
 TEST_CASE("any events are stored whole, and are replayed or refused") {
-  std::mt19937 dice(26);
-  const auto below = [&](std::size_t end) { return static_cast<std::int64_t>(dice() % end); };
   int replays = 0;
-  for (int round = 0; round < 400; ++round) {
+  for (unsigned round = 0; round < 400; ++round) {
+    std::mt19937 dice(round);
+    const auto below = [&](std::size_t end) { return static_cast<std::int64_t>(dice() % end); };
     Events events;
     for (std::int64_t count = 1 + below(3); count > 0; --count) {
       events.push_back({.call = static_cast<TracedCall>(below(traced_calls - 1)),

@@ -128,5 +128,5 @@ class OnPlainLinks(CommandTest):
 
     def test_bad_counts(self):
         for cause, table in {"counts.csv:3: an earlier row": "from,to,bytes\n0,1,8\n0,1,9\n", "columns from, to and bytes": "from,bytes\n0,8\n",
-                             "no rows": "from,to,bytes\n", "needs a header": "0,1,8\n"}.items():
+                             "counts.csv:2": "from,to,bytes\n#N/A,1,8\n1,0,8\n", "no rows": "from,to,bytes\n", "needs a header": "0,1,8\n"}.items():
             self.refuses(cause, "predict", "plain", "--collective", "alltoallv", "--counts", self.write("counts.csv", table))

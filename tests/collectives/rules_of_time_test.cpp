@@ -110,7 +110,8 @@ double longest_chain_us(const RandomCall& call) {
     if (send.peer >= schedule.problem.ranks()) return 0.0;
     if (from >= schedule.problem.ranks()) return host_link(call.machine, call.model).latency_us;
     const Bytes bytes = send.range.count * width_of(schedule.problem.datatype);
-    return message_cost(call.machine, call.model, topology.level_between(from, send.peer), bytes)
+    return message_cost(call.machine, call.model, topology.level_and_hops(from, send.peer).first,
+                        bytes)
                .one_way_us +
            topology.extra_hops(from, send.peer) * call.machine.network.hop_us;
   };

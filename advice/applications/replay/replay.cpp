@@ -30,7 +30,7 @@ Library library_for(const Trace& trace, const Machine& machine, const Scenario& 
 }
 
 RankPlaces places_for(const Trace& trace, const ReplaySide& side) {
-  RankPlaces traced = places_as_traced(trace);
+  const RankPlaces traced = places_as_traced(trace);
   const Scenario& scenario = side.scenario;
   const auto ranks = static_cast<Rank>(trace.ranks.size());
   const Layout layout{
@@ -256,16 +256,18 @@ Replay replay(const Trace& trace, const ReplaySide& side, const ReplaySide* othe
   const RunTiming timing = timing_of(after);
   const double after_us = end_of(timing);
   result.run_us = error.corrected_us(after_us);
+  const double communication_share = 1 - timing.path.part_us[CriticalPath::computing] / after_us;
   // The ends of the run after the change, if the one on `from` is taken as known.
   const auto ends_from = [&](const Replayer& from, double from_us, double more_deviation) {
     const TimeRange range = range_between(from, after);
-    const double factor =
-        std::exp(z_90 * std::hypot(error.deviation_between(after_us, from_us), more_deviation));
+    const double reordering =
+        after_us == from_us ? 0 : prior::order_of_messages * communication_share;
+    const double factor = std::exp(
+        z_90 * std::hypot(error.deviation_between(after_us, from_us), reordering, more_deviation));
     const double open_us = std::min(result.run_us, unpriced_us * after.conditions().unpriced_scale);
     return std::pair((result.run_us - open_us * (1 - range.least / range.middle())) / factor,
                      (result.run_us + open_us * (range.most / range.middle() - 1)) * factor);
   };
-  const double communication_share = 1 - timing.path.part_us[CriticalPath::computing] / after_us;
   std::tie(result.run_low_us, result.run_high_us) =
       ends_from(origin, result.replayed_us,
                 std::hypot(prior::another_launch,

@@ -80,6 +80,12 @@ class Mpich : public Implementation {
     return device_serves(problem) ? device_schedule(problem) : generic_schedule(problem);
   }
 
+  /// Only its blocking calls go through cells of shared memory.
+  [[nodiscard]] Schedule nonblocking_schedule(const Problem& problem,
+                                              bool /*is_in_place*/) const override {
+    return problem.layout.nodes() == 1 ? generic_schedule(problem) : default_schedule(problem);
+  }
+
   [[nodiscard]] std::vector<Bytes> switch_points(const Problem& problem) const override {
     return device_serves(problem) ? device_switch_points(problem)
                                   : switch_points_of(generic_picks(problem));

@@ -50,9 +50,6 @@ class Sample {
   [[nodiscard]] bool is_whole() const { return first_actor_.empty(); }
   [[nodiscard]] Rank ranks() const { return ranks_; }
   [[nodiscard]] Rank actors() const { return actors_; }
-  [[nodiscard]] Rank endpoint_of(Rank actor) const {
-    return is_whole() ? actor : endpoints_[actor];
-  }
   /// `nobody` if it is left out.
   [[nodiscard]] Rank actor_of(Rank endpoint) const {
     return is_whole() ? endpoint : find_actor(endpoint);

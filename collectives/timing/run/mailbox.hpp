@@ -29,9 +29,11 @@ struct Flight {
   bool is_posted = false;
   bool needs_handshake = false;
   bool is_started = false;
+  bool has_siblings = false;
   bool is_receiver_ready = false;  ///< Its library has answered the handshake.
   int resources_left = 0;
   double latency_us = 0;
+  double burst_us = 0;
   double posted_us = 0;
   double start_us = 0;
   double arrival_us = unknown_us;

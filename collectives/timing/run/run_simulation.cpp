@@ -55,6 +55,9 @@ struct Actor {
   double alarm_us = Flight::unknown_us;
   bool is_finished = false;
   bool is_in_library = false;
+  /// Of a parent's long sends that move together: how many have yet to start, and to be posted.
+  Rank siblings_unstarted = 0;
+  Rank siblings_unposted = 0;
 
   [[nodiscard]] double cpu_us() const { return path.end_us; }
 };
@@ -110,7 +113,8 @@ class RunSimulation {
   void handle(const SharedResources::Completion& event) {
     if (!event.is_alarm) {
       Flight& flight = mailbox_[event.message];
-      flight.passage.suffer(event.resource, event.spent_us);
+      const double spared_us = event.resource == Resource::network_link ? flight.burst_us : 0;
+      flight.passage.suffer(event.resource, event.spent_us - spared_us);
       if (--flight.resources_left == 0) land(event.message);
       return;
     }
@@ -258,6 +262,7 @@ class RunSimulation {
     flight.senders_position = number < ranks_ ? source_.position(number) : 0;
     flight.path = actor.path;
     price(flight, instruction);
+    join_siblings(actor, flight);
     const Price& costs = *flight.passage.price;
     flight.needs_handshake =
         !holds_receivers_ &&
@@ -274,6 +279,13 @@ class RunSimulation {
     const double free_us = holds_receivers_ ? flight.start_us : flight.start_us - backlog_us_;
     actor.path.extend_to(free_us, Part::bandwidth, flight.call);
     actor.path.extend_to(actor.cpu_us() + costs.send.us, Part::library, flight.call);
+  }
+
+  static void join_siblings(Actor& sender, Flight& flight) {
+    flight.has_siblings = sender.siblings_unposted > 0 || flight.passage.siblings_after > 0;
+    if (flight.has_siblings && sender.siblings_unposted == 0)
+      sender.siblings_unstarted += 1 + flight.passage.siblings_after;
+    sender.siblings_unposted = flight.passage.siblings_after;
   }
 
   void price(Flight& flight, const Instruction& instruction) {
@@ -317,6 +329,9 @@ class RunSimulation {
     Flight& flight = mailbox_[index];
     Actor& sender = actors_[flight.from];
     flight.is_started = true;
+    // They start in the order in which their receivers answer, and not in that of posting.
+    if (flight.has_siblings)
+      flight.passage.siblings_after = std::max(0, --sender.siblings_unstarted);
     sender.ports.cpu = {flight.passage.price->rendezvous ? sender.cpu_us() : flight.path.end_us};
     flight.start_us = pricer_.depart(sender.ports, flight.passage, {flight.posted_us}).us;
     if (holds_receivers_)
@@ -338,6 +353,9 @@ class RunSimulation {
       const double work_us =
           use.share * flight.passage.price->work[static_cast<std::size_t>(use.resource)].us;
       if (work_us == 0) continue;
+      // A negative latency is a burst that passes at once. It spares a slower link more time.
+      if (use.resource == Resource::network_link && use.share > 1)
+        flight.burst_us = (use.share - 1) * std::max(0.0, -flight.passage.price->latency.us);
       use.id = servers_.try_emplace(use.id, servers_.size()).first->second;
       calendar_.submit(index, use, work_us, flight.start_us);
       ++flight.resources_left;
