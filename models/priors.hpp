@@ -131,8 +131,8 @@ constexpr double worth_a_switch_of_default = 1.5;
 /// A replay follows every message, so it misjudges a change by less than a single call's forecast.
 constexpr double doubt_in_a_replayed_change = 0.1;
 /// Any change can alter which message gets a port first. Changes that should cost nothing have
-/// moved a replay's communication by up to 4%.
-constexpr double order_of_messages = 0.025;
+/// moved a replay's communication by up to 1.5%.
+constexpr double order_of_messages = 0.01;
 /// The communication of a run, on a machine where no run was timed: as far off as an untimed
 /// algorithm, with parameters that are partly derived.
 constexpr double untimed_machine = 0.35;

@@ -36,6 +36,7 @@ struct Flight {
   double burst_us = 0;
   double posted_us = 0;
   double start_us = 0;
+  double uncrowded_us = 0;  ///< Its arrival if it shared nothing but ports.
   double arrival_us = unknown_us;
   double released_us = unknown_us;
   CriticalPath path;

@@ -346,6 +346,9 @@ class RunSimulation {
 
   void enter_network(std::uint32_t index) {
     Flight& flight = mailbox_[index];
+    // Taken now, since a message that is held up on its way would find later ones at the port.
+    flight.uncrowded_us =
+        pricer_.deliver(actors_[flight.to].ports, flight.passage, {flight.start_us}).us;
     uses_.clear();
     if (pricer_.topology().has_sharing())
       pricer_.topology().route(flight.from, flight.to, false, uses_);
@@ -366,8 +369,10 @@ class RunSimulation {
   /// Once a message has passed all that it shares, its times are known.
   void land(std::uint32_t index) {
     Flight& flight = mailbox_[index];
-    flight.arrival_us =
-        pricer_.deliver(actors_[flight.to].ports, flight.passage, {flight.start_us}).us;
+    flight.arrival_us = flight.uncrowded_us;
+    if (Endpoint idle; flight.passage.is_crowded())
+      flight.arrival_us = std::max<double>(
+          flight.arrival_us, pricer_.deliver(idle, flight.passage, {flight.start_us}).us);
     flight.released_us = flight.passage.price->rendezvous
                              ? pricer_.released(flight.passage, {flight.start_us}).us
                              : flight.arrival_us;
