@@ -22,6 +22,7 @@ struct Flight {
   std::uint32_t next = none;  ///< In its channel's queue.
   int holders = 0;
   std::int64_t senders_position = 0;
+  std::uint64_t collective = 0;  ///< Its channel; 0 for the program's own messages.
 
   Passage passage;
   TracedCall call = TracedCall::send;
@@ -33,7 +34,9 @@ struct Flight {
   bool is_receiver_ready = false;  ///< Its library has answered the handshake.
   int resources_left = 0;
   double latency_us = 0;
-  double burst_us = 0;
+  double burst_us = 0;  ///< What a slow link's burst spares it.
+  /// For what share of its receiver's own sending the answer to its handshake waits, as in a swap.
+  double queueing = 0;
   double posted_us = 0;
   double start_us = 0;
   double uncrowded_us = 0;  ///< Its arrival if it shared nothing but ports.

@@ -58,6 +58,7 @@ struct Actor {
   /// Of a parent's long sends that move together: how many have yet to start, and to be posted.
   Rank siblings_unstarted = 0;
   Rank siblings_unposted = 0;
+  std::uint64_t sending_for = 0;  ///< The collective of its latest message.
 
   [[nodiscard]] double cpu_us() const { return path.end_us; }
 };
@@ -259,6 +260,7 @@ class RunSimulation {
     ++result_.messages;
     flight.is_sent = true;
     flight.call = instruction.call;
+    flight.collective = strand.channel;
     flight.senders_position = number < ranks_ ? source_.position(number) : 0;
     flight.path = actor.path;
     price(flight, instruction);
@@ -303,6 +305,14 @@ class RunSimulation {
     const Passage empty = passage_of(0);
     flight.latency_us = empty.price->transit.us + empty.hops * empty.price->hop.us;
     flight.passage = passage_of(instruction.bytes);
+    if (flight.passage.price->rendezvous) {
+      const auto transit_us = [&](Duplex duplex) {
+        return pricer_.passage(flight.from, flight.to, instruction.bytes, duplex, Arrival::keep)
+            .price->transit.us;
+      };
+      if (const double two_way_us = transit_us(Duplex::two_way); two_way_us > 0)
+        flight.queueing = std::clamp(transit_us(Duplex::swap) / two_way_us - 1, 0.0, 1.0);
+    }
     pricer_.post_with(flight.passage, instruction.siblings_after);
   }
 
@@ -315,6 +325,10 @@ class RunSimulation {
       if (!receiver.is_in_library) return receiver.handshakes.push_back(index);
       flight.is_receiver_ready = true;
       flight.posted_us = receiver.cpu_us();
+      // Within one call, the cost of an exchange already allows for this.
+      if (receiver.sending_for != flight.collective)
+        flight.posted_us +=
+            flight.queueing * std::max(0.0, receiver.ports.send_free.us - flight.posted_us);
       if (const Price& costs = *flight.passage.price;
           flight.posted_us + costs.receive.us - costs.transit.us > flight.path.end_us)
         flight.path = receiver.path;
@@ -329,6 +343,7 @@ class RunSimulation {
     Flight& flight = mailbox_[index];
     Actor& sender = actors_[flight.from];
     flight.is_started = true;
+    sender.sending_for = flight.collective;
     // They start in the order in which their receivers answer, and not in that of posting.
     if (flight.has_siblings)
       flight.passage.siblings_after = std::max(0, --sender.siblings_unstarted);
