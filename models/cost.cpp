@@ -39,11 +39,6 @@ double shared_work_us(const Curve& resource, const MessageCost& cost, Bytes byte
   return std::min({resource.at(bytes), cost.send_gap_us, cost.one_way_us});
 }
 
-/// A link may let one short burst through faster than its rate, but not several at once.
-double link_work_us(const Curve& link, const MessageCost& cost, Bytes bytes) {
-  return std::min(link.at(bytes), cost.send_gap_us);
-}
-
 double message_term_us(const Physics& physics, Model model, const Term& term) {
   const MessageCost cost = message_cost(physics, model, term.level, term.bytes);
   const auto work_us = [&](const Curve& link) { return link_work_us(link, cost, term.bytes); };
@@ -81,6 +76,10 @@ double message_term_us(const Physics& physics, Model model, const Term& term) {
 }
 
 }  // namespace
+
+double link_work_us(const Curve& link, const MessageCost& cost, Bytes bytes) {
+  return std::min(link.at(bytes), cost.send_gap_us);
+}
 
 HostLink host_link(const Physics& physics, Model model) {
   const std::size_t level = physics.level_or_nearest(inter_node);

@@ -22,6 +22,10 @@ struct MessageCost {
 
 MessageCost message_cost(const Physics& physics, Model model, std::size_t level, Bytes bytes);
 
+/// For how long a message occupies a shared link, which may let one short burst through faster
+/// than its rate, but not several at once.
+double link_work_us(const Curve& link, const MessageCost& cost, Bytes bytes);
+
 /// The latency and the long-message rates between two nodes.
 HostLink host_link(const Physics& physics, Model model);
 

@@ -17,14 +17,6 @@ namespace {
 /// The API does at most this many ranks × sizes for one request.
 constexpr double most_api_work = 1 << 21;
 
-Json breakdown_to_json(const Breakdown& parts) {
-  return {{"latency_us", parts.latency_us},
-          {"transfer_us", parts.transfer_us},
-          {"reduction_us", parts.reduction_us},
-          {"contention_us", parts.contention_us},
-          {"correction_us", parts.correction_us}};
-}
-
 void merge_estimate_warnings(const Sweep& result, std::vector<std::string>& warnings) {
   std::vector<std::string> estimated;
   for (const SweepPoint& point : result.points) {

@@ -7,6 +7,7 @@
 #include "advice/applications/replay/uneven_call.hpp"
 #include "cli/options/against.hpp"
 #include "cli/options/options.hpp"
+#include "cli/output/forecast_reply.hpp"
 #include "cli/output/text_table.hpp"
 #include "models/priors.hpp"
 #include "models/statistics.hpp"
@@ -68,28 +69,21 @@ UnevenSide forecast_uneven_side(const Field& options, Context& context) {
 Json uneven_row(const UnevenSide& side, const UnevenForecast& forecast, bool explains) {
   const double time_us = forecast.path.end_us;
   const double factor = std::exp(z_90 * forecast.deviation);
-  Json row = {{"algorithm", name_of(forecast.algorithm)},
-              {"effective_algorithm", name_of(forecast.algorithm)},
-              {"time_us", time_us},
-              {"low_us", time_us / factor},
-              {"high_us", time_us * factor},
-              {"correction_us", 0},
-              {"ranks", side.job.ranks},
-              {"bytes", side.total_bytes},
-              {"method", "reference"},
-              {"basis", "physics"},
-              {"doublings_beyond", 0},
-              {"timings_alone", false},
-              {"in_library", forecast.is_default},
-              {"note", forecast.is_default ? Json("the library's default") : Json()}};
+  Json row = forecast_to_json({.algorithm = name_of(forecast.algorithm),
+                               .effective_algorithm = name_of(forecast.algorithm),
+                               .time_us = time_us,
+                               .low_us = time_us / factor,
+                               .high_us = time_us * factor,
+                               .method = Method::reference,
+                               .in_library = forecast.is_default,
+                               .note = forecast.is_default ? "the library's default" : ""},
+                              {.ranks = side.job.ranks, .bytes = side.total_bytes});
   const auto& part_us = forecast.path.part_us;
   if (explains)
-    row["explain"] = {
-        {"latency_us", part_us[CriticalPath::latency] + part_us[CriticalPath::library]},
-        {"transfer_us", part_us[CriticalPath::bandwidth]},
-        {"reduction_us", 0},
-        {"contention_us", part_us[CriticalPath::waiting]},
-        {"correction_us", 0}};
+    row["explain"] = breakdown_to_json(
+        {.latency_us = part_us[CriticalPath::latency] + part_us[CriticalPath::library],
+         .transfer_us = part_us[CriticalPath::bandwidth],
+         .contention_us = part_us[CriticalPath::waiting]});
   return row;
 }
 
@@ -151,7 +145,7 @@ Reply predict_uneven(const Field& options, const Flags& flags, Context& context)
   });
   return {.json = {{"collective", name_of(side.collective)},
                    {"ppn", side.job.ppn},
-                   {"model", name_of(Forecaster(*side.machine, side.job.model).model())},
+                   {"model", name_of(side.job.model.value_or(side.machine->best_model()))},
                    {"library", side.job.library.value_or(library_of(*side.machine)).text()},
                    {"statistic", name_of(side.job.statistic)},
                    {"predictions", rows},

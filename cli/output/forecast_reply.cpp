@@ -76,6 +76,14 @@ Json forecast_to_json(const Forecast& forecast, const SweepPoint& point) {
   return json;
 }
 
+Json breakdown_to_json(const Breakdown& parts) {
+  return {{"latency_us", parts.latency_us},
+          {"transfer_us", parts.transfer_us},
+          {"reduction_us", parts.reduction_us},
+          {"contention_us", parts.contention_us},
+          {"correction_us", parts.correction_us}};
+}
+
 void add_ratio(Json& json, const Rival& rival, const Forecast& ours, const Forecast* theirs) {
   const std::optional<Ratio> ratio = theirs == nullptr ? std::nullopt : rival.ratio(ours, *theirs);
   json["against_algorithm"] = theirs == nullptr ? Json() : Json(theirs->algorithm);

@@ -44,6 +44,7 @@ void append(Json& object, const char* key, Value&& value) {
 }
 
 Json forecast_to_json(const Forecast& forecast, const SweepPoint& point);
+Json breakdown_to_json(const Breakdown& parts);
 
 /// Adds the other side's forecast and the ratio to `json`; nulls if `theirs` is.
 void add_ratio(Json& json, const Rival& rival, const Forecast& ours, const Forecast* theirs);

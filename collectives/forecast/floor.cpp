@@ -26,7 +26,7 @@ double stream_per_byte_us(const Physics& physics, Model model) {
 double link_per_byte_us(const Physics& physics, Model model, const Curve& link) {
   const std::size_t level = physics.level_or_nearest(inter_node);
   return best_per_byte_us([&](Bytes bytes) {
-    return std::min(link.at(bytes), message_cost(physics, model, level, bytes).send_gap_us);
+    return link_work_us(link, message_cost(physics, model, level, bytes), bytes);
   });
 }
 

@@ -125,13 +125,10 @@ struct ReplayError {
   bool is_known = false;
 
   /// What is missing may be a fixed time, or a share of the whole.
-  [[nodiscard]] std::pair<double, double> both_ways_us(double time_us) const {
-    if (!is_known) return {time_us, time_us};
-    const double scaled_us = time_us * measured_us / replayed_us;
-    return {scaled_us, std::max(time_us + measured_us - replayed_us, scaled_us / 2)};
-  }
   [[nodiscard]] double corrected_us(double time_us) const {
-    const auto [scaled_us, shifted_us] = both_ways_us(time_us);
+    if (!is_known) return time_us;
+    const double scaled_us = time_us * measured_us / replayed_us;
+    const double shifted_us = std::max(time_us + measured_us - replayed_us, scaled_us / 2);
     return std::sqrt(scaled_us * shifted_us);
   }
   /// Of the logarithm of one corrected time over another.

@@ -14,7 +14,7 @@
 namespace collcast {
 namespace {
 
-/// Every message is simulated, and all may be in flight at once. This many take about 1.5 GiB.
+/// Every message is simulated, and all may be in flight at once.
 constexpr std::int64_t most_uneven_messages = std::int64_t{1} << 21;
 
 Trace trace_of_call(Uneven collective, Rank ranks, const std::vector<Count>& counts) {
