@@ -1,5 +1,5 @@
 # The probe uses this, so it needs only the standard library.
-file(GLOB schedule_sources CONFIGURE_DEPENDS schedule/*.?pp algorithms/*.?pp libraries/*.?pp libraries/*/*.?pp)
+file(GLOB schedule_sources CONFIGURE_DEPENDS schedule/*.?pp algorithms/*.?pp plan/*.?pp libraries/*.?pp libraries/*/*.?pp)
 collcast_library(schedules ${schedule_sources})
 target_link_libraries(collcast_schedules PUBLIC collcast_models)
 

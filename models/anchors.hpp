@@ -49,6 +49,7 @@ struct AnchoredCurve {
 struct StandIn {
   Bytes from_bytes = 0;
   std::string algorithm;
+  std::optional<int> fanout;
 };
 
 /// One thing that the library was asked to run.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <vector>
 
 #include "models/vocabulary.hpp"
 
@@ -13,19 +14,31 @@ struct Layout {
   Rank ranks_per_node = 1;    ///< On the fullest node.
   Rank ranks_per_socket = 0;  ///< 0: all of a node's ranks share one socket.
   Placement placement = Placement::block;
+  /// For building a schedule on nodes of any sizes, the fullest first and in block placement: each
+  /// node's first rank, and then `ranks`. The engine prices only layouts that have none.
+  const std::vector<Rank>* node_starts = nullptr;
 
-  [[nodiscard]] Rank nodes() const { return static_cast<Rank>(ceil_div(ranks, ranks_per_node)); }
+  [[nodiscard]] Rank nodes() const {
+    return static_cast<Rank>(node_starts != nullptr ? std::ssize(*node_starts) - 1
+                                                    : ceil_div(ranks, ranks_per_node));
+  }
   [[nodiscard]] Rank node_of(Rank rank) const {
+    if (node_starts != nullptr)
+      return static_cast<Rank>(std::ranges::upper_bound(*node_starts, rank) - node_starts->begin() -
+                               1);
     return placement == Placement::block ? rank / ranks_per_node : rank % nodes();
   }
   /// A rank's position within its node.
   [[nodiscard]] Rank core_of(Rank rank) const {
+    if (node_starts != nullptr) return rank - (*node_starts)[node_of(rank)];
     return placement == Placement::block ? rank % ranks_per_node : rank / nodes();
   }
   [[nodiscard]] Rank rank_at(Rank node, Rank core) const {
+    if (node_starts != nullptr) return (*node_starts)[node] + core;
     return placement == Placement::block ? node * ranks_per_node + core : core * nodes() + node;
   }
   [[nodiscard]] Rank ranks_on(Rank node) const {
+    if (node_starts != nullptr) return (*node_starts)[node + 1] - (*node_starts)[node];
     return placement == Placement::block ? std::min(ranks_per_node, ranks - node * ranks_per_node)
                                          : static_cast<Rank>(ceil_div(ranks - node, nodes()));
   }

@@ -1,10 +1,22 @@
 #include "models/physics.hpp"
 
+#include <cmath>
+
 namespace collcast {
 
 bool Level::has(Model model) const {
   if (model == Model::alpha_beta) return !alpha_beta.empty();
   return model == Model::loggp ? !loggp.empty() : sendrecv.has_value();
+}
+
+std::optional<Rank> Network::nodes_per_rack() const {
+  if (shape == NetworkShape::fat_tree)
+    return std::max<Rank>(
+        1, static_cast<Rank>(std::lround(radix * oversubscription / (1 + oversubscription))));
+  if (shape != NetworkShape::dragonfly || dragonfly.allocation != Allocation::packed)
+    return std::nullopt;
+  return static_cast<Rank>(std::min<std::int64_t>(
+      max_ranks, std::int64_t{dragonfly.nodes_per_switch} * dragonfly.switches_per_group));
 }
 
 void Network::check() const {

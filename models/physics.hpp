@@ -118,6 +118,8 @@ struct Network {
 
   bool operator==(const Network&) const = default;
   [[nodiscard]] bool has_links() const { return shape >= NetworkShape::fat_tree; }
+  /// The nodes under one leaf of a fat tree, or in one group of a dragonfly. Otherwise nothing.
+  [[nodiscard]] std::optional<Rank> nodes_per_rack() const;
   /// Throws unless the shape is complete and within the limits.
   void check() const;
 };

@@ -28,9 +28,11 @@ function(collcast_module name)
 endfunction()
 
 find_package(Threads REQUIRED)
-file(GLOB profiler_sources CONFIGURE_DEPENDS profiler/*.?pp)
+file(GLOB profiler_sources CONFIGURE_DEPENDS profiler/*.?pp profiler/steering/*.?pp)
 collcast_module(collcast-profiler ${profiler_sources})
-target_link_libraries(collcast-profiler PRIVATE collcast_records Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(collcast-profiler PRIVATE collcast_records collcast_schedules Threads::Threads ${CMAKE_DL_LIBS})
+# It is loaded at start-up, so each thread's variables can lie at a fixed place.
+target_compile_options(collcast-profiler PRIVATE -ftls-model=initial-exec)
 collcast_module(collcast-nccl-tuner tuner/plugin.cpp)
 
 if(MPI_CXX_FOUND)

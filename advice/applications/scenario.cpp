@@ -2,6 +2,7 @@
 
 #include "advice/selection/judgement.hpp"
 #include "collectives/algorithms/gpu_catalogue.hpp"
+#include "collectives/plan/planned_schedule.hpp"
 
 namespace collcast {
 namespace {
@@ -38,7 +39,26 @@ std::vector<double> extreme_times_us(const Forecaster& forecaster, const Layout&
   return times_us;
 }
 
+Choice choice_under(const Plan& plan, const Forecaster& forecaster, const Problem& problem) {
+  Layout layout = problem.layout;
+  if (layout.ranks_per_node == 1 || layout.nodes() == 1) layout.placement = Placement::block;
+  const PlanRule* const rule = plan.rule_for({problem.collective}, layout, problem.bytes());
+  if (rule == nullptr || problem.gpus) return {};
+  const Choice& choice = rule->choices[0];
+  const bool keeps_order =
+      choice.entry->is(Algorithm::keeps_order) && layout.placement == Placement::block;
+  return (problem.commutes() || keeps_order) &&
+                 is_within_plan_limits(forecaster.what_runs(problem, choice).schedule)
+             ? choice
+             : Choice{};
+}
+
 }  // namespace
+
+void require_fitting_plan(const Scenario& scenario, Rank ranks, Rank nodes) {
+  if (!scenario.plan) return;
+  if (const auto objection = scenario.plan->objection_to_job(ranks, nodes)) throw Error(*objection);
+}
 
 Machine changed_by(const Scenario& scenario, Machine machine) {
   Change change = scenario.change;
@@ -54,10 +74,11 @@ Ways::Ways(const Forecaster& forecaster, const Problem& problem, const Scenario&
     return Way{choice, forecaster.forecast(problem, choice).value_or(Way{}.forecast)};
   };
   usual = host = way_of({});
-  const Choice best = scenario.rules ? scenario.rules->choice_for(problem.collective,
-                                                                  problem.ranks(), problem.bytes())
-                      : searches     ? Judge(forecaster, problem).best({}, granted).choice
-                                     : Choice{};
+  const Choice best = scenario.plan    ? choice_under(*scenario.plan, forecaster, problem)
+                      : scenario.rules ? scenario.rules->choice_for(
+                                             problem.collective, problem.ranks(), problem.bytes())
+                      : searches ? Judge(forecaster, problem).best({}, granted).choice
+                                 : Choice{};
   if (!best.is_default()) host = way_of(best);
   for (const Algorithm& entry : algorithms_for(problem)) {
     if (!forecaster.machine().in_network || entry.collective != problem.collective ||

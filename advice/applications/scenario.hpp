@@ -10,6 +10,9 @@ namespace collcast {
 
 Machine changed_by(const Scenario& scenario, Machine machine);
 
+/// Throws if the scenario has a plan that would refuse this job.
+void require_fitting_plan(const Scenario& scenario, Rank ranks, Rank nodes);
+
 /// One way of running a call.
 struct Way {
   Choice choice;
@@ -19,8 +22,8 @@ struct Way {
 /// The forecast of one call under each way of running it.
 struct Ways {
   Way usual;
-  /// What the scenario's table names. With none, the default, unless another of the library's
-  /// algorithms is likely to beat it and `searches` is set.
+  /// What the scenario's table or plan names. With none, the default, unless another of the
+  /// library's algorithms is likely to beat it and `searches` is set.
   Way host;
   Way offload;
   std::string obstacle;

@@ -35,6 +35,7 @@ class Study {
         after_(profile.entries.size()) {
     if (target_ranks_ > max_ranks)
       throw Error(fmt::format("nodes × ppn is above the limit of {} ranks", max_ranks));
+    require_fitting_plan(scenario, target_layout().ranks, target_layout().nodes());
     rescale_parts();
     if (changes_links()) link_range_ = range_between(machine_, changed_);
     parallel_for(now_.size(), [&](std::size_t index) {
@@ -108,7 +109,9 @@ class Study {
   [[nodiscard]] bool changes_links() const {
     return static_cast<const Physics&>(changed_) != machine_;
   }
-  [[nodiscard]] bool is_tuned() const { return scenario_.tuned || scenario_.rules; }
+  [[nodiscard]] bool is_tuned() const {
+    return scenario_.tuned || scenario_.rules || scenario_.plan;
+  }
   [[nodiscard]] double growth() const { return static_cast<double>(target_ranks_) / widest_.ranks; }
   [[nodiscard]] Layout target_layout() const {
     const auto ranks = static_cast<Rank>(target_ranks_);

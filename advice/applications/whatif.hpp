@@ -17,6 +17,8 @@ struct Vocabulary<Scaling> {
       std::to_array<Spelling<Scaling>>({{Scaling::strong, "strong"}, {Scaling::weak, "weak"}});
 };
 
+struct Plan;
+
 struct Scenario {
   Request job;                 ///< Its library, model, datatype and operation.
   bool tuned = false;          ///< The best host algorithm replaces the default.
@@ -32,6 +34,7 @@ struct Scenario {
   /// Unset: at the target size each rank computes as long, and makes the same calls.
   std::optional<Scaling> scaling;
   std::shared_ptr<const SelectionTable> rules;  ///< The library loads this table.
+  std::shared_ptr<const Plan> plan;             ///< The program runs under this.
 };
 
 /// One line of a profile, at the target size. Times are those of a rank, over the whole run.

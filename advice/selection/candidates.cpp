@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "advice/selection/planned_candidates.hpp"
 #include "collectives/algorithms/gpu_catalogue.hpp"
+#include "collectives/plan/planned_schedule.hpp"
 #include "collectives/tables/format.hpp"
 #include "collectives/tables/premises.hpp"
 
@@ -19,6 +21,8 @@ bool may_be_named(const Algorithm& entry, const Forecaster& forecaster, const Pr
     return expressible.offload || !entry.is(Algorithm::in_network) || problem.layout.nodes() == 1;
   if (entry.is(Algorithm::in_network))
     return forecaster.machine().in_network && expressible.offload;
+  if (entry.is(Algorithm::needs_racks))
+    return expressible.any_algorithm && racks_for(forecaster.machine(), problem.layout);
   if (entry.is(Algorithm::composed) && problem.layout.ranks_per_node == 1) return false;
   // A table would change such an algorithm's parts under us.
   return !entry.is(Algorithm::uses_defaults) &&
@@ -30,6 +34,10 @@ bool may_be_named(const Algorithm& entry, const Forecaster& forecaster, const Pr
 std::vector<Choice> candidates_for(const Forecaster& forecaster, const Problem& problem,
                                    const Expressible& expressible, const Premises& granted) {
   std::vector<Choice> choices = {Choice{}.resolved(problem.collective)};
+  if (expressible.is_plan) {
+    std::ranges::copy(planned_candidates(forecaster, problem), std::back_inserter(choices));
+    return choices;
+  }
   if (!implementation_of(problem.library).takes_rules(problem)) return choices;
   const auto append = [&](const std::vector<Choice>& more) {
     std::ranges::copy_if(more, std::back_inserter(choices), [&](const Choice& choice) {
@@ -64,6 +72,7 @@ bool runs_as_chosen(const Forecaster& forecaster, const Problem& problem, const 
       choice.entry->objection_to(choice.applied_to(problem)))
     return false;
   const WhatRuns runs = forecaster.what_runs(problem, choice);
+  if (choice.is_planned && !is_within_plan_limits(runs.schedule)) return false;
   return runs.only_resembles || runs.schedule.algorithm == choice.algorithm;
 }
 
@@ -85,7 +94,7 @@ std::vector<std::string> restrict_to_format(TableFormat format, SelectOptions& o
   std::vector<std::string> notes;
   options.expressible = facts.expressible;
   if (!facts.library) {
-    options.expressible.any_algorithm = !options.job.library;
+    options.expressible.any_algorithm = !options.job.library || facts.expressible.is_plan;
     return notes;
   }
   if (options.job.library && options.job.library->name() != facts.library->name()) {

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "advice/selection/judgement.hpp"
+#include "advice/selection/planned_candidates.hpp"
 #include "advice/selection/side_effects.hpp"
 #include "collectives/algorithms/defaults.hpp"
 #include "collectives/algorithms/gpu_catalogue.hpp"
@@ -120,6 +121,23 @@ class BlockSearch {
             mean_log_gain(searched, best_path(searched, candidates_.size())) -
                 mean_log_gain(searched, best_path(searched, allowed_)),
             lacking_};
+  }
+
+  /// The rules for the collective's non-blocking form. Each reaches only as far as it was seen to
+  /// win.
+  [[nodiscard]] Block steered() const {
+    Block block{block_.collective,     block_.from_ranks, block_.to_ranks,
+                block_.ranks_per_node, {Rule{}},          true};
+    Bytes last = 0;
+    for (const Bytes bytes : sizes_to_try()) {
+      const std::optional<SteeredChoice> found =
+          steered_choice(forecaster_, problem_at(block_.from_ranks, bytes));
+      block.append(found ? Rule{bytes, found->choice, found->gain.value, 0, found->gain.low(),
+                                found->gain.high(), "physics alone"}
+                         : Rule{last + 1});
+      last = bytes;
+    }
+    return block;
   }
 
  private:
@@ -273,7 +291,8 @@ SelectionTable select(const Machine& machine, const SelectOptions& options) {
   const Forecaster forecaster(machine, options.job.model);
   SelectionTable table{options.job.library.value_or(forecaster.timed().library())};
   table.gpus = gpus_for(machine, under(table.library));
-  table.assumed = options.assumed;
+  if (!options.expressible.is_plan) table.assumed = options.assumed;
+  table.placement = options.job.placement;
   for (const Rank per_node : options.ranks_per_node) {
     for (const Collective collective : options.collectives) {
       if (!options.may_change(collective)) continue;
@@ -290,8 +309,11 @@ SelectionTable select(const Machine& machine, const SelectOptions& options) {
   std::ranges::stable_sort(order, std::greater<>(),
                            [&](std::size_t index) { return table.blocks[index].from_ranks; });
   std::vector<BlockSearch::Outcome> outcomes(order.size());
+  std::vector<Block> steered(order.size());
   parallel_for(order.size(), [&](std::size_t turn) {
-    outcomes[order[turn]] = BlockSearch(forecaster, options, table.blocks[order[turn]]).run();
+    BlockSearch search(forecaster, options, table.blocks[order[turn]]);
+    if (options.expressible.is_plan) steered[order[turn]] = search.steered();
+    outcomes[order[turn]] = search.run();
   });
   const auto factor = [&](double log_gain) {
     return std::exp(log_gain / static_cast<double>(outcomes.size()));
@@ -303,6 +325,9 @@ SelectionTable select(const Machine& machine, const SelectOptions& options) {
     for (const Premise premise : lacking)
       table.further_gains.try_emplace(premise, 1).first->second *= factor(further_log_gain);
   }
+  std::ranges::copy_if(steered, std::back_inserter(table.blocks), [](const Block& block) {
+    return !std::ranges::all_of(block.rules, &Choice::is_default, &Rule::choice);
+  });
   spare_other_calls(table, forecaster, options);
   return table;
 }

@@ -10,7 +10,7 @@ namespace {
 
 /// The numbers of pairs of runs at which the trial may end. Each look at the times is one more
 /// chance to be fooled by noise, so the looks are few and share the risk.
-constexpr std::array<int, 3> looks = {4, 7, 12};
+constexpr std::array<int, 3> looks = {runs_of_a_proof / 2, 7, 12};
 /// A program that cannot gain this much is not worth more runs.
 constexpr double negligible_speedup = 1.02;
 
@@ -22,8 +22,8 @@ std::string what_would_decide(const ProgramTrial& trial, double program_s) {
   if (trial.runs < 2 * looks.back()) {
     // The runs get half of the budget.
     return fmt::format(
-        "there was time for only {} runs of the program, and up to {} may be needed; give --budget "
-        "{:.0f}, or a shorter input",
+        "only {} runs of the program were allowed, and up to {} may be needed; give --budget "
+        "{:.0f} and no --runs, or a shorter input",
         trial.runs, 2 * looks.back(), 120 + 4 * (looks.back() + 1) * program_s);
   }
   return fmt::format(
@@ -53,7 +53,9 @@ double seconds_for_program(const Bench& bench, double left_s) {
 void drop_losers_in_program(std::vector<Proposal>& rules, const Profile& untouched,
                             const SelectOptions& selection, const Bench& bench, Tuning& result) {
   // The trial's first look comes before this.
-  if (rules.empty() || bench.seconds_left() < (2 * looks.front() + 1) * bench.program_s) return;
+  if (rules.empty() || bench.runs_left() <= runs_of_a_proof ||
+      bench.seconds_left() < (2 * looks.front() + 1) * bench.program_s)
+    return;
   bench.report_progress("profiling the program under the rules");
   const std::optional<Profile> tuned = bench.profile_program(table_of(rules, selection));
   if (!tuned) return;
@@ -70,18 +72,18 @@ void drop_losers_in_program(std::vector<Proposal>& rules, const Profile& untouch
   });
 }
 
-ProgramTrial try_on_program(const SelectionTable& table, const Bench& bench,
-                            std::vector<std::string>& warnings) {
+ProgramTrial try_on_program(const std::function<std::optional<double>(bool)>& run,
+                            const Bench& bench, std::vector<std::string>& warnings) {
   ProgramTrial trial{.default_s = bench.program_s, .tuned_s = bench.program_s};
   const double start_s = bench.seconds_left();
   LaunchSamples samples;
   for (int pairs = 1; pairs <= looks.back(); ++pairs) {
     const double run_s =
         trial.runs == 0 ? bench.program_s : (start_s - bench.seconds_left()) / trial.runs;
-    if (bench.seconds_left() < 2 * run_s) break;
+    if (bench.seconds_left() < 2 * run_s || bench.runs_left() < 2) break;
     for (int turn = 0; turn < 2; ++turn) {
       const bool is_tuned = is_tuned_turn(trial.runs++);
-      const std::optional<double> seconds = bench.run_program(is_tuned ? &table : nullptr);
+      const std::optional<double> seconds = run(is_tuned);
       if (!seconds) {
         warnings.emplace_back("the program failed or hung under the rules, so they were dropped");
         trial.speedup.reset();

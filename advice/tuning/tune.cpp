@@ -88,7 +88,10 @@ Tuning tune_for(const Profile& profile, MeasurementSet probed, const FitOptions&
   if (bench.run_program && rules.empty()) {
     result.program = {0, bench.program_s, bench.program_s, MeasuredGain{}};
   } else if (bench.run_program) {
-    result.program = try_on_program(table_of(rules, selection), bench, result.warnings);
+    const SelectionTable table = table_of(rules, selection);
+    result.program = try_on_program(
+        [&](bool is_tuned) { return bench.run_program(is_tuned ? &table : nullptr); }, bench,
+        result.warnings);
     result.to_decide = result.program->to_decide;
     if (!result.to_decide.empty()) result.unproved = table_of(rules, selection);
     if (result.program->speedup.value_or(MeasuredGain{}).low <= 1) rules.clear();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <limits>
+
 #include "advice/selection/select.hpp"
 #include "fit/fit.hpp"
 #include "models/profile.hpp"
@@ -32,6 +34,9 @@ struct Bench {
   /// For `tune_for`, if there is a program: its seconds with the table or, if that is null,
   /// untouched. Nothing if it failed under the table.
   std::function<std::optional<double>(const SelectionTable*)> run_program;
+  std::function<int()> runs_left = [] {
+    return std::numeric_limits<int>::max();
+  };                     ///< Of the program.
   double program_s = 0;  ///< About how long that takes.
   /// If it can be profiled: its profile under the table, or nothing if it failed.
   std::function<std::optional<Profile>(const SelectionTable&)> profile_program;

@@ -85,6 +85,7 @@ const std::vector<Command>& commands() {
     add(profile_command(), "calls").table_is_aside = true;
     listed.back().is_interactive = true;
     add(tune_command());
+    add(run_command()).is_interactive = true;
     add(select_command());
     add(audit_command(), "findings");
     add(advise_command());

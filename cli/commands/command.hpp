@@ -159,6 +159,7 @@ Command schedule_command();
 Command select_command();
 Command profile_command();
 Command tune_command();
+Command run_command();
 Command audit_command();
 Command advise_command();
 Command whatif_command();

@@ -113,21 +113,15 @@ Reply run_profile(const Field& options, Context& context) {
 }  // namespace
 
 Command profile_command() {
-  return {
-      "profile",
-      "Run an MPI program as it is, and record where its time in MPI goes",
-      {"collcast profile --launcher \"mpirun -np 6\" -o profile.csv -- pw.x -in silicon.in"},
-      Flags{
-          {"launcher", Flag::Type::text,
-           "How to start an MPI program; the program is appended (default: \"mpirun -np 2\")"},
-          {"probe", Flag::Type::text, "Use the profiler that was built with this collcast-probe"},
-          {"timeout", Flag::Type::number,
-           "Seconds after which the run is stopped, and leaves a partial profile (default: none)"},
-          {"no_wait", Flag::Type::toggle, "Do not measure the waiting for late ranks"},
-          {"trace", Flag::Type::output,
-           "Also record every call in this file, for `whatif` to replay"},
-          program_argument(Flag::Use::required_argument)},
-      run_profile};
+  return {"profile",
+          "Run an MPI program as it is, and record where its time in MPI goes",
+          {"collcast profile --launcher \"mpirun -np 6\" -o profile.csv -- pw.x -in silicon.in"},
+          program_launch_flags() +
+              Flags{{"no_wait", Flag::Type::toggle, "Do not measure the waiting for late ranks"},
+                    {"trace", Flag::Type::output,
+                     "Also record every call in this file, for `whatif` to replay"},
+                    program_argument(Flag::Use::required_argument)},
+          run_profile};
 }
 
 }  // namespace collcast::cli

@@ -171,8 +171,7 @@ Reply run_schedule(const Field& options, Context& context) {
       throw Error(schedule.algorithm +
                   " keeps blocks in an order of the library's own here, so it cannot be checked");
     require_checkable(request.ranks);
-    const Proof proof =
-        own ? own->proof : Proof{find_fault(schedule.problem, all_programs(schedule))};
+    const Proof proof = own ? own->proof : Proof{find_fault(schedule, all_programs(schedule))};
     reply.json["fault"] = or_null(proof.fault);
     reply.status = proof.fault ? 1 : 0;
     summary += ": " + proof.fault.value_or(proof.caveat ? "no fault found" : "proved correct");

@@ -76,7 +76,7 @@ Reply run_select(const Field& options, Context& context) {
 
 Command select_command() {
   return {"select",
-          "Write a table of the fastest algorithms, for an MPI library to load",
+          "Write a plan, or a table for an MPI library, that names the fastest algorithms",
           {"collcast select machine.json --format openmpi --ranks 4,8,16 --ppn 1 -o rules.conf",
            "collcast select hdr --collectives allreduce --ranks 64 --format markdown"},
           Flags{machine_argument(),

@@ -3,12 +3,15 @@
 #include <fmt/format.h>
 
 #include <filesystem>
+#include <iostream>
 #include <set>
 
 #include "cli/launching/tuning_bench.hpp"
 #include "cli/options/options.hpp"
 #include "cli/options/table_options.hpp"
 #include "cli/output/tuning_reply.hpp"
+#include "collectives/tables/format.hpp"
+#include "collectives/tables/plan_file.hpp"
 #include "collectives/tables/premises.hpp"
 #include "data/presets.hpp"
 #include "models/atomic_file.hpp"
@@ -66,6 +69,18 @@ TableFormat tunable_format(const Library& library) {
                   join(titles, " and "), library.title()));
 }
 
+/// A program gets a plan, unless another format is named.
+bool wants_plan(const Field& options) {
+  const auto format = options.find("format");
+  if (!format) return options.find("program").has_value();
+  const bool is_plan = format->named<TableFormat>() == TableFormat::plan;
+  if (is_plan && !options.find("program"))
+    format->fail(
+        "a plan is tuned inside a program, so name one after --; `select --format plan` writes one "
+        "from forecasts alone");
+  return is_plan;
+}
+
 /// The options with the probe's library, once all that can be wrong with them has been tried.
 nlohmann::json checked_before_launch(const Field& options, const ProbeLauncher& launcher) {
   std::set<std::filesystem::path> outputs;
@@ -83,10 +98,17 @@ nlohmann::json checked_before_launch(const Field& options, const ProbeLauncher& 
     if (options.find(key) && (options.find("profile") || options.find("program")))
       options[key].fail("the program's own calls say what is tuned; leave this out");
   }
+  if (const auto runs = options.find("runs")) {
+    if (!options.find("program"))
+      runs->fail("this counts the runs of a program, so name one after --");
+    if (runs->count() == 1 && options.find("save_profile") && wants_plan(options))
+      runs->fail("--save-profile takes a run of its own, so allow 2");
+  }
   nlohmann::json settled = options.json();
   if (!options.find("library")) settled["library"] = launcher.library().text();
   SelectOptions selection = read_select_options(Field(settled, ""));
-  TableFormat format = tunable_format(selection.job.library.value());
+  TableFormat format =
+      wants_plan(options) ? TableFormat::plan : tunable_format(selection.job.library.value());
   options.read_named("format", format);
   restrict_to_format(format, selection);
   return settled;
@@ -98,10 +120,11 @@ std::optional<Profile> profile_to_tune_for(const Field& options, const Context& 
     const Context::Input input = context.input(*file);
     Profile profile = read_profile(input.text, input.name);
     profile.require_within_limit();
-    if (machine.application()) machine.warm_up_program();
+    if (machine.application() && !wants_plan(options)) machine.warm_up_program();
     return profile;
   }
-  if (!machine.application()) return std::nullopt;
+  if (!machine.application() || (wants_plan(options) && !options.find("save_profile")))
+    return std::nullopt;
   const Application::Profiled run = machine.profile_program();
   if (const auto path = options.find("save_profile")) write_or_rescue(path->text(), run.csv);
   return run.profile;
@@ -127,6 +150,76 @@ std::string keep_unproved(const Tuning& tuning, TableFormat format, ExportOption
          describe_assumptions(tuning.unproved) + describe_activation(tuning.unproved, exported);
 }
 
+/// Writes a plan, and gives the part of a reply that says how to use it.
+Json write_plan(const Plan& plan, const ExportOptions& exporting, const Library& library) {
+  const ExportedTable exported = export_plan(plan, exporting);
+  write_or_rescue(exporting.path, exported.text);
+  return {{"format", name_of(TableFormat::plan)},
+          {"path", exporting.path},
+          {"library", library.text()},
+          {"assumes", ""},
+          {"rules", plan_rules_to_json(plan)},
+          {"table", exported.text},
+          {"environment", exported.environment},
+          {"mpirun_arguments",
+           implementation_of(library).forwarding_arguments("mpirun", exported.environment)},
+          {"activate", exported.activation}};
+}
+
+Reply tune_plan(const Field& options, Context& context, TuningBench& machine) {
+  SelectOptions selection = read_select_options(options);
+  const Library library = selection.job.library.value();
+  ExportOptions exporting = read_export_options(options, TableFormat::plan, context, "");
+  exporting.preloaded_library = machine.application().value().profiler_path();
+  const std::optional<Profile> profile = profile_to_tune_for(options, context, machine);
+  const MeasurementSet probed = machine.probe();
+  complete_from_launch(selection, options, probed);
+  FitResult fitted = fit_machine(probed, {.base = preset_machine(default_base)});
+  fitted.machine.name = exporting.machine_name = probed.provenance.at("host");
+  apply_topology(fitted.machine, options);
+
+  // A single run may be the user's real job, whose output is wanted.
+  std::ostream* const output = !options.find("runs") || options["runs"].count() > 1 ? nullptr
+                               : context.prints_json()                              ? &std::cerr
+                                                                                    : &std::cout;
+  PlanSearch search =
+      search_plan(fitted.machine, {selection.ranks[0], selection.ranks_per_node[0]}, selection,
+                  profile ? &*profile : nullptr, machine.plan_bench(exporting, output));
+  const std::string program = printable(machine.application().value().name());
+  search.plan.note = "Tuned inside " + program +
+                     (search.plan.rules.empty() ? ", which gained nothing"
+                      : search.proof            ? ", and proved in paired runs"
+                                                : ", and not proved in paired runs");
+  Reply reply{.json = write_plan(search.plan, exporting, library), .warnings = search.warnings};
+  reply.document = reply.json["table"];
+  reply.json.update(plan_search_to_json(search));
+  std::string text = describe_plan_search(search, program);
+  std::string path = options["output"].text();
+  if (!search.unproved.empty()) {
+    search.plan.rules = search.unproved;
+    search.plan.note =
+        "Tuned inside " + program + ", whose paired runs could not tell whether it gains";
+    exporting.path += ".unproved";
+    reply.json["unproved"] = write_plan(search.plan, exporting, library);
+    text +=
+        fmt::format("The rules that were tried are kept in {}.\n", printable(path += ".unproved"));
+  }
+  if (!search.plan.rules.empty()) {
+    text += fmt::format("To use {}:\n  collcast run {} --launcher {} -- {} ...\n", printable(path),
+                        shell_word(path), shell_word(machine.launcher().launcher()),
+                        shell_word(program));
+    if (std::ranges::any_of(search.plan.rules, [](const PlanRule& rule) {
+          return is_reduction(rule.call.collective);
+        }))
+      reply.warnings.emplace_back(sums_change);
+  }
+  reply.text = [text] { return text; };
+  if (const auto saved = options.find("save_machine"))
+    write_or_rescue(saved->text(), machine_to_text(fitted.machine));
+  machine.finish();
+  return reply;
+}
+
 Reply run_tune(const Field& given, Context& context) {
   if (!given.find("output"))
     throw Error("tune needs -o FILE, on a file system that every node sees");
@@ -134,6 +227,11 @@ Reply run_tune(const Field& given, Context& context) {
   TuningBench machine(given, output);
   const nlohmann::json settled = checked_before_launch(given, machine.launcher());
   const Field options(settled, "");
+  if (wants_plan(options)) return tune_plan(options, context, machine);
+  for (const Flag& flag : topology_flags()) {
+    if (const auto given_shape = options.find(flag.name))
+      given_shape->fail("only a plan can use the network's shape; leave this out");
+  }
   SelectOptions selection = read_select_options(options);
   const Library library = selection.job.library.value();
   const TableFormat loaded = tunable_format(library);
@@ -202,16 +300,20 @@ Command tune_command() {
   using enum Flag::Type;
   return {"tune",
           "Find faster algorithms for a program or a cluster, and prove the gain",
-          {"collcast tune --launcher \"mpirun -np 6\" -o rules.conf -- pw.x -in silicon.in",
+          {"collcast tune --launcher \"mpirun -np 6\" -o plan.json -- pw.x -in silicon.in",
            "collcast tune --launcher \"mpirun -np 8\" --ranks 4,6,8 --budget 120 -o rules.conf"},
           launch_flags() +
               Flags{{"budget", number,
                      "Seconds for the whole job (default: 120; with a program 280, or 120 and 12 "
                      "of its runs if that is more)"},
+                    {"runs", integer,
+                     "Run the program at most so often; 1 is enough for a plan (default: as often "
+                     "as a proof needs)"},
                     {"profile", input, "Tune the calls in this profile, each by its time"},
                     {"save_machine", output, "Also write the fitted machine to this file"},
                     {"save_profile", output, "Also write the program's profile to this file"}} +
-              table_flags() + Flags{program_argument(Flag::Use::optional_argument)},
+              table_flags() + topology_flags() +
+              Flags{program_argument(Flag::Use::optional_argument)},
           run_tune};
 }
 

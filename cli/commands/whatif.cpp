@@ -3,6 +3,7 @@
 #include "cli/options/against.hpp"
 #include "cli/options/options.hpp"
 #include "cli/output/whatif_reply.hpp"
+#include "collectives/tables/plan_file.hpp"
 #include "models/atomic_file.hpp"
 #include "models/files/trace_file.hpp"
 #include "probes/logs/import.hpp"
@@ -21,6 +22,15 @@ struct Question {
   ReplayOptions replay;
   std::vector<Rank> nodes;
 };
+
+std::shared_ptr<const SelectionTable> read_loaded_table(const Context::Input& input,
+                                                        const Request& job) {
+  const RulesFile file = read_rules(input.text, input.name, job);
+  if (const auto fault = std::ranges::find_if(file.findings, &Finding::is_problem);
+      fault != file.findings.end())
+    throw InputError({input.name, fault->line}, fault->message);
+  return std::make_shared<const SelectionTable>(file.table);
+}
 
 Question read_question(const Field& options, Context& context) {
   Question question{context.machine(options["machine"])};
@@ -51,13 +61,14 @@ Question read_question(const Field& options, Context& context) {
   if (const auto origin = options.find("profiled_on"))
     scenario.profiled_on = context.machine(*origin);
   if (const auto rules = options.find("rules")) {
-    if (scenario.tuned) rules->fail("a table and --tune each choose the algorithms; give only one");
+    if (scenario.tuned)
+      rules->fail("a plan or table and --tune each choose the algorithms; give only one");
     const Context::Input input = context.input(*rules);
-    const RulesFile file = read_rules(input.text, input.name, scenario.job);
-    if (const auto fault = std::ranges::find_if(file.findings, &Finding::is_problem);
-        fault != file.findings.end())
-      throw InputError({input.name, fault->line}, fault->message);
-    scenario.rules = std::make_shared<const SelectionTable>(file.table);
+    if (claims_to_be_plan(input.text)) {
+      scenario.plan = std::make_shared<const Plan>(parse_plan(input.text, input.name));
+    } else {
+      scenario.rules = read_loaded_table(input, scenario.job);
+    }
   }
   options.read_named("placement", question.replay.placement);
   question.replay.finds_tolerances = !is_set(options, "quick");
@@ -83,22 +94,23 @@ void limit_api_work(const Field& options, const Question& question, const Profil
 /// What the two sides of a comparison may differ in.
 Flags scenario_flags() {
   using enum Flag::Type;
-  return Flags{machine_argument(),
-               {"nodes", list,
-                "A target size, or a list of them for a scaling table (default: as profiled)"},
-               {"scaling",
-                text,
-                "At other sizes the whole problem stays (strong), or each rank's part does (weak)",
-                {},
-                all_names<Scaling>()},
-               {"rules", input, "The library loads this table"},
-               {"tune", toggle, "Use the host algorithms that are likely to beat the default"},
-               assume_flag(),
-               {"bandwidth_scale", number,
-                "Multiplies the bandwidth between nodes; 2 is twice as fast"},
-               {"latency_scale", number,
-                "Multiplies the latency between nodes; 0.5 is twice as fast"},
-               model_flag()} +
+  return Flags{
+             machine_argument(),
+             {"nodes", list,
+              "A target size, or a list of them for a scaling table (default: as profiled)"},
+             {"scaling",
+              text,
+              "At other sizes the whole problem stays (strong), or each rank's part does (weak)",
+              {},
+              all_names<Scaling>()},
+             {"rules", input, "The program runs under this plan, or its library loads this table"},
+             {"tune", toggle, "Use the host algorithms that are likely to beat the default"},
+             assume_flag(),
+             {"bandwidth_scale", number,
+              "Multiplies the bandwidth between nodes; 2 is twice as fast"},
+             {"latency_scale", number,
+              "Multiplies the latency between nodes; 0.5 is twice as fast"},
+             model_flag()} +
          job_flags() + topology_flags();
 }
 

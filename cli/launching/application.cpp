@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <fstream>
 #include <limits>
 
 #include "models/atomic_file.hpp"
@@ -38,6 +39,15 @@ struct EventFolder {
 
 Flag program_argument(Flag::Use use) {
   return {"program", Flag::Type::words, "After --, an MPI program and its arguments", use};
+}
+
+Flags program_launch_flags() {
+  return {
+      {"launcher", Flag::Type::text,
+       "How to start an MPI program; the program is appended (default: \"mpirun -np 2\")"},
+      {"probe", Flag::Type::text, "Preload the library that was built with this collcast-probe"},
+      {"timeout", Flag::Type::number, "Seconds after which the run is stopped (default: none)"},
+  };
 }
 
 Application::Application(const Field& options, bool runs_again)
@@ -85,6 +95,37 @@ Ending Application::run(const Settings& settings, std::optional<double> timeout_
   return launch(program_, settings, timeout_s, on_output);
 }
 
+// A shell on each node sets the variables, so they need no help from the launcher and do not reach
+// its daemons. Like a launcher, it also looks for the program in the working folder.
+std::vector<std::string> Application::preloaded(const Environment& variables) const {
+  std::string script = R"(export LD_PRELOAD="$1${LD_PRELOAD:+:$LD_PRELOAD}"; shift; )";
+  std::vector<std::string> values = {profiler_path()};
+  for (const auto& [variable, value] : variables) {
+    script += "export " + variable + R"(="$1"; shift; )";
+    values.push_back(value);
+  }
+  std::vector<std::string> words = {
+      "/bin/sh", "-c", script + R"(command -v "$1" >/dev/null || PATH="$PATH:."; exec "$@")",
+      "collcast"};
+  words.insert(words.end(), values.begin(), values.end());
+  words.insert(words.end(), program_.begin(), program_.end());
+  return words;
+}
+
+Application::Steered Application::run_under(const std::string& plan_path, Report report,
+                                            std::optional<double> timeout_s,
+                                            const Output& on_output) const {
+  Environment variables = {{plan_variable, std::filesystem::absolute(plan_path)}};
+  if (report == Report::printed) variables[profiler::report_variable] = "1";
+  if (report != Report::returned) return {launch(preloaded(variables), {}, timeout_s, on_output)};
+  const ScratchFile file(scratch_path_);
+  write_whole_file(file.path(), "");
+  variables[profiler::outcomes_variable] = file.path();
+  const Ending ending = launch(preloaded(variables), {}, timeout_s, on_output);
+  std::ifstream written(file.path(), std::ios::binary);
+  return {ending, outcomes_from_bytes(std::string(std::istreambuf_iterator<char>(written), {}))};
+}
+
 Application::Profiled Application::profile(bool measures_waits, const Output& on_output,
                                            const Settings& settings,
                                            std::optional<double> timeout_s) const {
@@ -92,22 +133,10 @@ Application::Profiled Application::profile(bool measures_waits, const Output& on
   require_room(file.path(), mebibyte);
   write_whole_file(file.path(), "");
   const EventFolder events(trace_path_);
-  // A shell on each node sets the variables, so they need no help from the launcher and do not
-  // reach its daemons. Like a launcher, it also looks for the program in the working folder.
-  const std::string script = fmt::format(
-      R"(export LD_PRELOAD="$1${{LD_PRELOAD:+:$LD_PRELOAD}}" {}="$2" {}="$3" {}="$4"; shift 4; )"
-      R"(command -v "$1" >/dev/null || PATH="$PATH:."; exec "$@")",
-      profiler::records_variable, profiler::wait_variable, profiler::trace_variable);
-  std::vector<std::string> words = {"/bin/sh",
-                                    "-c",
-                                    script,
-                                    "collcast",
-                                    profiler_path(),
-                                    file.path(),
-                                    measures_waits ? "1" : "0",
-                                    events.path};
-  words.insert(words.end(), program_.begin(), program_.end());
-  Profiled result{launch(words, settings, timeout_s, on_output)};
+  Profiled result{launch(preloaded({{profiler::records_variable, file.path()},
+                                    {profiler::wait_variable, measures_waits ? "1" : "0"},
+                                    {profiler::trace_variable, events.path}}),
+                         settings, timeout_s, on_output)};
   const std::optional<profiler::MergedProfile> merged = profiler::merge_records(file.path());
   if (!merged) return result;
   // A run that failed with no call after MPI_Init has nothing worth replacing a file for.
@@ -141,7 +170,8 @@ std::string Application::explain(const Ending& ending) const {
   if (ending.status != 0)
     return fmt::format("{} failed with status {}; see its messages above", name(), ending.status);
   return name() +
-         " left no profile. It must be linked dynamically with MPI, which must be Open MPI, MPICH "
+         " left no record of its calls. It must be linked dynamically with MPI, which must be Open "
+         "MPI, MPICH "
          "or derived from one, and its nodes must be able to write to the folder " +
          std::filesystem::path(scratch_path_).parent_path().string();
 }

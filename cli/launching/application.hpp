@@ -2,11 +2,15 @@
 
 #include "cli/launching/child_process.hpp"
 #include "cli/launching/launch.hpp"
+#include "collectives/plan/outcomes.hpp"
 #include "models/profile.hpp"
 
 namespace collcast::cli {
 
 Flag program_argument(Flag::Use use);
+
+/// For a command that launches only the user's program, once.
+Flags program_launch_flags();
 
 /// The user's own MPI program, under the user's launcher.
 class Application {
@@ -31,14 +35,26 @@ class Application {
   [[nodiscard]] Ending run(const Settings& settings, std::optional<double> timeout_s,
                            const Output& on_output) const;
 
-  /// What went wrong in a run that ended so, or else why it left no profile.
+  /// Runs it under the plan in the file `plan_path`, which every node must see.
+  struct Steered {
+    Ending ending;
+    std::optional<std::vector<CallOutcomes>>
+        outcomes;  ///< Nothing unless they were asked for, and came.
+  };
+  enum class Report : std::uint8_t { none, printed, returned };
+  [[nodiscard]] Steered run_under(const std::string& plan_path, Report report,
+                                  std::optional<double> timeout_s, const Output& on_output) const;
+  [[nodiscard]] std::string profiler_path() const;
+
+  /// What went wrong in a run that ended so, or else why our library left no record of it.
   [[nodiscard]] std::string explain(const Ending& ending) const;
   [[nodiscard]] const std::string& name() const { return program_[0]; }
 
  private:
   [[nodiscard]] Ending launch(const std::vector<std::string>& words, const Settings& settings,
                               std::optional<double> timeout_s, const Output& on_output) const;
-  [[nodiscard]] std::string profiler_path() const;
+  /// The program's words, behind those that preload our library and set `variables`.
+  [[nodiscard]] std::vector<std::string> preloaded(const Environment& variables) const;
 
   ProbeLauncher launcher_;
   std::vector<std::string> program_;

@@ -5,10 +5,13 @@
 #include <deque>
 #include <set>
 
+#include "advice/tuning/program_trial.hpp"
 #include "advice/tuning/sites.hpp"
 #include "cli/options/table_options.hpp"
 #include "cli/output/progress_line.hpp"
+#include "collectives/tables/plan_file.hpp"
 #include "fit/fit.hpp"
+#include "models/atomic_file.hpp"
 #include "models/files/text_file.hpp"
 #include "models/scratch_file.hpp"
 #include "models/statistics.hpp"
@@ -62,7 +65,10 @@ class TuningBench::LoadedTable {
 
 TuningBench::TuningBench(const Field& options, const std::string& output)
     : launcher_(options), journal_(output + ".journal", launcher_.launcher()) {
+  // A plan that is in use already would make the untouched launches another thing.
+  unsetenv(plan_variable);  // NOLINT(concurrency-mt-unsafe): no other thread reads the environment.
   options.read_number("budget", given_budget_s_, 1);
+  options.read_count("runs", runs_left_);
   if (options.find("program")) application_.emplace(options, true);
   if (journal_.resumed() > 0)
     progress(fmt::format("resuming with {} measurements from an earlier run", journal_.resumed()));
@@ -84,6 +90,7 @@ void TuningBench::progress(const std::string& news) const {
 }
 
 Application::Output TuningBench::keep_last_output() {
+  --runs_left_;
   last_output_.clear();
   return [this](std::string_view text) {
     constexpr std::size_t most_kept = 2000;
@@ -209,7 +216,8 @@ Bench TuningBench::bench(const Library& library, TableFormat format, ExportOptio
       [this] { return seconds_left(); }, [this](const std::string& news) { progress(news); }};
   result.program_s = program_s_;
   result.table_disturbs_all = !exporting_.outranked_by.empty();
-  if (application_)
+  result.runs_left = [this] { return runs_left_; };
+  if (application_ && runs_left_ >= runs_of_a_proof)
     result.run_program = [this](const SelectionTable* table) { return run_program(table); };
   if (has_profiler_) {
     result.profile_program = [this](const SelectionTable& table) {
@@ -218,6 +226,39 @@ Bench TuningBench::bench(const Library& library, TableFormat format, ExportOptio
           .profile;
     };
   }
+  return result;
+}
+
+Application::Steered TuningBench::run_under(const Plan& plan, Application::Report report,
+                                            std::ostream* output) {
+  const ScratchFile file(exporting_.path);
+  write_whole_file(file.path(), export_plan(plan, exporting_).text);
+  const Application::Output keep = keep_last_output();
+  return application_.value().run_under(
+      file.path(), report, program_s_ > 0 ? std::optional(program_timeout_s()) : std::nullopt,
+      [&](std::string_view text) {
+        output == nullptr ? keep(text) : void(*output << text << std::flush);
+      });
+}
+
+PlanBench TuningBench::plan_bench(ExportOptions exporting, std::ostream* output) {
+  PlanBench result{bench({}, TableFormat::plan, std::move(exporting))};
+  result.try_plan = [this, output](const Plan& plan) {
+    auto [ending, outcomes] = run_under(plan, Application::Report::returned, output);
+    const bool is_first = program_s_ == 0;
+    // Only an untouched run can tell whose fault a failure is.
+    if (is_first && !ending.is_success() && runs_left_ > 0) {
+      warm_up_program();
+    } else if (is_first || (ending.is_success() && !outcomes)) {
+      take_first_run(ending, outcomes.has_value());
+    }
+    return ending.is_success() ? std::move(outcomes) : std::nullopt;
+  };
+  result.run_under = [this](const Plan* plan) {
+    if (plan == nullptr) return run_program(nullptr);
+    const Ending ending = run_under(*plan, Application::Report::none, nullptr).ending;
+    return ending.is_success() ? std::optional(ending.seconds) : std::nullopt;
+  };
   return result;
 }
 

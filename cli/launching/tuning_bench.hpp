@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "advice/tuning/tune.hpp"
+#include "advice/planning/plan_search.hpp"
 #include "cli/launching/application.hpp"
 #include "cli/launching/journal.hpp"
 #include "collectives/tables/rules_file.hpp"
@@ -29,6 +29,9 @@ class TuningBench {
   /// Tables are tried in `format`, from a file beside `exporting.path`. It refers to this object.
   Bench bench(const Library& library, TableFormat format, ExportOptions exporting);
 
+  /// The same for plans. With `output`, the program's own output goes there.
+  PlanBench plan_bench(ExportOptions exporting, std::ostream* output);
+
   /// Removes the journal, once the result is safe.
   void finish() { journal_.remove(); }
 
@@ -39,6 +42,8 @@ class TuningBench {
   [[nodiscard]] Application::Output keep_last_output();
   [[nodiscard]] double program_timeout_s() const;
   std::optional<double> run_program(const SelectionTable* table);
+  Application::Steered run_under(const Plan& plan, Application::Report report,
+                                 std::ostream* output);
   MeasurementSet time_forced(const std::vector<TrialCall>& calls, double budget_s);
   MeasurementSet launch(ProbeLauncher::Launch launch);
 
@@ -49,6 +54,7 @@ class TuningBench {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   std::optional<double> given_budget_s_;
   double program_s_ = 0;
+  int runs_left_ = std::numeric_limits<int>::max();
   std::vector<double> overruns_s_;  ///< How much longer each launch took than the probe was given.
   int forced_rounds_ = 0;
   std::string last_output_;

@@ -168,6 +168,12 @@ ExportOptions read_export_options(const Field& options, TableFormat format, cons
     const auto plugin = module_near(fs::read_symlink("/proc/self/exe"), exporting.nccl_plugin);
     exporting.nccl_plugin = plugin.value_or(exporting.nccl_plugin);
   }
+  if (format == TableFormat::plan && context.may_read_files()) {
+    const auto library =
+        module_near(programs.empty() ? fs::read_symlink("/proc/self/exe") : fs::path(programs[0]),
+                    exporting.preloaded_library);
+    exporting.preloaded_library = library.value_or(exporting.preloaded_library);
+  }
   if (format_of(format).take_built_in != nullptr)
     find_built_in(format_of(format), options, context, programs, exporting);
   return exporting;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "advice/tuning/tune.hpp"
+#include "advice/planning/plan_search.hpp"
 #include "models/files/json.hpp"
 
 namespace collcast::cli {
@@ -9,5 +9,8 @@ namespace collcast::cli {
 std::string describe_tuning(const Tuning& tuning, const std::string& program);
 
 Json tuning_to_json(const Tuning& tuning);
+
+std::string describe_plan_search(const PlanSearch& search, const std::string& program);
+Json plan_search_to_json(const PlanSearch& search);
 
 }  // namespace collcast::cli

@@ -88,10 +88,20 @@ Schedule allreduce_allgather_reduce(const Problem& problem);
 Schedule alltoall_linear_sync(const Problem& problem);
 Schedule reduce_scatter_pairwise(const Problem& problem);
 
+// circulant.cpp
+Schedule allreduce_circulant(const Problem& problem);
+Schedule reduce_scatter_circulant(const Problem& problem);
+
+// alltoall_by_node.cpp
+Schedule alltoall_node_aware(const Problem& problem);
+Schedule alltoall_hierarchical(const Problem& problem);
+Schedule alltoall_multi_leader(const Problem& problem);
+
 // hierarchy.cpp
 Schedule two_level(const Problem& problem);
 Schedule socket_aware(const Problem& problem);
 Schedule multi_leader(const Problem& problem);
+Schedule rack_aware(const Problem& problem);
 
 // in_network.cpp
 Schedule innetwork_node(const Problem& problem);

@@ -22,6 +22,8 @@ std::vector<Algorithm> list_algorithms() {
   constexpr int composed = Algorithm::composed;
   constexpr int offload = Algorithm::in_network;
   constexpr int nested = Algorithm::uses_defaults;
+  constexpr int apart = Algorithm::rounds_apart;
+  constexpr int racks = Algorithm::needs_racks | fanout;
   // clang-format off
   return {
     row(allreduce, default_algorithm, library_default, ordered, {"ignore", "auto", "0"}),
@@ -32,13 +34,15 @@ std::vector<Algorithm> list_algorithms() {
     row(allreduce, "segmented_ring", allreduce_segmented_ring, segments),
     row(allreduce, "rabenseifner", allreduce_rabenseifner, ordered),
     row(allreduce, "knomial", allreduce_knomial, segments | fanout, {}, {4, 8}),
-    row(allreduce, "recursive_multiplying", allreduce_recursive_multiplying, fanout, {"recexch"}, {4, 8}),
+    row(allreduce, "recursive_multiplying", allreduce_recursive_multiplying, fanout | apart, {"recexch"}, {4, 8}),
     row(allreduce, "k_reduce_scatter_allgather", allreduce_k_reduce_scatter_allgather, fanout, {}, {4, 8}),
     row(allreduce, "double_binary_tree", allreduce_double_binary_tree, segments),
-    row(allreduce, "allgather_reduce", allreduce_allgather_reduce, nested),
+    row(allreduce, "allgather_reduce", allreduce_allgather_reduce, nested | apart),
+    row(allreduce, "circulant", allreduce_circulant, Algorithm::wraps),
     row(allreduce, "two_level", two_level, composed, {"hierarchical", "smp"}),
     row(allreduce, "socket_aware", socket_aware, composed),
     row(allreduce, "multi_leader", multi_leader, composed | fanout, {}, {4, 8}),
+    row(allreduce, "rack_aware", rack_aware, composed | racks),
     row(allreduce, "innetwork_node", innetwork_node, offload, {"innetwork", "sharp", "collnet_chain", "collnet_direct", "nvls"}),
     row(allreduce, "innetwork_socket", innetwork_socket, offload | fanout),
     row(allreduce, "innetwork_split", innetwork_split, offload | fanout),
@@ -56,6 +60,7 @@ std::vector<Algorithm> list_algorithms() {
     row(reduce, "double_binary_tree", reduce_double_binary_tree, segments),
     row(reduce, "two_level", two_level, composed, {"hierarchical", "smp"}),
     row(reduce, "socket_aware", socket_aware, composed),
+    row(reduce, "rack_aware", rack_aware, composed | racks),
     row(reduce, "innetwork_node", innetwork_node, offload, {"innetwork", "sharp"}),
     row(reduce, "innetwork_socket", innetwork_socket, offload | fanout),
 
@@ -71,6 +76,7 @@ std::vector<Algorithm> list_algorithms() {
     row(bcast, "scatter_allgather_ring", bcast_scatter_allgather_ring, 0),
     row(bcast, "two_level", two_level, composed, {"hierarchical", "smp"}),
     row(bcast, "socket_aware", socket_aware, composed),
+    row(bcast, "rack_aware", rack_aware, composed | racks),
     row(bcast, "innetwork_node", innetwork_node, offload, {"innetwork", "sharp"}),
     row(bcast, "innetwork_socket", innetwork_socket, offload | fanout),
 
@@ -110,6 +116,9 @@ std::vector<Algorithm> list_algorithms() {
     row(alltoall, "modified_bruck", alltoall_bruck, 0, {"bruck"}),
     row(alltoall, "linear_sync", alltoall_linear_sync, fanout),
     row(alltoall, "two_proc", alltoall_pairwise, pair),
+    row(alltoall, "node_aware", alltoall_node_aware, composed | fanout, {"locality_aware"}, {1, 4}),
+    row(alltoall, "hierarchical", alltoall_hierarchical, composed | fanout, {}, {1, 4}),
+    row(alltoall, "multi_leader", alltoall_multi_leader, composed | fanout, {}, {4, 8}),
 
     row(reduce_scatter, default_algorithm, library_default, ordered, {"ignore", "auto", "0"}),
     row(reduce_scatter, "non_overlapping", reduce_scatter_nonoverlapping, ordered | nested),
@@ -117,6 +126,7 @@ std::vector<Algorithm> list_algorithms() {
     row(reduce_scatter, "ring", reduce_scatter_ring, 0),
     row(reduce_scatter, "butterfly", reduce_scatter_butterfly, ordered),
     row(reduce_scatter, "pairwise", reduce_scatter_pairwise, 0),
+    row(reduce_scatter, "circulant", reduce_scatter_circulant, Algorithm::wraps),
 
     row(pingpong, "send", pingpong_send, pair, {default_algorithm}),
   };

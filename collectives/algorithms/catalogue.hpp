@@ -18,7 +18,7 @@ struct LibraryName {
 };
 
 struct Algorithm {
-  enum Trait : std::uint8_t {
+  enum Trait : std::uint16_t {
     keeps_order = 1,  ///< Right for operations that do not commute.
     segments = 2,     ///< Takes a segment size.
     fans_out = 4,     ///< Takes a number of chains, a radix or a number of leaders.
@@ -26,6 +26,9 @@ struct Algorithm {
     composed = 16,    ///< Takes its phases' algorithms after colons.
     in_network = 32,
     uses_defaults = 64,  ///< Calls the library's other collectives, which choose for themselves.
+    wraps = 128,         ///< Its ranges wrap round the vector, so it cannot work on a slice of one.
+    rounds_apart = 256,  ///< Each rank adds in an order of its own, so their sums may differ.
+    needs_racks = 512,   ///< Its fan-out is the number of nodes in a rack.
   };
 
   Collective collective = Collective::allreduce;
@@ -37,6 +40,8 @@ struct Algorithm {
   std::vector<int> fanouts;  ///< Those worth trying. The first runs when none is given.
 
   [[nodiscard]] bool is(Trait trait) const { return (traits & trait) != 0; }
+  /// What it takes when it is given no fan-out.
+  [[nodiscard]] int usual_fanout() const { return fanouts.empty() ? 4 : fanouts[0]; }
   /// Null if that version of the library lacks the algorithm.
   [[nodiscard]] const LibraryName* name_in(const Library& library) const;
   /// Why it cannot serve this call at all; nothing if it can.

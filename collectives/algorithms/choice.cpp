@@ -9,7 +9,7 @@ namespace {
 
 auto compared_fields(const Choice& choice) {
   return std::tie(choice.algorithm, choice.segment_bytes, choice.fanout, choice.protocol,
-                  choice.phases);
+                  choice.phases, choice.is_planned);
 }
 
 }  // namespace

@@ -22,6 +22,7 @@ struct Choice {
   std::optional<int> fanout;         ///< Chains, radix, leaders or outstanding requests.
   std::optional<Protocol> protocol;  ///< Unset: the library's own.
   std::vector<std::string> phases;  ///< Of a composition; an empty name keeps that phase's default.
+  bool is_planned = false;  ///< Our own library runs it under a plan, and not the MPI library.
   const Algorithm* entry = nullptr;  ///< Set by `resolved`. It takes no part in comparisons.
 
   std::strong_ordering operator<=>(const Choice& other) const;

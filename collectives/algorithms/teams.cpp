@@ -18,6 +18,14 @@ Schedule build_inner(const Problem& outer, Collective collective, std::string_vi
 Teams::Teams(const Layout& layout, Rank per_node, Rank team_size)
     : layout_(layout), per_node_(per_node), team_size_(team_size) {
   const Rank nodes = layout.nodes();
+  if (layout.node_starts != nullptr) {
+    for (Rank node = 0; node < nodes; ++node) {
+      if (node == 0 || layout.ranks_on(node) != runs_.back().ranks)
+        runs_.push_back({node, 0, layout.ranks_on(node)});
+      ++runs_.back().nodes;
+    }
+    return;
+  }
   const Rank most = layout.ranks_on(0);
   const Rank least = layout.ranks_on(nodes - 1);
   const Rank fuller = most == least ? nodes : (layout.ranks - nodes * least) / (most - least);
@@ -46,12 +54,12 @@ Rank Teams::count() const {
 
 RankMap Teams::leaders() const {
   return {1, [*this](Rank, Rank leader) {
-            const Rank in_first_run = runs_.front().nodes * per_node();
-            const NodeRun& run = leader < in_first_run ? runs_.front() : runs_.back();
-            const Rank index = leader < in_first_run ? leader : leader - in_first_run;
-            const Rank teams = teams_among(run.ranks);
-            return layout_.rank_at(run.first_node + index / teams,
-                                   static_cast<Rank>(cores_of(run.ranks, index % teams).first));
+            auto run = runs_.begin();
+            for (; leader >= run->nodes * teams_among(run->ranks); ++run)
+              leader -= run->nodes * teams_among(run->ranks);
+            const Rank teams = teams_among(run->ranks);
+            return layout_.rank_at(run->first_node + leader / teams,
+                                   static_cast<Rank>(cores_of(run->ranks, leader % teams).first));
           }};
 }
 

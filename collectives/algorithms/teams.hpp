@@ -40,7 +40,7 @@ class Teams {
   Layout layout_;
   Rank per_node_;
   Rank team_size_;             ///< 0 if the teams are balanced.
-  std::vector<NodeRun> runs_;  ///< The fuller nodes, then any others.
+  std::vector<NodeRun> runs_;  ///< The fullest nodes first.
 };
 
 /// The schedule of `algorithm` on `ranks` ranks and `count` elements, with `outer`'s type and

@@ -6,6 +6,7 @@
 #include "collectives/algorithms/gpu_catalogue.hpp"
 #include "collectives/forecast/floor.hpp"
 #include "collectives/forecast/interval.hpp"
+#include "collectives/plan/planned_schedule.hpp"
 
 namespace collcast {
 namespace {
@@ -79,11 +80,13 @@ Problem Forecaster::problem_for(const Request& request) const {
 }
 
 WhatRuns Forecaster::what_runs(const Problem& problem, const Choice& choice) const {
-  return collcast::what_runs(machine_, timed_, problem, choice);
+  return collcast::what_runs(machine_, timed_, choice.is_planned ? as_planned(problem) : problem,
+                             choice);
 }
 
-std::optional<PricedCall> Forecaster::price(const Problem& problem, const Choice& wanted,
+std::optional<PricedCall> Forecaster::price(const Problem& call, const Choice& wanted,
                                             const Effort& effort) const {
+  const Problem problem = wanted.is_planned ? as_planned(call) : call;
   Choice choice = timed_.resolved(problem, wanted);
   WhatRuns runs = what_runs(problem, choice);
   std::optional<Timing> timing = evaluate(machine_, model_, runs.schedule, effort);

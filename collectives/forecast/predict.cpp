@@ -27,6 +27,7 @@ std::vector<Choice> choices_to_price(const Forecaster& forecaster, const Request
   }
   for (const Algorithm& entry : algorithms_for(problem)) {
     if (entry.collective != problem.collective ||
+        (entry.is(Algorithm::needs_racks) && !racks_for(forecaster.machine(), problem.layout)) ||
         (entry.is(Algorithm::in_network) && !forecaster.machine().in_network && !problem.gpus))
       continue;
     Choice choice = choice_of(entry, problem.segment_bytes, problem.fanout);

@@ -21,11 +21,11 @@ const AnchoredChoice* TimedChoices::of(const Problem& problem, const Choice& cho
   // An option that the algorithm does not take makes no other choice of it.
   const auto matches = [&](const AnchoredChoice& each) {
     return each.algorithm == name && each.protocol == protocol &&
-           (choice.entry == nullptr ||
-            ((each.segment_bytes == choice.segment_bytes ||
-              !choice.entry->is(Algorithm::segments)) &&
-             (each.fanout.value_or(usual_fanout) == choice.fanout.value_or(usual_fanout) ||
-              !choice.entry->is(Algorithm::fans_out))));
+           (choice.entry == nullptr || ((each.segment_bytes == choice.segment_bytes ||
+                                         !choice.entry->is(Algorithm::segments)) &&
+                                        (each.fanout.value_or(choice.entry->usual_fanout()) ==
+                                             choice.fanout.value_or(choice.entry->usual_fanout()) ||
+                                         !choice.entry->is(Algorithm::fans_out))));
   };
   const auto found = std::ranges::find_if(anchors->choices, matches);
   if (found == anchors->choices.end()) return nullptr;
@@ -45,6 +45,17 @@ std::vector<Choice> TimedChoices::unscheduled(Collective collective) const {
       choices.push_back({each.algorithm, 0, std::nullopt, find_named<Protocol>(each.protocol)});
   }
   return choices;
+}
+
+std::vector<std::pair<Choice, Choice>> TimedChoices::twins(Collective collective) const {
+  std::vector<std::pair<Choice, Choice>> pairs;
+  for (const Choice& timed : unscheduled(collective)) {
+    if (std::optional<Choice> ours = published_twin(collective, timed.algorithm)) {
+      ours->is_planned = true;
+      pairs.emplace_back(timed, *ours);
+    }
+  }
+  return pairs;
 }
 
 Choice TimedChoices::named(const Problem& problem, std::string_view algorithm) const {
@@ -67,6 +78,10 @@ Choice TimedChoices::resolved(const Problem& problem, const Choice& choice) cons
 
 Choice TimedChoices::speaking_for(const Problem& problem, const Choice& choice,
                                   const Schedule& schedule) const {
+  for (const auto& [timed, ours] :
+       choice.is_planned ? twins(problem.collective) : std::vector<std::pair<Choice, Choice>>()) {
+    if (ours == choice) return timed;
+  }
   if (anchors_ == nullptr || choice.entry == nullptr || problem.gpus ||
       schedule.algorithm == choice.algorithm || of(problem, choice) != nullptr)
     return choice;
@@ -99,9 +114,17 @@ WhatRuns on_hosts(const TimedChoices& timed, const Problem& problem, const Choic
 
 }  // namespace
 
+std::optional<int> racks_for(const Physics& physics, const Layout& layout) {
+  const Rank nodes = physics.network.nodes_per_rack().value_or(0);
+  return nodes >= 2 && nodes < layout.nodes() && nodes <= max_fanout ? std::optional(nodes)
+                                                                     : std::nullopt;
+}
+
 WhatRuns what_runs(const Physics& physics, const TimedChoices& timed, const Problem& problem,
                    const Choice& wanted) {
-  const Choice choice = timed.resolved(problem, wanted);
+  Choice choice = timed.resolved(problem, wanted);
+  if (choice.entry != nullptr && choice.entry->is(Algorithm::needs_racks) && !choice.fanout)
+    choice.fanout = racks_for(physics, problem.layout);
   if (problem.gpus || choice.entry == nullptr || !choice.entry->is(Algorithm::in_network))
     return on_hosts(timed, problem, choice);
   if (!physics.in_network)
@@ -117,7 +140,8 @@ WhatRuns what_runs(const Physics& physics, const TimedChoices& timed, const Prob
 Schedule stand_in_schedule(Problem problem, const std::vector<StandIn>& stand_ins) {
   // It lends only its shape, so the order of its operands does not matter.
   if (!problem.commutes()) problem.op = Op::user;
-  return build_inferred(problem, segment_for(stand_ins, deciding_bytes(problem)).algorithm);
+  const StandIn& stand_in = segment_for(stand_ins, deciding_bytes(problem));
+  return build_inferred(problem, stand_in.algorithm, stand_in.fanout);
 }
 
 std::string schedule_label(const Schedule& schedule, const AnchoredChoice* timed) {

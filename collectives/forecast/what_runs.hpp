@@ -8,9 +8,6 @@
 // From the name that a user gives to the schedule that the library would run.
 namespace collcast {
 
-/// What an algorithm takes when it is given no fan-out.
-constexpr int usual_fanout = 4;
-
 /// The choices that were timed on a machine, which must outlive this.
 class TimedChoices {
  public:
@@ -24,6 +21,8 @@ class TimedChoices {
   [[nodiscard]] const AnchoredChoice* of(const Problem& problem, const Choice& choice) const;
   /// Those that are not in the catalogue, and so are known by their timings alone.
   [[nodiscard]] std::vector<Choice> unscheduled(Collective collective) const;
+  /// Those of them that are another's code for one of our algorithms, each with ours under a plan.
+  [[nodiscard]] std::vector<std::pair<Choice, Choice>> twins(Collective collective) const;
 
   /// What a user's name means: an algorithm of the catalogue, with the problem's options, or an
   /// unscheduled one. Throws if it is neither.
@@ -46,6 +45,9 @@ struct WhatRuns {
   std::string note;
   bool only_resembles = false;  ///< It is a stand-in that lends only its growth.
 };
+
+/// The nodes of a rack, if the job spans several.
+std::optional<int> racks_for(const Physics& physics, const Layout& layout);
 
 /// Adds to `build_schedule` what depends on the machine: the limits of its reducing switches, and
 /// the stand-ins for what its library does not tell.

@@ -49,6 +49,20 @@ class Implementation {
     bool is_lowered = false;
   };
 
+  /// A control variable of MPI_T, and the value of it that makes a non-blocking call run the
+  /// algorithm that the catalogue calls `ours`. That is right for any datatypes, and for any
+  /// predefined operation on at least as many elements as ranks.
+  struct Control {
+    Collective collective;
+    std::string_view ours;
+    std::string_view variable;
+    /// As the variable's description has it, at the start of a line; the first line after the title
+    /// is value 0. It is not used if there is a `number`.
+    std::string_view own;
+    std::optional<int> number;
+    std::array<int, 3> since{};  ///< The first release in which it is right.
+  };
+
   explicit Implementation(Identity own) : identity(own) {}
   Implementation(const Implementation&) = delete;
   Implementation& operator=(const Implementation&) = delete;
@@ -89,6 +103,7 @@ class Implementation {
 
   // Its settings. Each is empty where none is known.
 
+  [[nodiscard]] virtual std::vector<Control> nonblocking_controls() const { return {}; }
   [[nodiscard]] virtual Forcing forcing() const { return Forcing::none; }
   /// Makes every call of the problem's collective run `choice`.
   [[nodiscard]] virtual Environment forcing_environment(const Problem& problem,

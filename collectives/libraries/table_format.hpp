@@ -16,6 +16,7 @@
   FORMAT(ucc, "ucc") \
   FORMAT(nccl, "nccl") \
   FORMAT(fca, "fca") \
+  FORMAT(plan, "plan") \
   FORMAT(csv, "csv") \
   FORMAT(json, "json") \
   FORMAT(markdown, "markdown")

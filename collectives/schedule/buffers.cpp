@@ -10,7 +10,7 @@ std::vector<Range> pieces_of(const Range& range, Elements buffer_count) {
     const Elements count =
         std::min({left, range.run == 0 ? left : range.run, buffer_count - position});
     pieces.push_back({position, count});
-    position += count + range.run;
+    position += range.stride > 0 ? range.stride : count + range.run;
     left -= count;
   }
   return pieces;
@@ -41,6 +41,31 @@ Range result_range(const Problem& problem, Rank rank) {
     default:
       return {0, problem.buffer_count()};
   }
+}
+
+Elements buffer_length(const Schedule& schedule) {
+  return schedule.problem.buffer_count() * (schedule.pairs ? schedule.problem.ranks() : 1);
+}
+
+std::vector<Holding> holdings_of(const Schedule& schedule, Rank rank, Side side) {
+  const Problem& problem = schedule.problem;
+  const Elements count = problem.count;
+  const Rank ranks = problem.ranks();
+  const bool is_input = side == Side::input;
+  const Range whole = is_input ? input_range(problem, rank) : result_range(problem, rank);
+  if (whole.count == 0) return {};
+  if (whole.count == count) return {{whole}};
+  std::vector<Holding> holdings;
+  holdings.reserve(static_cast<std::size_t>(ranks));
+  for (Rank other = 0; other < ranks; ++other) {
+    const auto [from, to] = is_input ? std::pair(rank, other) : std::pair(other, rank);
+    const Elements block = schedule.pairs ? schedule.pairs->block_of(from, to)
+                           : problem.collective == Collective::alltoall
+                               ? (to - from + ranks) % ranks
+                               : other;
+    holdings.push_back({{block * count, count}, other});
+  }
+  return holdings;
 }
 
 }  // namespace collcast

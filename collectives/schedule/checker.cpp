@@ -6,6 +6,7 @@
 
 #include "collectives/schedule/buffers.hpp"
 #include "collectives/schedule/programs.hpp"
+#include "models/checksum.hpp"
 
 namespace collcast {
 namespace {
@@ -19,8 +20,11 @@ struct Symbol {
   Rank last = nobody;
   Rank repeated = nobody;
   bool in_order = true;
+  std::uint64_t expression = 0;  ///< A checksum of how they were combined.
 
-  static Symbol input_of(Rank rank) { return {RankSet().set(rank), rank, rank}; }
+  static Symbol input_of(Rank rank) {
+    return {RankSet().set(rank), rank, rank, nobody, true, mix(0, rank)};
+  }
 };
 
 Rank lowest_of(const RankSet& ranks) {
@@ -33,28 +37,31 @@ Rank lowest_of(const RankSet& ranks) {
 Symbol combine(const Symbol& left, const Symbol& right) {
   if (left.ranks.none()) return right;
   if (right.ranks.none()) return left;
-  return {left.ranks | right.ranks, left.first, right.last,
+  return {left.ranks | right.ranks,
+          left.first,
+          right.last,
           std::max({left.repeated, right.repeated, lowest_of(left.ranks & right.ranks)}),
-          left.in_order && right.in_order && left.last < right.first};
+          left.in_order && right.in_order && left.last < right.first,
+          mix(left.expression, right.expression)};
 }
 
 /// Elements that no range separates share a fate, so the buffer is cut into cells of them.
 class SymbolicRun {
  public:
-  SymbolicRun(const Problem& problem, std::vector<Program> programs)
-      : problem_(problem),
+  SymbolicRun(const Schedule& schedule, std::vector<Program> programs)
+      : schedule_(schedule),
+        problem_(schedule.problem),
+        length_(buffer_length(schedule)),
         matched_(match_messages(std::move(programs))),
         messages_(matched_.messages),
         endpoints_(matched_.programs.size()) {
     cut_into_cells();
-    for (auto& endpoint : endpoints_) {
-      endpoint.cells.resize(cuts_.size() - 1);
-      endpoint.set_aside.resize(cuts_.size() - 1);
-    }
-    for (Rank rank = 0; rank < problem.ranks(); ++rank) {
+    for (auto& endpoint : endpoints_) endpoint.cells.resize(cuts_.size() - 1);
+    for (Rank rank = 0; rank < problem_.ranks(); ++rank) {
       endpoints_[rank].heard_of.set(rank);
-      for (const std::size_t cell : cells_of(input_range(problem, rank))) {
-        endpoints_[rank].cells[cell] = Symbol::input_of(rank);
+      for (const Holding& input : holdings_of(schedule, rank, Side::input)) {
+        for (const std::size_t cell : cells_of(input.range))
+          endpoints_[rank].cells[cell] = Symbol::input_of(rank);
       }
     }
   }
@@ -93,23 +100,18 @@ class SymbolicRun {
         throw ScheduleFault{"rank " + std::to_string(rank) +
                             " can leave before every rank has entered"};
       }
-      for (const std::size_t cell : cells_of(result_range(problem_, rank))) {
-        const Symbol& value = state.cells[cell];
-        const auto fault = [&](const std::string& cause, Rank contributor) {
-          return ScheduleFault{"element " + std::to_string(cuts_[cell]) + " of rank " +
-                                   std::to_string(rank) + " " + cause,
-                               WrongResult{rank, cuts_[cell], contributor}};
-        };
-        if (const RankSet wanted = expected(rank, cuts_[cell]); value.ranks != wanted) {
-          const RankSet missing = wanted & ~value.ranks;
-          throw fault("lacks a contribution or holds a wrong one",
-                      lowest_of(missing.any() ? missing : wanted));
-        }
-        if (value.repeated != nobody) throw fault("holds a contribution twice", value.repeated);
-        if (!problem_.commutes() && !value.in_order)
-          throw fault("combines operands out of rank order", value.first);
+      for (const Holding& result : holdings_of(schedule_, rank, Side::result)) {
+        for (const std::size_t cell : cells_of(result.range))
+          require_value(rank, cell, expected(result));
       }
     }
+  }
+
+  [[nodiscard]] bool are_results_identical() const {
+    return std::ranges::all_of(endpoints_, [&](const Endpoint& each) {
+      return std::ranges::equal(each.cells, endpoints_[0].cells, {}, &Symbol::expression,
+                                &Symbol::expression);
+    });
   }
 
  private:
@@ -127,7 +129,7 @@ class SymbolicRun {
   };
 
   void cut_into_cells() {
-    const Elements total = problem_.buffer_count();
+    const Elements total = length_;
     for (Elements cut = 0; cut < total; cut += problem_.count) cuts_.push_back(cut);
     cuts_.push_back(total);
     for (const Program& program : matched_.programs) {
@@ -144,7 +146,7 @@ class SymbolicRun {
 
   [[nodiscard]] std::vector<std::size_t> cells_of(const Range& range) const {
     std::vector<std::size_t> cells;
-    for (const Range& piece : pieces_of(range, problem_.buffer_count())) {
+    for (const Range& piece : pieces_of(range, length_)) {
       auto cell =
           static_cast<std::size_t>(std::ranges::lower_bound(cuts_, piece.first) - cuts_.begin());
       for (; cuts_[cell] < piece.first + piece.count; ++cell) cells.push_back(cell);
@@ -156,7 +158,7 @@ class SymbolicRun {
   bool perform(Rank endpoint, std::size_t index) {
     const Operation& operation = matched_.programs[endpoint][index];
     Endpoint& state = endpoints_[endpoint];
-    if (operation.type == Operation::Type::reduce) {
+    if (operation.type == Operation::Type::reduce && !state.set_aside.empty()) {
       for (const std::size_t cell : cells_of(operation.range)) {
         state.cells[cell] = combine(state.set_aside.at(cell), state.cells[cell]);
       }
@@ -205,21 +207,31 @@ class SymbolicRun {
     return ~RankSet() >> static_cast<std::size_t>(max_checked_ranks - problem_.ranks());
   }
 
-  [[nodiscard]] RankSet expected(Rank rank, Elements element) const {
+  [[nodiscard]] RankSet expected(const Holding& result) const {
     if (is_reduction(problem_.collective)) return everyone();
-    const Elements block = element / problem_.count;
-    switch (problem_.collective) {
-      case Collective::gather:
-      case Collective::allgather:
-        return RankSet().set(block);
-      case Collective::alltoall:
-        return RankSet().set((rank + problem_.ranks() - block) % problem_.ranks());
-      default:
-        return RankSet().set(problem_.root);
-    }
+    return RankSet().set(result.other == nobody ? problem_.root : result.other);
   }
 
+  void require_value(Rank rank, std::size_t cell, const RankSet& wanted) const {
+    const Symbol& value = endpoints_[rank].cells[cell];
+    const auto fault = [&](const std::string& cause, Rank contributor) {
+      return ScheduleFault{"element " + std::to_string(cuts_[cell]) + " of rank " +
+                               std::to_string(rank) + " " + cause,
+                           WrongResult{rank, cuts_[cell], contributor}};
+    };
+    if (value.ranks != wanted) {
+      const RankSet missing = wanted & ~value.ranks;
+      throw fault("lacks a contribution or holds a wrong one",
+                  lowest_of(missing.any() ? missing : wanted));
+    }
+    if (value.repeated != nobody) throw fault("holds a contribution twice", value.repeated);
+    if (!problem_.commutes() && !value.in_order)
+      throw fault("combines operands out of rank order", value.first);
+  }
+
+  const Schedule& schedule_;
   const Problem& problem_;
+  Elements length_;
   MatchedPrograms matched_;
   std::vector<Message> messages_;
   std::vector<Endpoint> endpoints_;
@@ -233,10 +245,13 @@ void require_checkable(Rank ranks) {
     throw Error("the checker has a limit of " + std::to_string(max_checked_ranks) + " ranks");
 }
 
-std::optional<ScheduleFault> first_fault(const Problem& problem, std::vector<Program> programs) {
-  require_checkable(problem.ranks());
+std::optional<ScheduleFault> first_fault(const Schedule& schedule, std::vector<Program> programs) {
+  require_checkable(schedule.problem.ranks());
+  if (schedule.pairs && schedule.problem.ranks() > max_checked_pairs_ranks)
+    throw Error("for " + schedule.algorithm + " the checker has a limit of " +
+                std::to_string(max_checked_pairs_ranks) + " ranks");
   try {
-    SymbolicRun run(problem, std::move(programs));
+    SymbolicRun run(schedule, std::move(programs));
     run.run();
     run.require_completion();
     run.require_results();
@@ -246,9 +261,16 @@ std::optional<ScheduleFault> first_fault(const Problem& problem, std::vector<Pro
   return std::nullopt;
 }
 
-std::optional<std::string> find_fault(const Problem& problem, std::vector<Program> programs) {
-  const std::optional<ScheduleFault> fault = first_fault(problem, std::move(programs));
+std::optional<std::string> find_fault(const Schedule& schedule, std::vector<Program> programs) {
+  const std::optional<ScheduleFault> fault = first_fault(schedule, std::move(programs));
   return fault ? std::optional(fault->text) : std::nullopt;
+}
+
+bool gives_identical_results(const Schedule& allreduce) {
+  require_checkable(allreduce.problem.ranks());
+  SymbolicRun run(allreduce, all_programs(allreduce));
+  run.run();
+  return run.are_results_identical();
 }
 
 }  // namespace collcast

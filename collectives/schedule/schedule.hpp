@@ -13,11 +13,13 @@
 namespace collcast {
 
 /// Elements of a rank's buffer. A range may wrap round the buffer's end.
-/// In an Alltoall, block i of rank r starts as its data for r+i and ends as the data from r-i.
+/// In an Alltoall, block i of rank r starts as its data for r+i and ends as the data from r-i,
+/// unless the schedule has `PairPlaces`.
 struct Range {
   Elements first = 0;
   Elements count = 0;
-  Elements run = 0;  ///< If not 0: take this many, skip as many, and so on.
+  Elements run = 0;     ///< If not 0: take this many, skip as many, and so on.
+  Elements stride = 0;  ///< If not 0: the runs start this far apart.
 };
 
 /// What a receiver does with the elements that arrive.
@@ -195,6 +197,13 @@ struct Phase {
   [[nodiscard]] Rank members() const;
 };
 
+/// The buffer of an Alltoall in which ranks pass on the blocks of others. Each pair of ranks has a
+/// block of its own in it, and a rank needs memory only for those that it holds.
+struct PairPlaces {
+  std::function<Elements(Rank from, Rank to)> block_of;
+  Rank rows_held = 1;  ///< No rank holds the data of more ranks at once.
+};
+
 /// Who sends what to whom, and in which order. Phases follow one another with no barrier between.
 /// Endpoints are the ranks, then the switches.
 struct Schedule {
@@ -207,6 +216,7 @@ struct Schedule {
   bool is_provable = true;
   std::optional<Channels> channels;  ///< Set if a GPU library runs it.
   Rank node_switches = 0;            ///< The first so many switches lie inside nodes.
+  std::optional<PairPlaces> pairs;
 
   [[nodiscard]] Rank endpoints() const { return problem.ranks() + switches; }
 

@@ -13,10 +13,9 @@ ExportedTable export_table(const SelectionTable& table, TableFormat format,
     result.environment.clear();
     result.notes.insert(result.notes.begin(), "no variables are given, because " + result.obstacle);
   }
-  if (format_of(format).library && std::ranges::any_of(changed_collectives(table), is_reduction)) {
-    result.notes.emplace_back(
-        "another algorithm adds in another order, so floating-point sums will change in their last "
-        "bits; --same-sums leaves reductions alone");
+  if ((format_of(format).library || format == TableFormat::plan) &&
+      std::ranges::any_of(changed_collectives(table), is_reduction)) {
+    result.notes.emplace_back(sums_change);
   }
   if (result.activation.empty()) result.activation = export_line(result.environment);
   return result;

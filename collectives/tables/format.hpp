@@ -51,6 +51,10 @@ std::vector<Collective> changed_collectives(const SelectionTable& table);
 /// Whether it is for a job with several ranks on a node.
 bool has_shared_nodes(const SelectionTable& table);
 
+constexpr const char* sums_change =
+    "another algorithm adds in another order, so floating-point sums will change in their last "
+    "bits; --same-sums leaves reductions alone";
+
 /// The `obstacle` of a table whose caller cannot write its companions.
 constexpr const char* needs_companion =
     "the table needs a second file, which takes its calls from the part of the library that splits "

@@ -15,7 +15,7 @@ Json rows_of(const SelectionTable& table) {
     for (std::size_t index = 0; index < block.rules.size(); ++index) {
       const Rule& rule = block.rules[index];
       rows.push_back(
-          {{"collective", name_of(block.collective)},
+          {{"collective", (block.is_nonblocking ? "i" : "") + name_of(block.collective)},
            {"from_ranks", block.from_ranks},
            {"to_ranks", block.to_ranks},
            {"ranks_per_node", block.ranks_per_node},

@@ -5,7 +5,8 @@
 namespace collcast {
 
 std::optional<Premises> premises_of_rule(const Problem& problem, const Choice& choice) {
-  if (choice.is_default()) return Premises{};
+  // A plan sees each call's datatype and operation.
+  if (choice.is_default() || choice.is_planned) return Premises{};
   const Implementation& library = implementation_of(problem.library);
   const Algorithm* const entry =
       find_algorithm(problem.collective, choice.algorithm, problem.library);
@@ -20,6 +21,7 @@ std::optional<Premises> premises_of_rule(const Problem& problem, const Choice& c
 }
 
 Premises premises_of_rule(const SelectionTable& table, const Block& block, const Rule& rule) {
+  if (block.is_nonblocking) return {};
   Problem problem =
       under(table.library, {block.collective, {block.from_ranks, block.ranks_per_node}});
   problem.gpus = table.gpus;

@@ -28,6 +28,10 @@ RulesFile read_rules(std::string_view text, const std::string& source, const Req
   }
   if (!found)
     throw InputError({source}, "this JSON is neither Open MPI's rules nor MPICH's selection tree");
+  if (found == TableFormat::plan)
+    throw InputError({source},
+                     "this is a plan, and not a library's table; `whatif --rules` forecasts its "
+                     "gain, and `run --report` says what it serves");
   if (format_of(*found).read == nullptr)
     throw InputError({source},
                      "tables in the " + name_of(*found) + " format are written, but not read");

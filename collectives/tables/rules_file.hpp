@@ -14,7 +14,8 @@ struct ExportOptions {
   std::string mpich_tree;            ///< The text of MPICH's own selection tree.
   std::string mpich_device_tree;     ///< The same for its ch4 device, if that was found too.
   bool mpich_has_device = true;      ///< False if it is known to be built without ch4.
-  std::string nccl_plugin = "libcollcast-nccl-tuner.so";  ///< Where NCCL will find it.
+  std::string nccl_plugin = "libcollcast-nccl-tuner.so";      ///< Where NCCL will find it.
+  std::string preloaded_library = "libcollcast-profiler.so";  ///< The one that carries out a plan.
   bool allows_companions = false;  ///< The caller writes `ExportedTable::companions`.
   /// Components that were seen to take calls before the table can, such as `hcoll`.
   std::vector<std::string> outranked_by;

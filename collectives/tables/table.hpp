@@ -23,6 +23,7 @@ struct Expressible {
   /// Open MPI reads a Gather's or Scatter's size from arguments that a correct program may leave at
   /// 0.
   bool sizes_of_gather = true;
+  bool is_plan = false;  ///< Our own library runs the algorithms.
 };
 
 /// Applies from `from_bytes`, one rank's vector or block, up to the next rule.
@@ -41,7 +42,8 @@ struct Block {
   Rank from_ranks = 1;
   Rank to_ranks = max_ranks;  ///< Inclusive.
   Rank ranks_per_node = 1;
-  std::vector<Rule> rules;  ///< Ascending from 0 bytes.
+  std::vector<Rule> rules;      ///< Ascending from 0 bytes.
+  bool is_nonblocking = false;  ///< Only in a plan.
 
   /// The last size of rule `index`; nothing for the last rule, which has no end.
   [[nodiscard]] std::optional<Bytes> last_bytes(std::size_t index) const {
@@ -64,11 +66,13 @@ struct SelectionTable {
   Premises assumed;                     ///< Of the programs that will run under it.
   /// By what factor `gain` would grow if that were assumed too, for each that would admit more.
   std::map<Premise, double> further_gains;
+  Placement placement = Placement::block;  ///< Of the job that it was made for.
 
   /// Null where the default applies.
   [[nodiscard]] const Rule* rule_for(Collective collective, Rank ranks, Bytes bytes) const {
     for (const Block& block : blocks) {
-      if (block.collective != collective || ranks < block.from_ranks || ranks > block.to_ranks)
+      if (block.collective != collective || block.is_nonblocking || ranks < block.from_ranks ||
+          ranks > block.to_ranks)
         continue;
       const auto after = std::ranges::upper_bound(block.rules, bytes, {}, &Rule::from_bytes);
       return after == block.rules.begin() ? nullptr : &*(after - 1);

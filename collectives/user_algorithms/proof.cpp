@@ -206,7 +206,7 @@ Proof prove(Problem problem, const OwnAlgorithm& algorithm) {
   }
   if (!is_affordable(problem, algorithm))
     return {.caveat = "it is not proved: it cuts the buffers into too many pieces for the checker"};
-  const std::optional<ScheduleFault> fault = first_fault(problem, all_programs(schedule));
+  const std::optional<ScheduleFault> fault = first_fault(schedule, all_programs(schedule));
   if (!fault) return {};
   return {.fault = fault->result ? explain_fault(problem, algorithm, *fault->result) : fault->text};
 }

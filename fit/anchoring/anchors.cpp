@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "collectives/algorithms/defaults.hpp"
 #include "collectives/forecast/anchoring.hpp"
 #include "collectives/forecast/parallel.hpp"
 #include "fit/anchoring/scales.hpp"
@@ -28,7 +29,7 @@ Choice choice_timed_by(const Observation& observation) {
   if (find_algorithm(problem.collective, row.algorithm, problem.library) != nullptr) {
     choice = resolve_choice(problem, row.algorithm);
     if (!choice.entry->is(Algorithm::segments)) choice.segment_bytes = 0;
-    if (!choice.entry->is(Algorithm::fans_out) || choice.fanout == usual_fanout)
+    if (!choice.entry->is(Algorithm::fans_out) || choice.fanout == choice.entry->usual_fanout())
       choice.fanout.reset();
   }
   choice.protocol = find_named<Protocol>(row.protocol);
@@ -86,7 +87,10 @@ class CollectiveAnchorer {
     std::vector<std::optional<Anchor>> points;
     if (has_schedule) points = against_physics(timed, anchored);
     if (!has_schedule || is_stranger(timed, points) || is_overruled(timed, points)) {
-      anchored.stand_ins = find_stand_ins(machine_, timed.timings, every_stand_in(timed.timings));
+      const std::optional<Choice> twin = published_twin(anchors_.collective, choice.algorithm);
+      anchored.stand_ins =
+          twin ? std::vector{StandIn{0, twin->name(), twin->fanout}}
+               : find_stand_ins(machine_, timed.timings, every_stand_in(timed.timings));
       anchored.is_identified = false;
       anchored.scale = prior::stand_in_scale;
       points = against_physics(timed, anchored);

@@ -172,7 +172,8 @@ Candidates every_stand_in(const Timings& timings) {
   for (const Algorithm& entry : catalogue()) {
     if (entry.collective == timings[0]->problem.collective && entry.name != default_algorithm &&
         !entry.is(Algorithm::in_network) && !entry.is(Algorithm::two_ranks) &&
-        !entry.is(Algorithm::uses_defaults) && (may_compose || !entry.is(Algorithm::composed)))
+        !entry.is(Algorithm::uses_defaults) && !entry.is(Algorithm::needs_racks) &&
+        (may_compose || !entry.is(Algorithm::composed)))
       names.push_back(entry.name);
   }
   return {names};

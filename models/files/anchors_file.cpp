@@ -48,11 +48,12 @@ AnchoredChoice read_anchored_choice(const Field& field, std::size_t jobs) {
   field.read_count("fanout", choice.fanout, 0);
   field.read_text("protocol", choice.protocol);
   for (const Field& item : field.items_of("stand_ins")) {
-    item.allow_only({"from_bytes", "algorithm"});
+    item.allow_only({"from_bytes", "algorithm", "fanout"});
     const Bytes from_bytes = item["from_bytes"].bytes();
     if (!choice.stand_ins.empty() && from_bytes <= choice.stand_ins.back().from_bytes)
       item.fail("from_bytes must ascend");
     choice.stand_ins.push_back({from_bytes, item["algorithm"].text()});
+    if (const auto fanout = item.find("fanout")) choice.stand_ins.back().fanout = fanout->count();
   }
   field.read_flag("identified", choice.is_identified);
   if (choice.is_identified && choice.stand_ins.empty())
@@ -96,7 +97,9 @@ Json anchored_curve_to_json(const AnchoredCurve& curve) {
 
 Json anchored_choice_to_json(const AnchoredChoice& choice) {
   const Json stand_ins = json_list(choice.stand_ins, [](const StandIn& each) {
-    return Json{{"from_bytes", each.from_bytes}, {"algorithm", each.algorithm}};
+    Json json{{"from_bytes", each.from_bytes}, {"algorithm", each.algorithm}};
+    if (each.fanout) json["fanout"] = *each.fanout;
+    return json;
   });
   return {{"algorithm", choice.algorithm},
           {"segment_bytes", choice.segment_bytes},

@@ -120,7 +120,7 @@ class CallTimer {
   void add_own_schedule(const Case& call, const std::string& switch_address) {
     const Schedule schedule = build_schedule(call.problem, call.algorithm);
     const LibraryCall& library = calls_.emplace_back(call.problem, ranks_.rank(), space_);
-    Executor& executor = executors_.emplace_back(schedule, ranks_, library, space_, switch_address);
+    Executor& executor = executors_.emplace_back(schedule, ranks_, space_, switch_address);
     Measurement label = label_of({schedule.problem, call.algorithm});
     if (!require_algorithm(call.problem.collective, call.algorithm).is(Algorithm::composed))
       label.algorithm = schedule.algorithm;
@@ -130,8 +130,7 @@ class CallTimer {
         [this, &library, &executor] {
           library.run(ranks_);
           return executor.matches_library();
-        },
-        [&executor] { executor.load_input(); });
+        });
   }
 
   bool run(const SamplingPlan& plan) {

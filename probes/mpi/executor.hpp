@@ -1,8 +1,9 @@
 #pragma once
 
+#include <deque>
 #include <map>
 
-#include "collectives/schedule/schedule.hpp"
+#include "collectives/schedule/actions.hpp"
 #include "probes/mpi/library_call.hpp"
 #include "probes/mpi/switch_protocol.hpp"
 
@@ -11,38 +12,29 @@ namespace collcast::probe {
 /// Runs one rank's part of a schedule over MPI point-to-point calls.
 class Executor {
  public:
-  /// The input is that of `library`, and the result is compared with its output.
-  Executor(const Schedule& schedule, const Communicator& ranks, const LibraryCall& library,
-           Workspace& space, const std::string& switch_address);
+  /// The input is that of the library's call in `space`, and the result is compared with its
+  /// output.
+  Executor(const Schedule& schedule, const Communicator& ranks, Workspace& space,
+           const std::string& switch_address);
 
-  void load_input();
   void run();
   [[nodiscard]] bool matches_library() const;
 
  private:
-  struct Message {
-    MPI_Request request = MPI_REQUEST_NULL;
-    std::vector<Range> pieces;
-    std::vector<char> staged;  ///< What arrives, or what leaves in several pieces.
-  };
-
   void join_switches(const Schedule& schedule, const std::string& address);
-  void perform(std::size_t index);
-  void take_in(const Operation& wait, const Message& message);
-  char* address(Elements position) { return buffer_.data() + position * width_; }
+  void exchange_with_switch(const Action& action);
+  char* pointer_to(Address address);
 
   const Communicator& ranks_;
-  const LibraryCall& library_;
   Workspace& space_;
   Datatype datatype_;
   Bytes width_;
-  Program program_;
-  std::vector<Message> messages_;       ///< One for each operation.
-  std::vector<std::size_t> posted_by_;  ///< For each wait, its receive.
-  std::vector<std::size_t> open_sends_;
+  Actions actions_;
+  std::vector<MPI_Request> requests_;
   std::map<Rank, SwitchClient> switches_;
-  std::vector<char> buffer_;
-  std::vector<char> set_aside_;
+  std::map<Rank, std::deque<std::vector<char>>> sent_to_switch_;
+  std::vector<char> output_;
+  std::vector<char> scratch_;
 };
 
 }  // namespace collcast::probe

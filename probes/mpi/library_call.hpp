@@ -23,13 +23,13 @@ class LibraryCall {
   void run(const Communicator& ranks) const;
   [[nodiscard]] bool has_right_result() const;
 
+ private:
   /// Where element `index` of the input or output stands in a schedule's buffer.
   [[nodiscard]] Elements input_position(Elements index) const;
   [[nodiscard]] Elements output_position(Elements index) const;
   [[nodiscard]] Elements input_count() const;
   [[nodiscard]] Elements output_count() const;
 
- private:
   Problem problem_;
   int rank_;
   Workspace& space_;

@@ -2,6 +2,7 @@
 
 #include "probes/profiler/collective_events.hpp"
 #include "probes/profiler/interposition.hpp"
+#include "probes/profiler/steering/steering.hpp"
 
 // The collectives that have a model. Each size is read from arguments that count on this rank.
 namespace collcast::profiler {
@@ -14,8 +15,8 @@ Buffer buffer_of(const Next<Count>& /*next*/, Word count, Word datatype) {
 
 /// `describe` gets the library, this rank and the communicator's size. The last of `words` is the
 /// communicator.
-int watch(Signature signature, std::optional<Word> op, const auto& describe, const auto& next,
-          auto... words) {
+template <Signature signature>
+int watch(std::optional<Word> op, const auto& describe, const auto& next, auto... words) {
   const auto count = [&](const CallTimes& times, int status) {
     Recorder& recorder = *Nesting::recorder();
     const auto described = [&](int rank, int size) { return describe(recorder.mpi, rank, size); };
@@ -26,21 +27,21 @@ int watch(Signature signature, std::optional<Word> op, const auto& describe, con
     between_groups.add(times.left_s - times.entered_s);
     if (op && recorder.mpi.op_of(*op) == Op::noncommutative) between_groups.commutes = false;
   };
-  return observe([&] { return next(words...); }, count,
+  return observe([&] { return steered<signature>(next, words...); }, count,
                  [&](Tracer& tracer) {
                    trace_collective<false>(tracer, signature, next.has_large_counts, words...);
                  });
 }
 
 int on_barrier(Counter& /*counter*/, const auto& next, Word ranks) {
-  return watch(
-      Signature::barrier, {}, [](const ProgramMpi&, int, int) { return Described{}; }, next, ranks);
+  return watch<Signature::barrier>(
+      {}, [](const ProgramMpi&, int, int) { return Described{}; }, next, ranks);
 }
 
 int on_bcast(Counter& /*counter*/, const auto& next, Word data, Word count, Word type, Word root,
              Word ranks) {
-  return watch(
-      Signature::bcast, {},
+  return watch<Signature::bcast>(
+      {},
       [&](const ProgramMpi& mpi, int, int) {
         return describe(mpi, Collective::bcast, buffer_of(next, count, type));
       },
@@ -50,8 +51,8 @@ int on_bcast(Counter& /*counter*/, const auto& next, Word data, Word count, Word
 template <Collective collective, Signature signature>
 int on_reduction(Counter& /*counter*/, const auto& next, Word input, Word output, Word count,
                  Word type, Word op, auto... rest) {
-  return watch(
-      signature, op,
+  return watch<signature>(
+      op,
       [&](const ProgramMpi& mpi, int, int) {
         return describe(mpi, collective, buffer_of(next, count, type), mpi.op_of(op));
       },
@@ -61,8 +62,8 @@ int on_reduction(Counter& /*counter*/, const auto& next, Word input, Word output
 template <typename Count>
 int on_reduce_scatter(Counter& /*counter*/, const Next<Count>& next, Word input, Word output,
                       Word counts, Word type, Word op, Word ranks) {
-  return watch(
-      Signature::reduce_scatter, op,
+  return watch<Signature::reduce_scatter>(
+      op,
       [&](const ProgramMpi& mpi, int, int size) {
         const auto* const first = as_pointer<const Count>(counts);
         const Elements all = std::accumulate(first, first + size, Elements{0});
@@ -87,31 +88,41 @@ Described describe_receiver(const ProgramMpi& mpi, Collective collective, Buffer
 template <Collective collective>
 int on_rooted(Counter& /*counter*/, const auto& next, Word input, Word sent_count, Word sent_type,
               Word output, Word received_count, Word received_type, Word root, Word ranks) {
-  return watch(
-      collective == Collective::gather ? Signature::gather : Signature::scatter, {},
-      [&](const ProgramMpi& mpi, int rank, int) {
-        const Buffer sent = buffer_of(next, sent_count, sent_type);
-        const bool is_root = rank == as_int(root);
-        const bool gathers = collective == Collective::gather;
-        if (gathers ? !is_root : is_root && mpi.is_in_place(output))
-          return describe(mpi, collective, sent);
-        return describe_receiver(mpi, collective, sent, gathers ? mpi.is_in_place(input) : !is_root,
-                                 buffer_of(next, received_count, received_type));
-      },
-      next, input, sent_count, sent_type, output, received_count, received_type, root, ranks);
+  return watch < collective == Collective::gather
+             ? Signature::gather
+             : Signature::scatter >
+                   (
+                       {},
+                       [&](const ProgramMpi& mpi, int rank, int) {
+                         const Buffer sent = buffer_of(next, sent_count, sent_type);
+                         const bool is_root = rank == as_int(root);
+                         const bool gathers = collective == Collective::gather;
+                         if (gathers ? !is_root : is_root && mpi.is_in_place(output))
+                           return describe(mpi, collective, sent);
+                         return describe_receiver(mpi, collective, sent,
+                                                  gathers ? mpi.is_in_place(input) : !is_root,
+                                                  buffer_of(next, received_count, received_type));
+                       },
+                       next, input, sent_count, sent_type, output, received_count, received_type,
+                       root, ranks);
 }
 
 template <Collective collective>
 int on_all(Counter& /*counter*/, const auto& next, Word input, Word sent_count, Word sent_type,
            Word output, Word received_count, Word received_type, Word ranks) {
-  return watch(
-      collective == Collective::allgather ? Signature::allgather : Signature::alltoall, {},
-      [&](const ProgramMpi& mpi, int, int) {
-        return describe_receiver(mpi, collective, buffer_of(next, sent_count, sent_type),
-                                 mpi.is_in_place(input),
-                                 buffer_of(next, received_count, received_type));
-      },
-      next, input, sent_count, sent_type, output, received_count, received_type, ranks);
+  return watch < collective == Collective::allgather
+             ? Signature::allgather
+             : Signature::alltoall >
+                   (
+                       {},
+                       [&](const ProgramMpi& mpi, int, int) {
+                         return describe_receiver(mpi, collective,
+                                                  buffer_of(next, sent_count, sent_type),
+                                                  mpi.is_in_place(input),
+                                                  buffer_of(next, received_count, received_type));
+                       },
+                       next, input, sent_count, sent_type, output, received_count, received_type,
+                       ranks);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "probes/profiler/collective_events.hpp"
 #include "probes/profiler/interposition.hpp"
+#include "probes/profiler/steering/steering.hpp"
 
 // The collectives, communicators, windows and files that a profile counts by name.
 namespace collcast::profiler {
@@ -15,7 +16,7 @@ int count_as(Counter& counter, const auto& next, auto... arguments) {
 template <Signature signature, bool is_nonblocking = false>
 int count_collective(Counter& counter, const auto& next, auto... arguments) {
   return observe_as(
-      counter, [&] { return next(arguments...); },
+      counter, [&] { return steered<signature, is_nonblocking>(next, arguments...); },
       [&](Tracer& tracer) {
         trace_collective<is_nonblocking>(tracer, signature, next.has_large_counts, arguments...);
       });

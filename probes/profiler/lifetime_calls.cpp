@@ -1,4 +1,5 @@
 #include "probes/profiler/interposition.hpp"
+#include "probes/profiler/steering/steering.hpp"
 
 // The functions with which a job begins and ends.
 namespace collcast::profiler {
@@ -9,7 +10,9 @@ int on_init(Counter& counter, const auto& next, auto... arguments) {
   const double entered_s = local_s();
   const int status = next(arguments...);
   counter.add(local_s() - entered_s);
-  if (status == 0) Recorder::start();
+  if (status != 0) return status;
+  Steering::start();
+  Recorder::start();
   return status;
 }
 

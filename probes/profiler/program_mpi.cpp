@@ -19,6 +19,8 @@ Dl_info place_of(const void* symbol) {
   return place;
 }
 
+}  // namespace
+
 std::vector<std::string> loaded_files() {
   std::vector<std::string> files;
   dl_iterate_phdr(
@@ -29,8 +31,6 @@ std::vector<std::string> loaded_files() {
       &files);
   return files;
 }
-
-}  // namespace
 
 void* next_function(const char* name) {
   if (void* const global = dlsym(RTLD_NEXT, name)) return global;
@@ -99,10 +99,6 @@ int ProgramMpi::ask(Function question, Word about) {
   int answer = 0;
   question(about, &answer);
   return answer;
-}
-
-Word ProgramMpi::handle(Word argument) const {
-  return is_open_mpi_ ? argument : static_cast<Word>(as_int(argument));
 }
 
 Word ProgramMpi::handle_at(const void* place) const {
@@ -241,9 +237,7 @@ Bytes ProgramMpi::width_of(Word datatype) const {
   return width;
 }
 
-// By name, since which of Fortran's types exist depends on how the library was built.
-ElementKind ProgramMpi::element_of(Word datatype) const {
-  if (handle(datatype) == null_datatype_) return ElementKind::none;
+ProgramMpi::Combiner ProgramMpi::combiner_of(Word datatype) const {
   std::array<std::int64_t, 4> lengths{};
   auto& [integers, addresses, counts, datatypes] = lengths;
   int combiner = 0;
@@ -253,11 +247,21 @@ ElementKind ProgramMpi::element_of(Word datatype) const {
   } else {
     envelope_(datatype, &integers, &addresses, &datatypes, &combiner);
   }
-  const int named_combiner = is_open_mpi_ ? 0 : 1;
-  if (combiner != named_combiner) return ElementKind::derived;
+  // In both libraries, MPI_COMBINER_DUP and MPI_COMBINER_CONTIGUOUS follow MPI_COMBINER_NAMED.
+  const int after_named = combiner - (is_open_mpi_ ? 0 : 1);
+  return after_named == 0                  ? Combiner::named
+         : after_named <= 2 && counts == 0 ? Combiner::copies
+                                           : Combiner::other;
+}
+
+// By name, since which of Fortran's types exist depends on how the library was built.
+ElementKind ProgramMpi::element_of(Word datatype) const {
+  if (handle(datatype) == null_datatype_) return ElementKind::none;
+  if (combiner_of(datatype) != Combiner::named) return ElementKind::derived;
+  int length = 0;
   constexpr std::size_t longest_name = 256;
   std::array<char, longest_name> letters{};
-  type_name_(datatype, letters.data(), &integers);
+  type_name_(datatype, letters.data(), &length);
   const std::string_view name(letters.data());
   const auto has = [&](std::string_view word) { return name.find(word) != std::string_view::npos; };
   if (name.starts_with("MPI_2") || (name.ends_with("_INT") && name != "MPI_INT"))

@@ -27,6 +27,8 @@ Target* as_pointer(Word word) {
 /// The function of this name that the program would call without us; null if there is none.
 void* next_function(const char* name);
 
+std::vector<std::string> loaded_files();
+
 /// The library that the program has loaded, if it is Open MPI or has MPICH's binary interface.
 class ProgramMpi {
  public:
@@ -34,7 +36,9 @@ class ProgramMpi {
   static const ProgramMpi* find();
 
   /// Open MPI's handles are pointers, and MPICH's are `int`s.
-  [[nodiscard]] Word handle(Word argument) const;
+  [[nodiscard]] Word handle(Word argument) const {
+    return is_open_mpi_ ? argument : static_cast<Word>(as_int(argument));
+  }
   [[nodiscard]] Word handle_at(const void* place) const;
 
   /// Element `index` of an array of handles.
@@ -95,21 +99,33 @@ class ProgramMpi {
   [[nodiscard]] std::string version() const;
   [[nodiscard]] std::string host() const;
 
- private:
-  ProgramMpi(void* library, bool is_open_mpi);
-
-  /// One of its PMPI functions.
+  /// One of its PMPI functions, called past our own.
   struct Function {
     void* address = nullptr;
 
     template <typename... Arguments>
-    void operator()(Arguments... arguments) const {
-      reinterpret_cast<int (*)(Arguments...)>(address)(arguments...);
+    int operator()(Arguments... arguments) const {
+      return reinterpret_cast<int (*)(Arguments...)>(address)(arguments...);
     }
   };
   [[nodiscard]] Function function(const std::string& name) const;
-  [[nodiscard]] Word global(const std::string& in_open_mpi, std::uint32_t in_mpich) const;
+  /// A predefined handle, by its name after `ompi_mpi_` and its number in MPICH.
   [[nodiscard]] Word constant(const std::string& in_open_mpi, std::uint32_t in_mpich) const;
+  [[nodiscard]] bool is_open_mpi() const { return is_open_mpi_; }
+  [[nodiscard]] Word byte_type() const { return byte_; }
+  [[nodiscard]] bool is_null_datatype(Word datatype) const {
+    return handle(datatype) == null_datatype_;
+  }
+  [[nodiscard]] Word null_request() const { return null_request_; }
+
+  /// How a datatype was made. `Combiner::other` stands for all the ways that may leave gaps.
+  enum class Combiner : std::uint8_t { named, copies, other };
+  [[nodiscard]] Combiner combiner_of(Word datatype) const;
+
+ private:
+  ProgramMpi(void* library, bool is_open_mpi);
+
+  [[nodiscard]] Word global(const std::string& in_open_mpi, std::uint32_t in_mpich) const;
   [[nodiscard]] static int ask(Function question, Word about);
 
   void* library_;

@@ -23,12 +23,6 @@ constexpr std::size_t most_numbered_kinds = 1 << 16;
 
 const double loaded_s = local_s();
 
-std::string setting(const char* variable) {
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): it is read once, in MPI_Init.
-  const char* const value = std::getenv(variable);
-  return value == nullptr ? "" : value;
-}
-
 /// So many calls of a kind are all stamped. Of later ones a falling share is, so that their number
 /// grows only with the logarithm of the run. A larger job has more ranks to read, and so fewer.
 double stamped_in_full(Rank job_ranks) { return std::clamp(16384.0 / job_ranks, 16.0, 256.0); }

@@ -26,8 +26,8 @@ class Collcast:
     def __init__(self, build: Path) -> None:
         self.path = build / "collcast"
 
-    def __call__(self, *arguments: object) -> Json:
-        done = subprocess.run([self.path, *map(str, arguments), "--json"],
+    def __call__(self, *arguments: object, program: Sequence[object] = ()) -> Json:
+        done = subprocess.run([self.path, *map(str, arguments), "--json", *(["--", *map(str, program)] if program else [])], stdin=subprocess.DEVNULL,
                               capture_output=True, text=True, check=False)
         if done.returncode != 0:
             raise RuntimeError(done.stderr)

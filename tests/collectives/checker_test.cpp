@@ -8,8 +8,11 @@
 namespace collcast::testing {
 namespace {
 
-std::string fault_of(const Problem& problem, std::vector<Program> programs) {
-  return find_fault(problem, std::move(programs)).value_or("");
+std::string fault_of(const Schedule& schedule, std::vector<Program> programs) {
+  return find_fault(schedule, std::move(programs)).value_or("");
+}
+std::string fault_of(const Schedule& schedule) {
+  return fault_of(schedule, all_programs(schedule));
 }
 
 /// Removes or repeats the first message that rank `from` sends, at both ends.
@@ -38,7 +41,7 @@ TEST_CASE("the checker proves every algorithm on random ranks, roots, counts and
       INFO(name_of(algorithm.collective), " ", algorithm.name, " ranks ", problem.ranks(),
            " count ", problem.count, " root ", problem.root, " segment ", problem.segment_bytes,
            " ppn ", problem.layout.ranks_per_node);
-      REQUIRE(fault_of(problem, all_programs(build_schedule(problem, algorithm.name))) == "");
+      REQUIRE(fault_of(build_schedule(problem, algorithm.name)) == "");
     }
   }
 }
@@ -51,7 +54,7 @@ TEST_CASE("a composition takes any algorithm in each phase") {
        {"two_level:rabenseifner:ring:scatter_allgather", "socket_aware:linear:rabenseifner:chain",
         "multi_leader::double_binary_tree"}) {
     CAPTURE(name);
-    CHECK(fault_of(problem, all_programs(build_schedule(problem, name))) == "");
+    CHECK(fault_of(build_schedule(problem, name)) == "");
   }
   CHECK_THROWS_WITH_AS(build_schedule(problem, "two_level:binomial:rng"),
                        doctest::Contains("did you mean \"ring\""), Error);
@@ -63,7 +66,8 @@ TEST_CASE(
   for (const Algorithm& algorithm : catalogue()) {
     const Problem problem =
         problem_of(algorithm.collective, algorithm.is(Algorithm::two_ranks) ? 2 : 8, 64);
-    const std::vector<Program> programs = all_programs(build_schedule(problem, algorithm.name));
+    const Schedule schedule = build_schedule(problem, algorithm.name);
+    const std::vector<Program> programs = all_programs(schedule);
     const bool from_root = algorithm.collective == Collective::bcast ||
                            algorithm.collective == Collective::scatter ||
                            algorithm.collective == Collective::pingpong;
@@ -71,9 +75,9 @@ TEST_CASE(
     INFO(name_of(algorithm.collective), " ", algorithm.name);
     // The second lap of the double ring makes up for a link that is missing from the first.
     if (algorithm.name != "double_ring")
-      CHECK(fault_of(problem, with_first_message(programs, sender, 0)) != "");
+      CHECK(fault_of(schedule, with_first_message(programs, sender, 0)) != "");
     if (is_reduction(algorithm.collective))
-      CHECK(fault_of(problem, with_first_message(programs, sender, 2)) != "");
+      CHECK(fault_of(schedule, with_first_message(programs, sender, 2)) != "");
   }
 }
 
@@ -87,7 +91,8 @@ TEST_CASE(
     Problem problem = problem_of(collective, 7, 70);
     const Schedule schedule = build_schedule(problem, name);
     problem.op = Op::noncommutative;
-    CHECK(fault_of(problem, all_programs(schedule)).find("out of rank order") != std::string::npos);
+    CHECK(fault_of(Schedule{problem}, all_programs(schedule)).find("out of rank order") !=
+          std::string::npos);
     CHECK_THROWS_AS(build_schedule(problem, name), Error);
   }
 }

@@ -71,7 +71,7 @@ TEST_CASE("the checker proves every GPU algorithm, on full and ragged nodes") {
         INFO(name_of(entry.collective), " ", entry.name, " on ", request.ranks, " by ",
              request.ppn);
         const Schedule schedule = build_schedule(problem, entry.name);
-        CHECK(find_fault(schedule.problem, all_programs(schedule)).value_or("") == "");
+        CHECK(find_fault(schedule, all_programs(schedule)).value_or("") == "");
         proved.emplace(entry.collective, schedule.algorithm);
       }
     }
@@ -86,7 +86,7 @@ TEST_CASE("a GPU pipeline in several chunks is proved too") {
   for_each_kernel(machine, gpu_call(3, 2, 300 * kibibyte + 8, ""), [&](const Schedule& schedule) {
     const Bytes segment_bytes = schedule.problem.segment_bytes;
     if (segment_bytes == 0 || segment_bytes >= schedule.problem.bytes()) return;
-    CHECK(find_fault(schedule.problem, all_programs(schedule)).value_or("") == "");
+    CHECK(find_fault(schedule, all_programs(schedule)).value_or("") == "");
     ++pipelines;
   });
   CHECK(pipelines >= 6);

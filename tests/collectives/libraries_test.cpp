@@ -44,7 +44,7 @@ TEST_CASE("the checker proves every library's defaults, and its own forms of the
              problem.ranks(), " count ", problem.count, " root ", problem.root, " ppn ",
              problem.layout.ranks_per_node);
         if (schedule.is_provable)
-          REQUIRE(find_fault(problem, all_programs(schedule)).value_or("") == "");
+          REQUIRE(find_fault(schedule, all_programs(schedule)).value_or("") == "");
       }
     }
   }

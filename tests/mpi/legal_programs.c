@@ -213,12 +213,68 @@ static void alltoall(Buffer sent, Buffer received) {
   for (int rank = 0; rank < call.peers; ++rank) check(received, rank, rank, call.rank);
 }
 
+/* Blocks lie in reverse order, and in the second variant some are empty. */
+static int is_left_out(int from, int to) { return call.variant && (from + to) % 3 == 1; }
+
+static void allgatherv(Buffer sent, Buffer received) {
+  int lengths[call.peers], offsets[call.peers];
+  for (int rank = 0; rank < call.peers; ++rank)
+    lengths[rank] = is_left_out(rank, 0) ? 0 : received.count, offsets[rank] = (call.peers - 1 - rank) * received.count;
+  fill(call.in_place ? received : sent, call.in_place ? call.peers - 1 - call.rank : 0, call.rank, 0);
+  Buffer from = call.in_place ? unused(MPI_IN_PLACE) : sent;
+  if (!call.in_place && is_left_out(call.rank, 0)) from.count = 0;
+  MPI_Allgatherv(ARGUMENTS(from), received.words, lengths, offsets, received.type, call.comm);
+  for (int rank = 0; rank < call.peers; ++rank) {
+    if (!is_left_out(rank, 0)) check(received, call.peers - 1 - rank, rank, 0);
+  }
+}
+
+static void alltoallv(Buffer sent, Buffer received) {
+  int out[call.peers], out_at[call.peers], in[call.peers], in_at[call.peers];
+  for (int rank = 0; rank < call.peers; ++rank) {
+    const int block = call.peers - 1 - rank, is_empty = is_left_out(rank, call.rank);
+    out[rank] = is_empty ? 0 : sent.count, out_at[rank] = rank * sent.count;
+    in[rank] = is_empty ? 0 : received.count, in_at[rank] = block * received.count;
+    fill(call.in_place ? received : sent, call.in_place ? block : rank, call.rank, rank);
+  }
+  MPI_Alltoallv(call.in_place ? MPI_IN_PLACE : sent.words, out, out_at, sent.type, received.words, in, in_at, received.type, call.comm);
+  for (int rank = 0; rank < call.peers; ++rank) {
+    if (!is_left_out(rank, call.rank)) check(received, call.peers - 1 - rank, rank, call.rank);
+  }
+}
+
+static void iallreduce(Buffer sent, Buffer received) {
+  MPI_Request request;
+  fill(call.in_place ? received : sent, 0, call.rank, 0);
+  MPI_Iallreduce(call.in_place ? MPI_IN_PLACE : sent.words, ARGUMENTS(received), operation(), call.comm, &request);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  check(received, 0, all_peers, 0);
+}
+
+static void ireduce(Buffer sent, Buffer received) {
+  MPI_Request request;
+  const int in_place = call.in_place && is_root();
+  fill(in_place ? received : sent, 0, call.rank, 0);
+  MPI_Ireduce(in_place ? MPI_IN_PLACE : sent.words, is_root() ? received.words : NULL, sent.count, sent.type, operation(), call.root, call.comm, &request);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  if (is_root()) check(received, 0, all_peers, 0);
+}
+
+static void ibcast(Buffer sent, Buffer received) {
+  MPI_Request request;
+  (void)received;
+  if (is_root()) fill(sent, 0, call.root, 0);
+  MPI_Ibcast(ARGUMENTS(sent), call.root, call.comm, &request);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  check(sent, 0, call.root, 0);
+}
+
 static void barrier(Buffer sent, Buffer received) {
   (void)sent, (void)received;
   MPI_Barrier(call.comm);
 }
 
-enum { is_rooted = 1, has_blocks = 2, reduces = 4, has_place = 8 };
+enum { is_rooted = 1, has_blocks = 2, reduces = 4, has_place = 8, only_by_name = 16 };
 static const struct Collective {
   const char* name;
   void (*run)(Buffer sent, Buffer received);
@@ -231,7 +287,13 @@ static const struct Collective {
                    {"scatter", scatter, is_rooted | has_blocks | has_place},
                    {"allgather", allgather, has_blocks | has_place},
                    {"alltoall", alltoall, has_blocks | has_place},
-                   {"barrier", barrier, 0}};
+                   {"barrier", barrier, 0},
+                   /* No table reaches these, so `all` leaves them out. They run within one group. */
+                   {"allgatherv", allgatherv, has_blocks | has_place | only_by_name},
+                   {"alltoallv", alltoallv, has_blocks | has_place | only_by_name},
+                   {"iallreduce", iallreduce, reduces | has_place | only_by_name},
+                   {"ireduce", ireduce, is_rooted | reduces | has_place | only_by_name},
+                   {"ibcast", ibcast, is_rooted | only_by_name}};
 
 static int applies(enum Kind kind, int traits) {
   if (kind == plain) return 1;
@@ -299,6 +361,7 @@ int main(int count, char** words) {
     if (call.is_inter) MPI_Comm_remote_size(call.comm, &call.peers);
     call.is_first_group = !call.is_inter || rank % 2 == 0;
     for (size_t each = 0; each < sizeof collectives / sizeof *collectives; ++each) {
+      if ((collectives[each].traits & only_by_name) && (call.is_inter || strcmp(words[1], "all") == 0)) continue;
       for (call.kind = plain; call.kind < kinds; ++call.kind) {
         if (is_listed(collectives[each].name, words[1]) && is_listed(kind_names[call.kind], words[2]) && applies(call.kind, collectives[each].traits))
           calls += run_calls(&collectives[each], comm == 0);

@@ -32,6 +32,13 @@ Team Expander::team_of(std::uint64_t name, const std::vector<Rank>& ranks) const
     team.actors.push_back(conditions_.places.actor_of[rank]);
     per_node = std::max(per_node, ++ranks_on[job.node_of(team.actors.back())]);
   }
+  if (conditions_.plan != nullptr) {
+    std::vector<RankSite> sites;
+    sites.reserve(ranks.size());
+    for (const Rank actor : team.actors)
+      sites.push_back({static_cast<std::uint64_t>(job.node_of(actor))});
+    team.seating = std::make_shared<const Seating>(sites);
+  }
   const auto count = static_cast<Rank>(ranks.size());
   for (const Placement placement : {Placement::block, Placement::cyclic}) {
     team.layout = {count, per_node, 0, placement};
@@ -81,28 +88,63 @@ std::shared_ptr<const Expander::Routines> Expander::expand(const Team& team,
   return known_[key] = routines;
 }
 
-Expander::Routines Expander::routines_of(const Team& team, const TraceEvent& event) {
+const Choice* Expander::planned_for(const Team& team, PlannedCall call, Bytes bytes) const {
+  const PlanRule* const rule =
+      team.seating && team.layout.ranks > 1
+          ? conditions_.plan->rule_for(call, team.seating->as_placed, bytes)
+          : nullptr;
+  return rule == nullptr || rule->choices[0].is_default() ? nullptr : rule->choices.data();
+}
+
+double Expander::correction_of(const Problem& problem, const Choice& choice) const {
   const Forecaster& forecaster = conditions_.forecaster;
+  if (forecaster.timed().of(problem.collective) == nullptr) return 1;
+  const std::optional<Forecast> forecast = forecaster.forecast(problem, choice);
+  if (!forecast || forecast->time_us <= 0) return 1;
+  return std::max(0.01, std::round(100 * forecast->time_us /
+                                   (forecast->time_us - forecast->breakdown.correction_us)) /
+                            100);
+}
+
+Expander::Routines Expander::routines_of(const Team& team, const TraceEvent& event) {
+  using Form = PlannedCall::Form;
+  const Forecaster& forecaster = conditions_.forecaster;
+  const Implementation& library = implementation_of(conditions_.library);
   const Problem problem = problem_of(team, event);
+  const bool is_nonblocking = event.has(TraceEvent::nonblocking);
+  const Choice* const planned =
+      event.call == TracedCall::new_communicator
+          ? nullptr
+          : planned_for(team,
+                        {problem.collective, is_nonblocking ? Form::nonblocking : Form::blocking},
+                        problem.bytes());
+  std::variant<Schedule, PassedOn> served = PassedOn::no_rule;
+  if (planned != nullptr && !is_nonblocking)
+    served = planned_schedule(problem, *team.seating, *planned);
+  const bool is_served = std::holds_alternative<Schedule>(served);
   Schedule schedule{problem};
   double scale = 1;
-  if (problem.ranks() > 1 && event.has(TraceEvent::nonblocking)) {
-    if (problem.count > 0 || problem.collective == Collective::barrier)
-      schedule = implementation_of(problem.library)
-                     .nonblocking_schedule(problem, event.has(TraceEvent::in_place));
-  } else if (problem.ranks() > 1) {
+  std::vector<Rank> actors = team.actors;
+  if (is_served) {
+    schedule = std::get<Schedule>(std::move(served));
+    scale = correction_of(problem, *planned);
+    for (Rank seat = 0; seat < problem.ranks(); ++seat)
+      actors[seat] = team.actors[team.seating->member_at[seat]];
+  } else if (problem.ranks() > 1 && !is_nonblocking) {
     const Choice choice = conditions_.choose ? conditions_.choose(problem) : Choice{};
     schedule = forecaster.what_runs(problem, choice).schedule;
-    // What the timings of this collective taught holds inside a program too.
-    const std::optional<Forecast> forecast = forecaster.timed().of(problem.collective) == nullptr
-                                                 ? std::nullopt
-                                                 : forecaster.forecast(problem, choice);
-    if (forecast && forecast->time_us > 0)
-      scale = std::max(0.01, std::round(100 * forecast->time_us /
-                                        (forecast->time_us - forecast->breakdown.correction_us)) /
-                                 100);
+    scale = correction_of(problem, choice);
+  } else if (problem.ranks() > 1 &&
+             (problem.count > 0 || problem.collective == Collective::barrier)) {
+    const bool is_steered =
+        planned != nullptr && !objection_to_steering(problem) &&
+        std::ranges::any_of(
+            library.nonblocking_controls(), [&](const Implementation::Control& each) {
+              return each.collective == problem.collective && each.ours == planned->algorithm;
+            });
+    schedule = is_steered ? build_schedule(problem, *planned)
+                          : library.nonblocking_schedule(problem, event.has(TraceEvent::in_place));
   }
-  std::vector<Rank> actors = team.actors;
   while (std::ssize(actors) < schedule.endpoints()) actors.push_back(next_switch_++);
   std::optional<Pricer> switches;
   if (schedule.switches > 0)
@@ -128,7 +170,10 @@ Expander::Routines Expander::routines_of(const Team& team, const TraceEvent& eve
     }
     routines.push_back({actors[member], std::make_shared<const Routine>(std::move(routine))});
   }
-  return routines;
+  if (!is_served) return routines;
+  Routines by_member;
+  for (const Rank seat : team.seating->seat_of) by_member.push_back(routines[seat]);
+  return by_member;
 }
 
 std::shared_ptr<const Routine> Expander::expand_uneven(const Team& team, Rank member,
@@ -136,11 +181,12 @@ std::shared_ptr<const Routine> Expander::expand_uneven(const Team& team, Rank me
   const Rank ranks = team.layout.ranks;
   const Library& library = conditions_.library;
   Program program;
+  std::vector<Rank> actors = team.actors;
   if (event.call == TracedCall::scan) {
     program = scan_program(library, member, ranks, event.bytes);
   } else {
-    const UnevenParts parts{member, ranks, parts_in(event.first_list, ranks),
-                            parts_in(event.second_list, ranks)};
+    UnevenParts parts{member, ranks, parts_in(event.first_list, ranks),
+                      parts_in(event.second_list, ranks)};
     Bytes total_bytes = 0;
     for (const PeerBytes& part : parts.received) total_bytes += part.bytes;
     UnevenAlgorithm algorithm = UnevenAlgorithm::linear;
@@ -150,10 +196,27 @@ std::shared_ptr<const Routine> Expander::expand_uneven(const Team& team, Rank me
                                                   static_cast<int>(TracedCall::alltoallv));
       algorithm = usual_algorithm(collective, library, ranks, total_bytes);
     }
+    const bool gathers = event.call == TracedCall::allgatherv;
+    const bool may_be_served =
+        !event.has(TraceEvent::nonblocking) &&
+        (gathers || (event.call == TracedCall::alltoallv && !event.has(TraceEvent::in_place)));
+    const Choice* const planned =
+        may_be_served ? planned_for(team,
+                                    {gathers ? Collective::allgather : Collective::alltoall,
+                                     PlannedCall::Form::uneven},
+                                    gathers ? ceil_div(total_bytes, ranks) : 0)
+                      : nullptr;
+    if (planned != nullptr) algorithm = parse_named<UnevenAlgorithm>(planned->algorithm);
+    if (planned != nullptr && gathers) {
+      const std::vector<Rank>& seat_of = team.seating->seat_of;
+      parts.rank = seat_of[member];
+      for (PeerBytes& part : parts.received) part.peer = seat_of[part.peer];
+      for (Rank other = 0; other < ranks; ++other) actors[seat_of[other]] = team.actors[other];
+    }
     program = uneven_program(conditions_.uneven.value_or(algorithm), parts);
   }
   return std::make_shared<const Routine>(
-      routine_of(program, {.datatype = Datatype::int8}, event.call, team.actors, 1));
+      routine_of(program, {.datatype = Datatype::int8}, event.call, actors, 1));
 }
 
 Routine Expander::routine_of(const Program& program, const Call& call, TracedCall name,

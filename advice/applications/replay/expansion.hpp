@@ -5,6 +5,7 @@
 #include "advice/applications/replay/trace_index.hpp"
 #include "collectives/algorithms/uneven.hpp"
 #include "collectives/forecast/forecaster.hpp"
+#include "collectives/plan/planned_schedule.hpp"
 #include "collectives/timing/run/instruction.hpp"
 
 namespace collcast {
@@ -17,6 +18,7 @@ struct ReplayConditions {
   std::function<Choice(const Problem&)> choose;  ///< For blocking collectives. Empty: the default.
   double unpriced_scale = 1;
   std::optional<UnevenAlgorithm> uneven;  ///< In place of the library's own.
+  const Plan* plan = nullptr;             ///< It comes before `choose`.
 };
 
 /// The actors of one communicator.
@@ -24,6 +26,7 @@ struct Team {
   std::uint64_t name = 0;
   std::vector<Rank> actors;
   Layout layout;  ///< The nearest regular one, by which an algorithm is chosen.
+  std::shared_ptr<const Seating> seating;  ///< Only under a plan.
 };
 
 /// Turns collectives into the messages that their library would send.
@@ -44,6 +47,10 @@ class Expander {
 
  private:
   [[nodiscard]] Problem problem_of(const Team& team, const TraceEvent& event) const;
+  /// Null where the call goes to the library's default.
+  [[nodiscard]] const Choice* planned_for(const Team& team, PlannedCall call, Bytes bytes) const;
+  /// What the timings of a collective taught holds inside a program too.
+  [[nodiscard]] double correction_of(const Problem& problem, const Choice& choice) const;
   Routines routines_of(const Team& team, const TraceEvent& event);
   /// `actors` are those of the program's peers. All costs are multiplied by `scale`.
   [[nodiscard]] Routine routine_of(const Program& program, const Call& call, TracedCall name,

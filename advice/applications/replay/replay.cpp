@@ -65,6 +65,11 @@ class Replayer {
                                                         .ppn = places_.layout.ranks_per_node,
                                                         .library = conditions_.library})
                                           .layout.ranks_per_socket;
+    if (takes_advice) {
+      require_fitting_plan(scenario, static_cast<Rank>(index.trace.ranks.size()),
+                           places_.layout.nodes());
+      conditions_.plan = scenario.plan.get();
+    }
     if (takes_advice && (scenario.tuned || scenario.offload || scenario.rules))
       conditions_.choose = [this](const Problem& problem) { return choose(problem); };
   }
@@ -80,7 +85,7 @@ class Replayer {
            machine_.evidence.anchors == other.machine_.evidence.anchors &&
            places_.actor_of == other.places_.actor_of &&
            layout().ranks_per_node == other.layout().ranks_per_node && !conditions_.choose &&
-           !other.conditions_.choose;
+           !other.conditions_.choose && conditions_.plan == other.conditions_.plan;
   }
 
   /// The algorithms stay as they were chosen without `change`.
@@ -88,8 +93,13 @@ class Replayer {
     Machine changed = machine_;
     change.apply_to(changed);
     const Forecaster forecaster(changed, forecaster_.model());
-    const ReplayConditions conditions{forecaster, places_, conditions_.library, conditions_.choose,
-                                      conditions_.unpriced_scale};
+    const ReplayConditions conditions{forecaster,
+                                      places_,
+                                      conditions_.library,
+                                      conditions_.choose,
+                                      conditions_.unpriced_scale,
+                                      std::nullopt,
+                                      conditions_.plan};
     TraceSource source(index_, conditions);
     RunTiming timing = simulate_run(changed, forecaster.model(), places_.layout, source);
     source.require_whole_collectives();

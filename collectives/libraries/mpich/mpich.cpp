@@ -91,6 +91,17 @@ class Mpich : public Implementation {
                                   : switch_points_of(generic_picks(problem));
   }
 
+  [[nodiscard]] std::vector<Control> nonblocking_controls() const override {
+    using enum Collective;
+    return {{allreduce, "ring", "MPIR_CVAR_IALLREDUCE_INTRA_ALGORITHM", "tsp_ring"},
+            {allreduce, "rabenseifner", "MPIR_CVAR_IALLREDUCE_INTRA_ALGORITHM",
+             "sched_reduce_scatter_allgather"},
+            {allreduce, "recursive_doubling", "MPIR_CVAR_IALLREDUCE_INTRA_ALGORITHM",
+             "sched_recursive_doubling"},
+            {reduce, "binomial", "MPIR_CVAR_IREDUCE_INTRA_ALGORITHM", "sched_binomial"},
+            {bcast, "binomial", "MPIR_CVAR_IBCAST_INTRA_ALGORITHM", "sched_binomial"}};
+  }
+
   [[nodiscard]] Forcing forcing() const override { return Forcing::per_launch; }
 
   [[nodiscard]] Environment forcing_environment(const Problem& problem,

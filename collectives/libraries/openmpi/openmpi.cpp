@@ -149,6 +149,19 @@ class OpenMpi : public Implementation {
     return "that of 4.1 is assumed";
   }
 
+  /// Its chains cut a buffer by the elements of each rank's own datatype, so they are left out.
+  [[nodiscard]] std::vector<Control> nonblocking_controls() const override {
+    using enum Collective;
+    // Before 4.1.2 the ring gives wrong sums in place.
+    return {{allreduce, "ring", "coll_libnbc_iallreduce_algorithm", "", 1, {4, 1, 2}},
+            {allreduce, "rabenseifner", "coll_libnbc_iallreduce_algorithm", "", 3, {4, 1, 2}},
+            {allreduce, "recursive_doubling", "coll_libnbc_iallreduce_algorithm", "", 4, {4, 1, 2}},
+            {reduce, "binomial", "coll_libnbc_ireduce_algorithm", "", 2},
+            {bcast, "basic_linear", "coll_libnbc_ibcast_algorithm", "", 1},
+            {bcast, "binomial", "coll_libnbc_ibcast_algorithm", "", 2},
+            {bcast, "knomial", "coll_libnbc_ibcast_algorithm", "", 4}};
+  }
+
   [[nodiscard]] Forcing forcing() const override { return Forcing::per_communicator; }
 
   [[nodiscard]] Environment forcing_environment(const Problem& problem,

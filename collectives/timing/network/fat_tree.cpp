@@ -10,9 +10,8 @@ class FatTree : public Fabric {
  public:
   FatTree(const Network& network, Rank nodes, int node_links)
       : nodes_(nodes), node_links_(node_links), oversubscription_(network.oversubscription) {
-    const double down_share = oversubscription_ / (1 + oversubscription_);
-    for (std::int64_t size = std::max<std::int64_t>(1, std::llround(network.radix * down_share));
-         size < nodes; size *= std::max(2, network.radix / 2)) {
+    for (std::int64_t size = network.nodes_per_rack().value(); size < nodes;
+         size *= std::max(2, network.radix / 2)) {
       subtrees_.push_back(static_cast<Rank>(size));
     }
   }
