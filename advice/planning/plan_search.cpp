@@ -16,6 +16,9 @@ constexpr int most_trial_runs = 3;
 constexpr double least_share_for_a_turn = 0.005;
 constexpr std::size_t most_in_a_later_turn = 6;
 constexpr double usual_least_planned_gain = 0.03;
+/// A rule that saves less of the run is not worth the change.
+constexpr double least_saved_share = 0.0005;
+constexpr double as_good = 1.05;
 
 PlanRule rule_for_like(const LikeCalls& calls, ByteInterval bytes) {
   const bool has_placement = calls.ranks_per_node > 1 && calls.ranks > calls.ranks_per_node;
@@ -100,7 +103,8 @@ class PlanSearcher {
     return plan;
   }
 
-  void take_in(const std::vector<CallOutcomes>& outcomes, const Plan& tried) {
+  void take_in(const std::vector<CallOutcomes>& outcomes, const Plan& tried, double run_s) {
+    run_us_ = 1e6 * run_s;
     for (auto& entry : seen_) entry.second.count = 0;
     for (const CallOutcomes& each : outcomes) {
       if (!selection_.may_change(each.calls.call.collective) ||
@@ -171,8 +175,17 @@ class PlanSearcher {
     double heaviest_us = 0;
     for (std::size_t index = 0; index < kinds_.size(); ++index) {
       const Kind& kind = kinds_[index];
-      const Prospect* const winner = kind.prospects.winner(least_gain());
-      if (winner == nullptr) continue;
+      const Prospect* winner = kind.prospects.winner(least_gain());
+      if (winner == nullptr ||
+          kind.stake_us() * (1 - 1 / winner->gain.value) < least_saved_share * run_us_)
+        continue;
+      // One rule is easier to read than two, so the last goes on where it is about as good.
+      for (const Prospect& each : kind.prospects.all) {
+        if (!rules.empty() && each.choice.entry == rules.back().choices[0].entry &&
+            each.choice == rules.back().choices[0] && each.gain.low() > 1 + least_gain() &&
+            each.gain.value * as_good >= winner->gain.value)
+          winner = &each;
+      }
       PlanRule rule = rule_for_like(kind.calls, reach_of(index, winner->choice));
       rule.choices = {winner->choice};
       rule.gain = winner->gain.value;
@@ -246,6 +259,7 @@ class PlanSearcher {
   PlanSearch& result_;
   std::map<LikeCalls, SeenCalls> seen_;
   std::vector<Kind> kinds_;
+  double run_us_ = 0;
 };
 
 }  // namespace
@@ -271,7 +285,7 @@ PlanSearch search_plan(const Machine& machine, const Layout& job, const SelectOp
           "the program failed or hung while algorithms were tried in it, so the plan has no rule");
       return result;
     }
-    searcher.take_in(*outcomes, trial);
+    searcher.take_in(*outcomes, trial, clock.program_s);
     // A proof comes before a further trial.
     const double runs = runs_that_fit();
     if (result.trial_runs == most_trial_runs || runs < 1 ||

@@ -178,8 +178,8 @@ class Checks {
     return (tuned_s + pricer_.sample_s(call)) / 2;
   }
 
-  /// Takes the dearest sizes off until each launch can time them all. Returns the seconds of one
-  /// sample of those that are left.
+  /// Takes off the sizes that promise least for their time, until each launch can time them all.
+  /// Returns the seconds of one sample of those that are left.
   double cut_to_budget(std::vector<Proposal>& proposals, double budget_s) {
     // The rest is for starting the launches, and for calls that are slower than forecast.
     constexpr double share_for_samples = 0.5;
@@ -191,8 +191,14 @@ class Checks {
         round_s +=
             costs_s.back().emplace_back(std::min(budget_s, sample_s(proposal.call_at(bytes))));
     }
-    const auto last_s = [](const std::vector<double>& costs) {
-      return costs.empty() ? 0 : costs.back();
+    const auto last_s = [&](const std::vector<double>& costs) {
+      if (costs.empty()) return 0.0;
+      const Proposal& proposal = proposals[&costs - costs_s.data()];
+      TrialCall call = proposal.call_at(proposal.sizes.back());
+      const double tuned_us = pricer_.forecast_us(call);
+      call.choice = {};
+      return costs.back() /
+             std::max(tolerated_loss, std::log(pricer_.forecast_us(call) / tuned_us));
     };
     while (2 * fewest_pairs * round_s > share_for_samples * budget_s || budget_s <= 0) {
       const auto dearest = std::ranges::max_element(costs_s, {}, last_s);

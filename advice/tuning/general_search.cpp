@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "advice/tuning/search.hpp"
 #include "collectives/forecast/parallel.hpp"
 
@@ -11,15 +13,20 @@ constexpr double close_factor = 1.35;
 constexpr std::size_t most_contenders = 4;
 
 /// One setting of each algorithm that is close: its timing corrects the others' forecasts too. The
-/// leading two of every call come before any third.
+/// calls at which the default is forecast to lose most come first, and there it is timed as well.
 std::vector<Entrant> close_calls(const std::vector<Entrant>& ranked) {
+  const Entrant& usual =
+      *std::ranges::find(ranked, Choice{}, [](const Entrant& each) { return each.call.choice; });
+  const double at_stake = close_factor * usual.forecast_us / ranked[0].forecast_us - 1;
   std::set<std::string> seen;
   std::vector<Entrant> close;
   for (const Entrant& each : ranked) {
-    if (each.forecast_us > close_factor * ranked[0].forecast_us || close.size() == most_contenders)
-      break;
-    if (seen.insert(each.call.choice.algorithm).second)
-      close.push_back({each.call, each.forecast_us, std::max<double>(1, close.size())});
+    const bool is_close =
+        each.forecast_us <= close_factor * ranked[0].forecast_us && close.size() < most_contenders;
+    if ((is_close || &each == &usual) && seen.insert(each.call.choice.algorithm).second)
+      close.push_back({each.call, each.forecast_us,
+                       std::max<double>(1, &each == &usual ? 1 : close.size()) *
+                           std::sqrt(each.forecast_us) / at_stake});
   }
   return close.size() > 1 ? close : std::vector<Entrant>();
 }

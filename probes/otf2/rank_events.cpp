@@ -118,7 +118,7 @@ std::optional<std::pair<std::int64_t, const std::vector<std::int64_t>*>> RankEve
 }
 
 void RankEvents::start(RequestId id) {
-  open_[id] = {events_.size(), requests_++};
+  open_[id] = {events_.size(), requests_++, name_.starts_with("MPI_Ineighbor")};
   events_.push_back(empty_request());
 }
 
@@ -161,7 +161,8 @@ void RankEvents::receive(const Message& message, RequestId id) {
 
 void RankEvents::collective(const CollectiveRecord& record, RequestId id) {
   const auto used = use(record.communicator);
-  const bool is_among_neighbours = name_.starts_with("MPI_Neighbor");
+  const bool is_among_neighbours =
+      name_.starts_with("MPI_Neighbor") || (open_.contains(id) && open_.at(id).is_among_neighbours);
   std::optional<std::pair<TracedCall, std::uint64_t>> call;
   std::int64_t root = 0;
   if (used && !is_among_neighbours) {

@@ -49,6 +49,7 @@ class RankEvents {
   struct Request {
     std::size_t event = 0;
     std::int64_t number = 0;
+    bool is_among_neighbours = false;
   };
 
   /// Notes that the present call waits for a request, and gives the event that made it.

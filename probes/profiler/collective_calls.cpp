@@ -127,14 +127,42 @@ int on_all(Counter& /*counter*/, const auto& next, Word input, Word sent_count, 
 
 }  // namespace
 
-REPLACE(Barrier, 1, on_barrier)
-REPLACE_SIZED(Bcast, 5, on_bcast, ".n")
-REPLACE_SIZED(Allreduce, 6, (on_reduction<Collective::allreduce, Signature::allreduce>), "..n")
-REPLACE_SIZED(Reduce, 7, (on_reduction<Collective::reduce, Signature::reduce>), "..n")
-REPLACE_SIZED(Reduce_scatter, 6, on_reduce_scatter, "..l")
-REPLACE_SIZED(Gather, 8, on_rooted<Collective::gather>, ".n..n")
-REPLACE_SIZED(Scatter, 8, on_rooted<Collective::scatter>, ".n..n")
-REPLACE_SIZED(Allgather, 7, on_all<Collective::allgather>, ".n..n")
-REPLACE_SIZED(Alltoall, 7, on_all<Collective::alltoall>, ".n..n")
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names.
+/// As `REPLACE_AS`, but a call that is neither counted nor served jumps to the library at once.
+#define REPLACE_WITH_SHORTCUT_AS(symbol, function, arity, handler, signature)               \
+  namespace {                                                                               \
+  std::atomic<void*> next_##symbol = nullptr;                                               \
+  [[gnu::noinline]] int watched_##symbol(WORDS_##arity(Word)) {                             \
+    static const Next<int> next(#symbol);                                                   \
+    static Counter counter(#function);                                                      \
+    next_##symbol.store(next.address(), std::memory_order_relaxed);                         \
+    const Nesting nesting;                                                                  \
+    return handler(counter, next, WORDS_##arity());                                         \
+  }                                                                                         \
+  }                                                                                         \
+  extern "C" int symbol(WORDS_##arity(Word)) {                                              \
+    void* const next = next_##symbol.load(std::memory_order_relaxed);                       \
+    const bool is_idle = next != nullptr && Recorder::active == nullptr &&                  \
+                         is_passed_on<Signature::signature, false, false>(WORDS_##arity()); \
+    return (is_idle ? reinterpret_cast<decltype(&watched_##symbol)>(next)                   \
+                    : watched_##symbol)(WORDS_##arity());                                   \
+  }
+#define REPLACE_WITH_SHORTCUT(name, arity, handler, signature)                \
+  REPLACE_WITH_SHORTCUT_AS(MPI_##name, MPI_##name, arity, handler, signature) \
+  REPLACE_WITH_SHORTCUT_AS(PMPI_##name, MPI_##name, arity, handler, signature)
+#define REPLACE_COLLECTIVE(name, arity, handler, signature, roles) \
+  REPLACE_WITH_SHORTCUT(name, arity, handler, signature) REPLACE_TWIN(name, arity, handler, roles)
+// NOLINTEND(bugprone-macro-parentheses)
+
+REPLACE_WITH_SHORTCUT(Barrier, 1, on_barrier, barrier)
+REPLACE_COLLECTIVE(Bcast, 5, on_bcast, bcast, ".n")
+REPLACE_COLLECTIVE(Allreduce, 6, (on_reduction<Collective::allreduce, Signature::allreduce>),
+                   allreduce, "..n")
+REPLACE_COLLECTIVE(Reduce, 7, (on_reduction<Collective::reduce, Signature::reduce>), reduce, "..n")
+REPLACE_COLLECTIVE(Reduce_scatter, 6, on_reduce_scatter, reduce_scatter, "..l")
+REPLACE_COLLECTIVE(Gather, 8, on_rooted<Collective::gather>, gather, ".n..n")
+REPLACE_COLLECTIVE(Scatter, 8, on_rooted<Collective::scatter>, scatter, ".n..n")
+REPLACE_COLLECTIVE(Allgather, 7, on_all<Collective::allgather>, allgather, ".n..n")
+REPLACE_COLLECTIVE(Alltoall, 7, on_all<Collective::alltoall>, alltoall, ".n..n")
 
 }  // namespace collcast::profiler

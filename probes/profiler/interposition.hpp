@@ -84,6 +84,8 @@ class Next {
     return counts.fit() ? std::apply(function, arguments) : count_error;
   }
 
+  [[nodiscard]] void* address() const { return function_; }
+
  private:
   void* function_;
   const char* roles_ = nullptr;
@@ -118,11 +120,13 @@ class Next {
   REPLACE_AS(MPI_##name, MPI_##name, arity, handler, int, "MPI_" #name) \
   REPLACE_AS(PMPI_##name, MPI_##name, arity, handler, int, "PMPI_" #name)
 
-/// The same for a function and its twin for large counts, whose arguments have these `roles`.
-#define REPLACE_SIZED(name, arity, handler, roles)                                          \
-  REPLACE(name, arity, handler)                                                             \
+/// The same for a function's twin for large counts, whose arguments have these `roles`.
+#define REPLACE_TWIN(name, arity, handler, roles)                                           \
   REPLACE_AS(MPI_##name##_c, MPI_##name, arity, handler, std::int64_t, "MPI_" #name "_c",   \
              "MPI_" #name, roles)                                                           \
   REPLACE_AS(PMPI_##name##_c, MPI_##name, arity, handler, std::int64_t, "PMPI_" #name "_c", \
              "PMPI_" #name, roles)
+
+#define REPLACE_SIZED(name, arity, handler, roles) \
+  REPLACE(name, arity, handler) REPLACE_TWIN(name, arity, handler, roles)
 // NOLINTEND(bugprone-macro-parentheses)

@@ -131,12 +131,12 @@ TEST_CASE_FIXTURE(TuningFixture, "when all algorithms are equal, at most 5% of r
   for (int seed = 0; seed < runs; ++seed) {
     claims += winners(proposals, {static_cast<unsigned>(seed), equal}).empty() ? 0 : 1;
     NoisyBench machine(seed, equal);
-    Bench bench = machine.bench();
-    bench.run_program = [&](const SelectionTable*) {
+    const Bench bench = machine.bench();
+    const auto run = [&](bool) {
       machine.left_s -= 5;
       return 5 * machine.noise(0.05);
     };
-    const ProgramTrial trial = try_on_program({}, bench, result.warnings);
+    const ProgramTrial trial = try_on_program(run, bench, result.warnings);
     program_claims += trial.speedup.value_or(MeasuredGain{}).low > 1 ? 1 : 0;
   }
   MESSAGE("claims: " << claims << " and " << program_claims << " of " << runs);

@@ -35,7 +35,7 @@ class TheFile(PlanTest):
         jsonschema.validate(plan, SCHEMA)
         self.assertEqual(reply["environment"], {"LD_PRELOAD": str(LIBRARY.resolve()), "COLLCAST_PLAN": str(self.work / "plan.json")})
         self.assertEqual(reply["assumes"], "")
-        self.assertLessEqual({"allreduce", "bcast", "alltoall", "iallreduce"}, {rule["collective"] for rule in plan["rules"]})
+        self.assertLessEqual({"allreduce", "bcast", "alltoall", "ibcast"}, {rule["collective"] for rule in plan["rules"]})
         profile = "collective,bytes,ranks,ranks_per_node,placement,op,calls\nallreduce,1048576,{},3,cyclic,{},100\n"
         def speedup(ranks, op):
             return self.collcast("whatif", "ethernet-10g", self.write("p.csv", profile.format(ranks, op)), "--rules", "plan.json")["speedup"]
@@ -73,6 +73,10 @@ class LegalPrograms(PlanTest):
             options = {"segment_bytes": 1000, "fanout": 2} if turn % 2 == 0 else {}
             yield [{"collective": collective, **options, **each[turn]} for collective, each in choices.items() if turn < len(each)]
 
+    def few_plans(self):
+        """With no plan at all, MPICH's Reduce_scatter is wrong for an operation that does not commute, on a datatype with gaps."""
+        return [[rule for rule in rules if rule["collective"] != "reduce_scatter"] for rules in self.forced_plans()][:3]
+
     def assert_right(self, mpi, nodes, plans, **environment):
         mpi.compile(PREFIXES, ROOT / "tests/mpi/legal_programs.c", self.work / "legal", ["-O2"])
         for rules in plans:
@@ -102,11 +106,11 @@ class LegalPrograms(PlanTest):
 
     @needs(MPICH_4)
     def test_under_mpich_4(self):
-        self.assert_right(MPICH_4, "abab", list(self.forced_plans())[:3], MPIR_CVAR_REDUCE_DEVICE_COLLECTIVE="0")
+        self.assert_right(MPICH_4, "abab", self.few_plans(), MPIR_CVAR_REDUCE_DEVICE_COLLECTIVE="0")
 
     @needs(MPICH_5)
     def test_under_mpich_5(self):
-        self.assert_right(MPICH_5, "abab", list(self.forced_plans())[:3])
+        self.assert_right(MPICH_5, "abab", self.few_plans())
 
 
 @needs_mpi
@@ -171,7 +175,7 @@ class AJob(PlanTest):
         self.assertEqual(done.stdout, "deck\n")
 
     def test_fortran_is_served(self):
-        subprocess.run(["mpif90", ROOT / "tests/mpi/profiled/calls.F90", "-o", self.work / "job"], check=True, cwd=self.work)
+        subprocess.run(["mpif90", "-DF08", ROOT / "tests/mpi/profiled/calls.F90", "-o", self.work / "job"], check=True, cwd=self.work)
         self.assertIn(("allreduce", "ring"), self.served("", RING))
 
     @needs(OPEN_MPI_5)

@@ -16,7 +16,7 @@ class OnAPretendedMachine(CommandTest):
     def setUp(self):
         super().setUp()
         self.tune = ["tune", "--launcher", "env", "--probe", ROOT / "tests/cli/pretend_probe.py", "--profile", self.write("p.csv", PROFILE),
-                     "--assume", "commutative", "-o", "rules"]
+                     "--assume", "commutative", "--format", "openmpi", "-o", "rules"]
 
     def files(self):
         return {path.name for path in self.work.iterdir()} - {"p.csv"}
@@ -101,7 +101,9 @@ class OnAPretendedMachine(CommandTest):
         self.assertEqual(self.collcast(*self.tune)["verdict"], "use the table")
 
     def test_what_cannot_work_is_refused_before_any_launch(self):
-        tune = [word if word != "env" else "touch launched" for word in self.tune]
+        tune = [word if word != "env" else "touch launched" for word in self.tune if word not in ("--format", "openmpi")]
+        self.refuses("a plan is tuned inside a program", *tune, "--format", "plan")
+        self.refuses("--runs: this counts the runs of a program", *tune, "--runs", 1)
         self.refuses("but not of Intel MPI", *tune, env={**os.environ, "PRETEND_LIBRARY": "Intel(R) MPI Library 2021.10"})
         self.refuses("holds no MPICH selection tree", *tune, "--mpich-tree", "p.csv", env={**os.environ, "PRETEND_LIBRARY": "MPICH 4.0.2"})
         self.refuses("--bytes: the program's own calls", *tune, "--bytes", "1K")
@@ -119,7 +121,7 @@ class UnderOpenMpi(CommandTest):
         shutil.copy(ROOT / "tests/cli/pretend_probe.py", self.work)
         launcher = self.write("launch", f'case "$*" in *collcast-profiler*) exec {mpirun(6)} "$@";; *pretend*) exec "$@";; esac; {LOADED} || sleep 0.2')
         for job, assumes in (("sums", "commutative"), ("ordered-sums", "")):
-            reply = json.loads(self.run_collcast("tune", "--launcher", f"sh {launcher}", "--probe", "pretend_probe.py", "-o", "rules", "--json", "--", "./calls", job).stdout)
+            reply = json.loads(self.run_collcast("tune", "--launcher", f"sh {launcher}", "--probe", "pretend_probe.py", "--format", "openmpi", "-o", "rules", "--json", "--", "./calls", job).stdout)
             self.assertEqual(reply["assumes"], assumes, reply["warnings"])
             self.assertEqual(any("held on every rank" in each for each in reply["assumed"]), bool(assumes))
             self.assertIn(f"# Assumes {assumes or 'nothing'}", reply["table"])
@@ -127,7 +129,7 @@ class UnderOpenMpi(CommandTest):
     def test_one_command_profiles_tunes_and_feeds_whatif(self):
         subprocess.run(["mpicc", "-pthread", ROOT / "tests/mpi/profiled/calls.c", "-o", self.work / "calls"], check=True)
         reply = json.loads(self.run_collcast("tune", "--launcher", mpirun(4), "--budget", 6, "--save-machine", "m.json", "--save-profile", "p.csv",
-                                             "-o", "rules", "--json", "--", "./calls", "kinds").stdout)
+                                             "--format", "openmpi", "-o", "rules", "--json", "--", "./calls", "kinds").stdout)
         self.assertGreater(reply["timed"], 0)
         self.assertEqual(reply["verdict"] == "use the table", (reply["application"]["speedup_low"] or 0) > 1)
         unproved = {"rules.unproved"} if reply["verdict"] == "inconclusive" else set()

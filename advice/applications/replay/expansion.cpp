@@ -128,12 +128,14 @@ Expander::Routines Expander::routines_of(const Team& team, const TraceEvent& eve
   if (is_served) {
     schedule = std::get<Schedule>(std::move(served));
     scale = correction_of(problem, *planned);
+    replaced.insert(event.call);
     for (Rank seat = 0; seat < problem.ranks(); ++seat)
       actors[seat] = team.actors[team.seating->member_at[seat]];
   } else if (problem.ranks() > 1 && !is_nonblocking) {
     const Choice choice = conditions_.choose ? conditions_.choose(problem) : Choice{};
     schedule = forecaster.what_runs(problem, choice).schedule;
     scale = correction_of(problem, choice);
+    if (!choice.is_default()) replaced.insert(event.call);
   } else if (problem.ranks() > 1 &&
              (problem.count > 0 || problem.collective == Collective::barrier)) {
     const bool is_steered =
@@ -142,6 +144,7 @@ Expander::Routines Expander::routines_of(const Team& team, const TraceEvent& eve
             library.nonblocking_controls(), [&](const Implementation::Control& each) {
               return each.collective == problem.collective && each.ours == planned->algorithm;
             });
+    if (is_steered) replaced.insert(event.call);
     schedule = is_steered ? build_schedule(problem, *planned)
                           : library.nonblocking_schedule(problem, event.has(TraceEvent::in_place));
   }

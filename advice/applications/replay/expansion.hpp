@@ -45,6 +45,9 @@ class Expander {
   [[nodiscard]] std::shared_ptr<const Routine> expand_uneven(const Team& team, Rank member,
                                                              const TraceEvent& event) const;
 
+  /// The collectives of which some call has not run by the library's default.
+  std::set<TracedCall> replaced;
+
  private:
   [[nodiscard]] Problem problem_of(const Team& team, const TraceEvent& event) const;
   /// Null where the call goes to the library's default.

@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <mutex>
+#include <numeric>
 
 #include "advice/applications/replay/exports.hpp"
 #include "advice/applications/replay/trace_source.hpp"
@@ -47,6 +48,10 @@ RankPlaces places_for(const Trace& trace, const ReplaySide& side) {
   return scenario.ranks_per_node || side.options.placement ? places_in(layout) : traced;
 }
 
+struct ReplayedRun : RunTiming {
+  std::set<TracedCall> replaced;  ///< Collectives that ran by another algorithm than the default.
+};
+
 /// A trace on one machine, with one placement and one way of choosing algorithms.
 class Replayer {
  public:
@@ -89,7 +94,7 @@ class Replayer {
   }
 
   /// The algorithms stay as they were chosen without `change`.
-  [[nodiscard]] RunTiming run(const Change& change = {}) const {
+  [[nodiscard]] ReplayedRun run(const Change& change = {}) const {
     Machine changed = machine_;
     change.apply_to(changed);
     const Forecaster forecaster(changed, forecaster_.model());
@@ -103,7 +108,7 @@ class Replayer {
     TraceSource source(index_, conditions);
     RunTiming timing = simulate_run(changed, forecaster.model(), places_.layout, source);
     source.require_whole_collectives();
-    return timing;
+    return {std::move(timing), source.replaced_calls()};
   }
 
  private:
@@ -128,18 +133,27 @@ class Replayer {
   std::map<std::tuple<Collective, Rank, Rank, Placement, Bytes, Datatype, Op>, Choice> choices_;
 };
 
+double end_of(const RunTiming& timing) { return std::max(timing.path.end_us, 1e-3); }
+
 /// Carries what replay gets wrong of the traced run over to other runs.
 struct ReplayError {
   double measured_us = 0;
   double replayed_us = 0;
   bool is_known = false;
+  CriticalPath path;  ///< Of the traced run.
 
-  /// What is missing may be a fixed time, or a share of the whole.
-  [[nodiscard]] double corrected_us(double time_us) const {
+  /// What is missing may be a fixed time, or a share of the whole. The part of it that falls to
+  /// algorithms that are replaced goes with them.
+  [[nodiscard]] double corrected_us(const ReplayedRun& run) const {
+    const double time_us = end_of(run);
     if (!is_known) return time_us;
     const double scaled_us = time_us * measured_us / replayed_us;
     const double shifted_us = std::max(time_us + measured_us - replayed_us, scaled_us / 2);
-    return std::sqrt(scaled_us * shifted_us);
+    const double in_calls_us = std::accumulate(path.call_us.begin(), path.call_us.end(), 1e-9);
+    double kept_share = 1;
+    for (const TracedCall call : run.replaced)
+      kept_share -= path.call_us.at(static_cast<std::size_t>(call)) / in_calls_us;
+    return std::lerp(time_us, std::sqrt(scaled_us * shifted_us), kept_share);
   }
   /// Of the logarithm of one corrected time over another.
   [[nodiscard]] double deviation_between(double one_us, double other_us) const {
@@ -149,8 +163,6 @@ struct ReplayError {
     return std::hypot(prior::doubt_in_a_replayed_change * log_change, log_error * log_change);
   }
 };
-
-double end_of(const RunTiming& timing) { return std::max(timing.path.end_us, 1e-3); }
 
 std::vector<LateRank> late_ranks_in(const RunTiming& timing, const Trace& trace,
                                     const RankPlaces& places) {
@@ -243,9 +255,10 @@ Replay replay(const Trace& trace, const ReplaySide& side, const ReplaySide* othe
                 .events = index.events};
   result.priced_share = 1 - (index.mean(&Process::unpriced_us) + index.mean(&Process::file_us)) /
                                 std::max(index.mean(&Process::run_us), 1e-3);
-  const RunTiming as_traced = origin.run();
+  const ReplayedRun as_traced = origin.run();
   result.replayed_us = end_of(as_traced);
-  const ReplayError error{result.measured_us, result.replayed_us, result.is_from_this_machine};
+  const ReplayError error{result.measured_us, result.replayed_us, result.is_from_this_machine,
+                          as_traced.path};
 
   const double unpriced_us = index.most(&Process::unpriced_us);
   const auto range_between = [&](const Replayer& from, const Replayer& to) {
@@ -260,9 +273,9 @@ Replay replay(const Trace& trace, const ReplaySide& side, const ReplaySide* othe
                               replayer.forecaster().model() == origin.forecaster().model();
     return is_as_traced ? as_traced : replayer.run();
   };
-  const RunTiming timing = timing_of(after);
+  const ReplayedRun timing = timing_of(after);
   const double after_us = end_of(timing);
-  result.run_us = error.corrected_us(after_us);
+  result.run_us = error.corrected_us(timing);
   const double communication_share = 1 - timing.path.part_us[CriticalPath::computing] / after_us;
   // The ends of the run after the change, if the one on `from` is taken as known.
   const auto ends_from = [&](const Replayer& from, double from_us, double more_deviation) {
@@ -279,16 +292,18 @@ Replay replay(const Trace& trace, const ReplaySide& side, const ReplaySide* othe
       ends_from(origin, result.replayed_us,
                 std::hypot(prior::another_launch,
                            error.is_known ? 0 : prior::untimed_machine * communication_share));
-  const double before_us = after.is_like(before) ? after_us : end_of(timing_of(before));
-  result.total_us = error.corrected_us(before_us);
+  const ReplayedRun unchanged = after.is_like(before) ? timing : timing_of(before);
+  const double before_us = end_of(unchanged);
+  result.total_us = error.corrected_us(unchanged);
   const auto [low_us, high_us] = ends_from(before, before_us, 0);
   result.speedup_low = result.total_us / high_us;
   result.speedup_high = result.total_us / low_us;
   if (other != nullptr) {
     Replayer rival(index, changed_by(other->scenario, other->machine), other->scenario,
                    places_for(trace, *other), true);
-    const double rival_us = end_of(timing_of(rival));
-    const double other_us = error.corrected_us(rival_us);
+    const ReplayedRun rivals = timing_of(rival);
+    const double rival_us = end_of(rivals);
+    const double other_us = error.corrected_us(rivals);
     const auto [least_us, most_us] = ends_from(rival, rival_us, 0);
     result.against = {result.run_us / other_us, least_us / other_us, most_us / other_us,
                       other_us / 1e6};

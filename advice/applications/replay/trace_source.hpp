@@ -21,6 +21,7 @@ class TraceSource : public RunSource {
 
   /// Once the run has ended: throws if some rank never made a collective call that others did.
   void require_whole_collectives() const;
+  [[nodiscard]] const std::set<TracedCall>& replaced_calls() const { return expander_.replaced; }
 
  private:
   struct OpenRequest {

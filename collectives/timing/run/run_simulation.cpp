@@ -115,8 +115,8 @@ class RunSimulation {
     if (!event.is_alarm) {
       Flight& flight = mailbox_[event.message];
       const double spared_us = event.resource == Resource::network_link ? flight.burst_us : 0;
-      flight.passage.suffer(event.resource, event.spent_us - spared_us);
-      if (--flight.resources_left == 0) land(event.message);
+      flight.passage.suffer(event.resource, calendar_.now_us() - flight.start_us - spared_us);
+      if (--flight.resources_left == 0) leave_resources(event.message);
       return;
     }
     const std::uint32_t subject = event.message / alarm_kinds;
@@ -264,7 +264,7 @@ class RunSimulation {
     flight.senders_position = number < ranks_ ? source_.position(number) : 0;
     flight.path = actor.path;
     price(flight, instruction);
-    join_siblings(actor, flight);
+    if (is_between_nodes(flight)) join_siblings(actor, flight);
     const Price& costs = *flight.passage.price;
     flight.needs_handshake =
         !holds_receivers_ &&
@@ -348,7 +348,12 @@ class RunSimulation {
     if (flight.has_siblings)
       flight.passage.siblings_after = std::max(0, --sender.siblings_unstarted);
     sender.ports.cpu = {flight.passage.price->rendezvous ? sender.cpu_us() : flight.path.end_us};
+    double* const queue_us = nic_queue_of(flight);
+    if (queue_us != nullptr) sender.ports.send_free = later(sender.ports.send_free, {*queue_us});
     flight.start_us = pricer_.depart(sender.ports, flight.passage, {flight.posted_us}).us;
+    if (queue_us != nullptr)
+      *queue_us = flight.start_us +
+                  flight.passage.price->work[static_cast<std::size_t>(Resource::node_link)].us;
     if (holds_receivers_)
       return set_alarm(first_byte_comes, index,
                        pricer_.first_byte(flight.passage, {flight.start_us}).us);
@@ -359,14 +364,51 @@ class RunSimulation {
     enter_network(index);
   }
 
+  /// A NIC that ranks share sends their eager messages in the order in which it was given them.
+  /// This is when it will have sent the last; null for any other message.
+  double* nic_queue_of(const Flight& flight) {
+    if (flight.passage.price->rendezvous || holds_receivers_ || !is_between_nodes(flight))
+      return nullptr;
+    const std::optional<Use> nic = pricer_.topology().nic_of(flight.from, false);
+    return nic ? &nic_queues_us_[nic->id] : nullptr;
+  }
+
+  [[nodiscard]] bool is_between_nodes(const Flight& flight) const {
+    const Layout& layout = job_.problem.layout;
+    return std::max(flight.from, flight.to) < ranks_ &&
+           layout.node_of(flight.from) != layout.node_of(flight.to);
+  }
+
   void enter_network(std::uint32_t index) {
     Flight& flight = mailbox_[index];
     // Taken now, since a message that is held up on its way would find later ones at the port.
     flight.uncrowded_us =
         pricer_.deliver(actors_[flight.to].ports, flight.passage, {flight.start_us}).us;
-    uses_.clear();
-    if (pricer_.topology().has_sharing())
-      pricer_.topology().route(flight.from, flight.to, false, uses_);
+    if (!pricer_.topology().has_sharing()) return land(index);
+    std::deque<std::uint32_t>& queue = connections_[connection_of(flight)];
+    queue.push_back(index);
+    if (queue.size() == 1 && !enter_resources(index)) leave_resources(index);
+  }
+
+  /// The messages from one rank to another are one flow, so they pass what is shared in turn.
+  static std::uint64_t connection_of(const Flight& flight) {
+    return static_cast<std::uint64_t>(flight.from) << 32 | static_cast<std::uint32_t>(flight.to);
+  }
+
+  void leave_resources(std::uint32_t index) {
+    const auto connection = connections_.find(connection_of(mailbox_[index]));
+    std::deque<std::uint32_t>& queue = connection->second;
+    do {
+      land(queue.front());
+      queue.pop_front();
+    } while (!queue.empty() && !enter_resources(queue.front()));
+    if (queue.empty()) connections_.erase(connection);
+  }
+
+  /// False if it shares nothing.
+  bool enter_resources(std::uint32_t index) {
+    Flight& flight = mailbox_[index];
+    pricer_.topology().route(flight.from, flight.to, false, uses_);
     for (Use use : uses_) {
       const double work_us =
           use.share * flight.passage.price->work[static_cast<std::size_t>(use.resource)].us;
@@ -378,7 +420,7 @@ class RunSimulation {
       calendar_.submit(index, use, work_us, flight.start_us);
       ++flight.resources_left;
     }
-    if (flight.resources_left == 0) land(index);
+    return flight.resources_left > 0;
   }
 
   /// Once a message has passed all that it shares, its times are known.
@@ -521,6 +563,8 @@ class RunSimulation {
   SharedResources calendar_;
   std::vector<Use> uses_;
   std::unordered_map<std::size_t, std::size_t> servers_;  ///< Numbered in the order of first use.
+  std::unordered_map<std::size_t, double> nic_queues_us_;
+  std::unordered_map<std::uint64_t, std::deque<std::uint32_t>> connections_;
   RunTiming result_;
 };
 

@@ -38,6 +38,14 @@ constexpr std::optional<PlannedCall> planned_call_of(Signature signature, bool i
   }
 }
 
+/// Which argument is the count that gives a call's size on every rank, with its datatype after it.
+/// 0 if there is no such argument.
+constexpr std::size_t count_position(Signature signature) {
+  using enum Signature;
+  if (signature == allreduce || signature == reduce || signature == reduce_scatter_block) return 2;
+  return signature == bcast ? 1 : signature == allgather || signature == alltoall ? 4 : 0;
+}
+
 /// One of the caller's two buffers.
 struct CallersBuffer {
   Word address = 0;

@@ -12,9 +12,6 @@ namespace {
 
 constexpr std::size_t most_outcomes = 1 << 14;
 
-/// It changes whenever a communicator is freed, whose handle may then come back as another's.
-std::atomic<std::uint64_t> freed_teams = 1;
-
 }  // namespace
 
 void Steering::start() {
@@ -34,7 +31,7 @@ void Steering::start() {
 
 Steering::Steering(Agreement agreed)
     : agreed_(std::move(agreed)), key_(mpi_.new_key([](Word, int, void* team, void*) {
-        ++freed_teams;
+        ++freed_teams_;
         delete static_cast<Team*>(team);
         return 0;
       })) {
@@ -56,7 +53,7 @@ Team& Steering::team_of(Word communicator) {
     Team* team;
   };
   thread_local std::array<Recent, 4> recent{};
-  const std::uint64_t now = freed_teams.load(std::memory_order_acquire);
+  const std::uint64_t now = freed_teams_.load(std::memory_order_acquire);
   for (const Recent& each : recent) {
     if (each.communicator == communicator && each.as_of == now) return *each.team;
   }
@@ -69,7 +66,7 @@ Team& Steering::team_of(Word communicator) {
 }
 
 int Steering::carry_out(PlannedCall what, Signature signature, const CollectiveArguments& arguments,
-                        const LibraryCall& library) {
+                        const LibraryCall& library, Gap& gap) {
   const Word communicator = mpi_.handle(arguments.words.back());
   if (communicator == 0 || mpi_.is_null_communicator(communicator)) return library();
   is_inside_ = true;
@@ -78,6 +75,7 @@ int Steering::carry_out(PlannedCall what, Signature signature, const CollectiveA
   try {
     Team& team = team_of(communicator);
     const std::vector<const PlanRule*>& rules = team.rules_for(what);
+    if (rules.empty() && !agreed_.keeps_outcomes) gap = {communicator, freed_teams_};
     if (rules.empty() && (!agreed_.keeps_outcomes || team.rank != 0 ||
                           (team.ranks < 2 && !mpi_.joins_two_groups(communicator))))
       return library();
@@ -86,7 +84,10 @@ int Steering::carry_out(PlannedCall what, Signature signature, const CollectiveA
                            team.rank, team.ranks);
     const auto rule = std::ranges::find_if(
         rules, [&](const PlanRule* each) { return each->bytes.holds(call.bytes); });
-    if (rule == rules.end() && !agreed_.keeps_outcomes) return library();
+    if (rule == rules.end() && !agreed_.keeps_outcomes) {
+      if (count_position(signature) > 0 && !call.obstacle) gap = gap_around(call, rules);
+      return library();
+    }
     CallOutcomes outcome{.passed_on =
                              !team.seating      ? PassedOn::other_group
                              : call.obstacle    ? call.obstacle
@@ -107,6 +108,20 @@ int Steering::carry_out(PlannedCall what, Signature signature, const CollectiveA
     channel_.call_error_handler(communicator, channel_.other_error);
     return channel_.other_error;
   }
+}
+
+Steering::Gap Steering::gap_around(const SteeredCall& call,
+                                   const std::vector<const PlanRule*>& rules) const {
+  const Word datatype = mpi_.handle(call.received.datatype);
+  const Bytes width = mpi_.width_of(datatype);
+  if (width == 0 || mpi_.combiner_of(datatype) != ProgramMpi::Combiner::named) return {};
+  ByteInterval free;
+  for (const PlanRule* const rule : rules) {
+    if (rule->bytes.last < call.bytes) free.first = std::max(free.first, rule->bytes.last + 1);
+    if (rule->bytes.first > call.bytes) free.last = std::min(free.last, rule->bytes.first - 1);
+  }
+  return {mpi_.handle(call.communicator), freed_teams_, datatype, ceil_div(free.first, width),
+          free.last / width};
 }
 
 int Steering::serve(Team& team, const SteeredCall& call, const PlanRule& rule,
