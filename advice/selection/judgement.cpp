@@ -42,7 +42,10 @@ Library governed_library(const Machine& machine, const Library& named) {
 
 bool was_timed(const Forecaster& forecaster, const Problem& problem, const Choice& choice) {
   const Problem governed = as_governed(forecaster.machine(), problem);
-  return forecaster.timed().of(governed, forecaster.timed().resolved(governed, choice)) != nullptr;
+  return forecaster.timed().of(governed, forecaster.timed().resolved(governed, choice)) !=
+             nullptr ||
+         std::ranges::count(forecaster.timed().twins(problem.collective), choice,
+                            &std::pair<Choice, Choice>::second) > 0;
 }
 
 Judge::Judge(const Forecaster& forecaster, const Problem& problem, const SelectOptions& options)

@@ -80,7 +80,7 @@ def main() -> None:
 
         start = time.perf_counter()
         tuned = json.loads(subprocess.run(
-            [collcast.path, "tune", *launch, "--budget", str(options.budget), "--save-machine", "machine.json", "--save-profile", "profile.csv",
+            [collcast.path, "tune", *launch, "--format", "openmpi", "--budget", str(options.budget), "--save-machine", "machine.json", "--save-profile", "profile.csv",
              "-o", "rules.conf", "--json", "--", *program], stdout=subprocess.PIPE, check=True).stdout)
         Path("tune.json").write_text(json.dumps(tuned))
         print(f"tune took {time.perf_counter() - start:.0f} s: {tuned['verdict']}; {tuned['application']}")
