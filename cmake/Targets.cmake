@@ -7,6 +7,8 @@ function(collcast_configure target)
   set_target_properties(${target} PROPERTIES OPTIMIZE_DEPENDENCIES ON)
   set_property(GLOBAL APPEND PROPERTY collcast_targets ${target})
   target_compile_features(${target} PUBLIC cxx_std_20)
+  # Otherwise GCC inlines no public function in position-independent code.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
   # Designated initialisers leave out fields on purpose.
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wno-missing-field-initializers
                                            $<$<BOOL:${COLLCAST_WERROR}>:-Werror>)

@@ -13,6 +13,7 @@
 #include "fit/messages/rates.hpp"
 #include "fit/next_measurement.hpp"
 #include "fit/refinement/calibration.hpp"
+#include "fit/sample.hpp"
 #include "fit/timings/anomalies.hpp"
 #include "fit/timings/runs.hpp"
 #include "models/notes.hpp"
@@ -198,6 +199,12 @@ FitResult fit_machine(const MeasurementSet& measurements, const FitOptions& give
   }
   result.points = observations.size() + anchored.size();
   // On a ping-pong the three models are one curve, so they share its cross-validation.
+  // These figures only sum a model up, so a sample of the timings is enough.
+  constexpr std::size_t most_reported = 32;
+  const auto is_large = [](const Target& each) {
+    return each.schedule.message_count() > rough_effort.swept;
+  };
+  if (std::ranges::any_of(targets, is_large)) targets = sample_of(targets, most_reported);
   for (const Model model : all_models)
     report_errors(model, targets,
                   collectives == 0 || model == Model::sendrecv ? held_out : std::vector<double>(),

@@ -32,7 +32,7 @@ file(GLOB profiler_sources CONFIGURE_DEPENDS profiler/*.?pp profiler/steering/*.
 collcast_module(collcast-profiler ${profiler_sources})
 target_link_libraries(collcast-profiler PRIVATE collcast_records collcast_schedules Threads::Threads ${CMAKE_DL_LIBS})
 # It is loaded at start-up, so each thread's variables can lie at a fixed place.
-target_compile_options(collcast-profiler PRIVATE -ftls-model=initial-exec -fvisibility-inlines-hidden -fno-semantic-interposition)
+target_compile_options(collcast-profiler PRIVATE -ftls-model=initial-exec)
 collcast_module(collcast-nccl-tuner tuner/plugin.cpp)
 
 if(MPI_CXX_FOUND)

@@ -11,7 +11,6 @@ namespace {
 
 double likeness(double one, double other) { return std::min(one, other) / std::max(one, other); }
 
-/// Private, because position-independent code inlines no function that has a public name.
 PartValues parts_of(const Site& one, const Site& other) {
   const bool same_details = one.details == other.details;
   const double details = same_details ? 1

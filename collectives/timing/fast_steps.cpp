@@ -29,30 +29,55 @@ class StepSweep {
     for (std::int64_t step = 0; step < rule_.steps && (state_.faithful || !state_.is_strict);
          ++step) {
       const Endpoint before = clocks_.front();
-      transfers_.clear();
-      const Rank lanes = rule_.lanes_in(step);
-      for (Rank lane = 0; lane < lanes; ++lane) collect(step, lane);
-      for (Transfer& transfer : transfers_) {
-        transfer.moment =
-            pricer_.depart(clocks_[transfer.sender], transfer.passage, transfer.moment);
-      }
-      if (pricer_.topology().has_sharing() && (lanes > 1 || !in_lockstep()))
-        state_.faithful = false;
-      for (const Transfer& transfer : transfers_) {
-        if (!transfer.passage.price->rendezvous) continue;
-        Clock& cpu = clocks_[transfer.sender].cpu;
-        cpu = later(cpu, pricer_.released(transfer.passage, transfer.moment));
-      }
-      for (const Transfer& transfer : transfers_) {
-        Endpoint& receiver = clocks_[transfer.receiver];
-        pricer_.arrive(receiver, transfer.passage, transfer.moment);
-        pricer_.touch(0, receiver.cpu, transfer.scratch, transfer.scratch);
-      }
+      take_step(step, rule_.lanes_in(step));
       if (step > 0 && finish_steady_ring(before, rule_.steps - 1 - step)) return;
     }
   }
 
+  /// For a rough time: a few steps and lanes, spread over all of them, stand for the rest.
+  void run_a_few() {
+    constexpr std::int64_t few = 12;
+    state_.faithful = false;
+    const auto slowest = [&] {
+      return std::ranges::max(clocks_, {}, [](const Endpoint& each) { return each.cpu.us; }).cpu;
+    };
+    const std::int64_t steps = rule_.steps > 2 * few ? few : rule_.steps;
+    const Clock start = slowest();
+    for (std::int64_t pick = 0; pick < steps; ++pick) {
+      const std::int64_t step = (2 * pick + 1) * rule_.steps / (2 * steps);
+      take_step(step, std::min<Rank>(few, rule_.lanes_in(step)));
+    }
+    const Clock end = slowest();
+    for (Endpoint& each : clocks_)
+      each.cpu = pricer_.tape().extend(
+          each.cpu, start, end,
+          static_cast<double>(rule_.steps - steps) / static_cast<double>(steps));
+  }
+
  private:
+  /// With fewer `lanes` than the step has, each stands for its neighbours.
+  void take_step(std::int64_t step, Rank lanes) {
+    transfers_.clear();
+    const std::int64_t all_lanes = rule_.lanes_in(step);
+    for (Rank lane = 0; lane < lanes; ++lane)
+      collect(step, static_cast<Rank>((2 * lane + 1) * all_lanes / (2 * lanes)),
+              static_cast<double>(all_lanes) / lanes);
+    for (Transfer& transfer : transfers_) {
+      transfer.moment = pricer_.depart(clocks_[transfer.sender], transfer.passage, transfer.moment);
+    }
+    if (pricer_.topology().has_sharing() && (lanes > 1 || !in_lockstep())) state_.faithful = false;
+    for (const Transfer& transfer : transfers_) {
+      if (!transfer.passage.price->rendezvous) continue;
+      Clock& cpu = clocks_[transfer.sender].cpu;
+      cpu = later(cpu, pricer_.released(transfer.passage, transfer.moment));
+    }
+    for (const Transfer& transfer : transfers_) {
+      Endpoint& receiver = clocks_[transfer.receiver];
+      pricer_.arrive(receiver, transfer.passage, transfer.moment);
+      pricer_.touch(0, receiver.cpu, transfer.scratch, transfer.scratch);
+    }
+  }
+
   struct Transfer {
     Passage passage;
     Clock moment;  ///< When its receive was posted and then, once it has left, when it started.
@@ -82,7 +107,7 @@ class StepSweep {
     return true;
   }
 
-  void collect(std::int64_t step, Rank lane) {
+  void collect(std::int64_t step, Rank lane, double times) {
     const std::size_t first = transfers_.size();
     const bool shares = pricer_.topology().has_sharing();
     const Stride senders =
@@ -103,6 +128,8 @@ class StepSweep {
                              move.duplex(opens_call), move.arrival),
              clocks_[receiver].cpu, period_ ? member : from, receiver,
              rule_.scratch_for(step, move)});
+        if (Passage& passage = transfers_.back().passage; times > 1)
+          passage.price = pricer_.repeated(passage.price, times, false);
         if (shares) ranks_.emplace_back(from, to);
       }
     }
@@ -247,12 +274,13 @@ bool advance_steps(FastState& state, const Phase& phase, const Steps& rule) {
     // Where a shortcut is in doubt, a full sweep is worth a little more than the reference would
     // be.
     const bool can_do_better = !alike && full_work <= 4 * state.effort.simulated;
+    const bool is_too_long = period && full_work / rule.members * *period > state.effort.swept;
     const bool is_long_ring =
-        symmetry.ring &&
-        (rule.steps >= shortest_long_ring || (!period && full_work > 4 * state.effort.simulated));
+        symmetry.ring && (rule.steps >= shortest_long_ring || (is_too_long && !state.is_strict) ||
+                          (!period && full_work > 4 * state.effort.simulated));
     if (is_long_ring && !can_do_better) {
       if (!period && !state.may_widen_to_all()) return false;
-      state.faithful = state.faithful && alike;
+      state.faithful = state.faithful && alike && (rule.steps >= shortest_long_ring || !period);
       state.widen(static_cast<std::size_t>(period.value_or(state.schedule.endpoints())));
       advance_ring(state, phase, rule, period.value_or(rule.members),
                    [&](Rank group, Rank member) -> Endpoint& {
@@ -260,10 +288,11 @@ bool advance_steps(FastState& state, const Phase& phase, const Steps& rule) {
                    });
       return true;
     }
-    if (period && !can_do_better && full_work / rule.members * *period <= state.effort.swept) {
+    if (period && !can_do_better && (!is_too_long || !state.is_strict)) {
       state.faithful = state.faithful && alike;
       state.widen(static_cast<std::size_t>(*period));
-      StepSweep(state, phase, rule, state.clocks, period).run();
+      StepSweep sweep(state, phase, rule, state.clocks, period);
+      is_too_long ? sweep.run_a_few() : sweep.run();
       return true;
     }
   }

@@ -78,8 +78,11 @@ class CollectiveAnchorer {
     AnchoredChoice& anchored = anchors_.choices.emplace_back(
         AnchoredChoice{choice.name(), choice.segment_bytes, choice.fanout,
                        choice.protocol ? name_of(*choice.protocol) : ""});
-    const bool has_schedule = std::ranges::none_of(timed.timings, &Observation::is_unscheduled);
-    if (const Observation& first = *timed.timings[0]; first.is_opaque && !first.problem.gpus) {
+    const Observation& first = *timed.timings[0];
+    // Libraries have many algorithms for these, so the usual few seldom include the one that ran.
+    const bool has_schedule = std::ranges::none_of(timed.timings, &Observation::is_unscheduled) &&
+                              !(first.is_opaque && is_chosen_by_total(first.problem.collective));
+    if (has_schedule && first.is_opaque && !first.problem.gpus) {
       anchored.stand_ins =
           find_stand_ins(machine_, timed.timings, usual_defaults(machine_, timed.timings));
       anchored.is_identified = true;
@@ -146,10 +149,6 @@ class CollectiveAnchorer {
   bool is_stranger(const TimedChoice& timed, const std::vector<std::optional<Anchor>>& points) {
     const Choice& choice = timed.choice;
     if (choice.entry->is(Algorithm::in_network)) return false;
-    // Libraries have many algorithms for these, so the usual few seldom include the one that ran.
-    if (const Observation& first = *timed.timings[0];
-        first.is_opaque && is_chosen_by_total(first.problem.collective))
-      return true;
     std::vector<double> misses;
     for (const std::optional<Anchor>& point : points) {
       if (point) misses.push_back(std::abs(point->log_ratio));

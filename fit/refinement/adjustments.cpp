@@ -83,6 +83,14 @@ Machine Adjustments::adjusted(Machine machine, std::span<const double> settings)
   return machine;
 }
 
+Machine Adjustments::nudged(Machine machine, std::size_t setting, double step) const {
+  const Group& group = *std::prev(std::ranges::upper_bound(groups_, setting, {}, &Group::first));
+  std::vector<double> steps(group.mean_effect.size());
+  steps[setting - group.first] = step;
+  group.apply(machine, steps);
+  return machine;
+}
+
 void Adjustments::add_scalar(const Parameter& parameter, double deviation,
                              std::function<void(Machine&, double)> apply) {
   groups_.push_back(

@@ -20,6 +20,8 @@ class Adjustments {
 
   [[nodiscard]] std::size_t count() const { return count_; }
   [[nodiscard]] Machine adjusted(Machine machine, std::span<const double> settings) const;
+  /// A machine that is adjusted already, with one setting a little higher. Each only multiplies.
+  [[nodiscard]] Machine nudged(Machine machine, std::size_t setting, double step) const;
 
   struct Group {
     std::string parameter;  ///< As `Provenances` name it.

@@ -14,8 +14,8 @@
 namespace collcast {
 namespace {
 
-/// Searches run on a sample of the timings; the last fit has a larger one.
-constexpr std::size_t search_sample = 300;
+/// Searches run on so many timings of each collective; the last fit has a larger one.
+constexpr std::size_t search_sample = 48;
 /// With this many timings of known algorithms, they alone decide the physics.
 constexpr std::ptrdiff_t enough_known = 12;
 /// The physics has about a hundred settings. More timings than this leave them where they are, and
@@ -29,6 +29,12 @@ using Defaults = std::map<Collective, std::vector<StandIn>>;
 struct FittedTimings {
   std::vector<Observation> observations;
   Defaults defaults;
+
+  [[nodiscard]] std::size_t collectives() const {
+    std::set<Collective> timed;
+    for (const Observation& each : observations) timed.insert(each.problem.collective);
+    return timed.size();
+  }
 
   [[nodiscard]] std::vector<Target> targets(const Machine& machine, std::size_t most) const {
     const Forecaster forecaster(machine);
@@ -48,7 +54,8 @@ struct FittedTimings {
 };
 
 Refinement refine_on_sample(const Machine& start, Model model, const FittedTimings& fitted) {
-  return refine(start, model, fitted.targets(start, search_sample));
+  return refine(start, model, fitted.targets(start, search_sample * fitted.collectives()),
+                Thoroughness::rough);
 }
 
 /// Alternates between fitting the physics and choosing the algorithms, from several starts.
@@ -58,12 +65,14 @@ Defaults search_defaults(const Machine& start, const std::vector<Observation>& o
   for (const Observation& each : observations) {
     if (!each.is_opaque) continue;
     opaque[each.problem.collective].push_back(&each);
-    shares_nodes |= each.problem.layout.ranks_per_node > 1;
+    shares_nodes |= each.problem.layout.ranks_per_node > 1 &&
+                    find_algorithm(each.problem.collective, "two_level") != nullptr;
   }
-  const auto defaults_on = [&](const Machine& machine) {
+  const auto defaults_on = [&](const Machine& machine, Thoroughness thoroughness) {
     Defaults defaults;
     for (const auto& [collective, timings] : opaque)
-      defaults[collective] = find_stand_ins(machine, timings, usual_defaults(machine, timings));
+      defaults[collective] =
+          find_stand_ins(machine, timings, usual_defaults(machine, timings), thoroughness);
     return defaults;
   };
   constexpr std::array long_from_bytes = {4 * kibibyte, 256 * kibibyte};
@@ -74,10 +83,12 @@ Defaults search_defaults(const Machine& start, const std::vector<Observation>& o
       fitted.defaults[each.first] =
           textbook_default(each.first, long_from_bytes.at(index % 2), static_cast<int>(index / 2));
     }
-    fitted.defaults = defaults_on(refine_on_sample(start, Model::sendrecv, fitted).machine);
+    fitted.defaults =
+        defaults_on(refine_on_sample(start, Model::sendrecv, fitted).machine, Thoroughness::rough);
     outcomes[index] = refine_on_sample(start, Model::sendrecv, fitted);
   });
-  return defaults_on(std::ranges::min_element(outcomes, {}, &Refinement::cost)->machine);
+  return defaults_on(std::ranges::min_element(outcomes, {}, &Refinement::cost)->machine,
+                     Thoroughness::rough);
 }
 
 /// Tries the limits that libraries use, at each level where it is assumed and not visible in a
@@ -159,7 +170,7 @@ std::pair<std::vector<Target>, Refinement> fit_collectives(
   search_eager_limits(start, fitted);
   options.progress("refining the physics");
   std::vector<Target> targets = fitted.targets(start, refinement_sample);
-  Refinement refinement = refine(start, Model::sendrecv, targets);
+  Refinement refinement = refine(start, Model::sendrecv, targets, Thoroughness::full);
   Machine& machine = result.machine = refinement.machine;
   record_refinement(machine, refinement);
   options.progress("refining α+nβ and LogGP");

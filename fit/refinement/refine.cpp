@@ -7,7 +7,9 @@
 #include <ceres/solver.h>
 
 #include <Eigen/Cholesky>
+#include <Eigen/SparseCore>
 #include <unordered_map>
+#include <utility>
 
 #include "collectives/forecast/interval.hpp"
 #include "collectives/forecast/parallel.hpp"
@@ -25,94 +27,96 @@ constexpr double most_deviations = 6;
 
 using RowMatrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
-/// Runs the predictor for every target at once, before Ceres asks for any residual.
+/// The predictor's times for every target. A time is a weighted sum of terms, and the weights
+/// change only with the critical path. So Ceres works on those sums, and the predictor runs between
+/// its turns.
 class Predictions : public ceres::EvaluationCallback {
  public:
   Predictions(const Machine& start, Model model, const std::vector<Target>& targets,
               const Adjustments& adjustments)
       : settings(adjustments.count()),
-        log_ratios(targets.size()),
         start_(start),
         model_(model),
         targets_(targets),
         adjustments_(adjustments),
         timings_(targets.size()),
-        offsets_(targets.size()) {}
+        offsets_(Eigen::VectorXd::Zero(std::ssize(targets))) {}
 
   void PrepareForEvaluation(bool wants_jacobian, bool /*is_new_point*/) override {
-    if (settings != priced_settings_) price(rough_effort, [](std::size_t) { return true; });
-    if (wants_jacobian) differentiate();
+    const Machine now = machine();
+    const Eigen::VectorXd costs_us = costs_on(now);
+    const Eigen::VectorXd times_us = (weights_ * costs_us).cwiseMax(shortest_time_us);
+    log_ratios = times_us.array().log() + shifts_.array();
+    if (!wants_jacobian) return;
+    constexpr double step = 1e-4;
+    Eigen::MatrixXd slopes(terms_.size(), settings.size());
+    parallel_for(settings.size(), [&](std::size_t adjustment) {
+      slopes.col(static_cast<Eigen::Index>(adjustment)) =
+          (costs_on(adjustments_.nudged(now, adjustment, step)) - costs_us) / step;
+    });
+    jacobian = times_us.cwiseInverse().asDiagonal() * (weights_ * slopes);
+  }
+
+  /// Finds the critical paths at the present settings.
+  void run_predictor() {
+    const Machine now = machine();
+    parallel_for(targets_.size(), [&](std::size_t index) {
+      std::optional<Timing> timing = time_target(now, model_, targets_[index], rough_effort);
+      if (!timing) timing = time_target(now, model_, targets_[index], {});
+      timings_[index] = timing.value_or(Timing{});
+    });
+    std::unordered_map<Term, int, TermHash> column_of;
+    std::vector<Eigen::Triplet<double>> weights;
+    terms_.clear();
+    log_ratios = offsets_;
+    for (int index = 0; index < std::ssize(targets_); ++index) {
+      const Measurement& row = targets_[index].observation.row;
+      log_ratios(index) += std::log(time_us(timings_[index], row) / row.time_us);
+      for (const Sensitivity& each : timings_[index].sensitivities) {
+        if (each.weight(row.statistic) == 0) continue;
+        const auto [column, is_new] = column_of.try_emplace(each.term, terms_.size());
+        if (is_new) terms_.push_back(each.term);
+        weights.emplace_back(index, column->second, each.weight(row.statistic));
+      }
+    }
+    weights_.resize(std::ssize(targets_), std::ssize(terms_));
+    weights_.setFromTriplets(weights.begin(), weights.end());
+    shifts_ =
+        log_ratios.array() - (weights_ * costs_on(now)).cwiseMax(shortest_time_us).array().log();
   }
 
   /// From now on, adds to each rough time the amount by which a full forecast now differs from it.
   void align_with_full_effort() {
-    std::ranges::fill(offsets_, 0);
-    price(rough_effort, [](std::size_t) { return true; });
-    const std::vector<double> rough = log_ratios;
-    price({}, [&](std::size_t index) { return timings_[index].method == Method::estimate; });
-    for (std::size_t index = 0; index < rough.size(); ++index)
-      offsets_[index] = log_ratios[index] - rough[index];
-    priced_settings_.clear();
+    const Machine now = machine();
+    parallel_for(targets_.size(), [&](std::size_t index) {
+      const Target& target = targets_[index];
+      if (timings_[index].method != Method::estimate) return;
+      const std::optional<Timing> full = time_target(now, model_, target, {.sensitivities = false});
+      if (full)
+        offsets_(Eigen::Index(index)) = std::log(time_us(*full, target.observation.row) /
+                                                 time_us(timings_[index], target.observation.row));
+    });
+    shifts_ += offsets_;
+    log_ratios += offsets_;
   }
 
   [[nodiscard]] Machine machine() const { return adjustments_.adjusted(start_, settings); }
   [[nodiscard]] const Timing& timing(std::size_t index) const { return timings_[index]; }
 
   std::vector<double> settings;
-  std::vector<double> log_ratios;  ///< ln(forecast / measured)
+  Eigen::VectorXd log_ratios;  ///< ln(forecast / measured)
   RowMatrix jacobian;
 
  private:
-  [[nodiscard]] double time_us(std::size_t index) const {
-    return std::max(1e-9, timings_[index].time_us(targets_[index].observation.row.statistic));
+  static double time_us(const Timing& timing, const Measurement& row) {
+    return std::max(1e-9, timing.time_us(row.statistic));
   }
 
-  void price(const Effort& effort, const std::function<bool(std::size_t)>& is_wanted) {
-    const Machine now = machine();
-    parallel_for(targets_.size(), [&](std::size_t index) {
-      if (!is_wanted(index)) return;
-      std::optional<Timing> timing = time_target(now, model_, targets_[index], effort);
-      if (!timing) timing = time_target(now, model_, targets_[index], {});
-      timings_[index] = timing.value_or(Timing{});
-      log_ratios[index] =
-          std::log(time_us(index) / targets_[index].observation.row.time_us) + offsets_[index];
-    });
-    priced_settings_ = settings;
-  }
-
-  /// A forecast is a weighted sum of terms, so only the terms need finite differences.
-  void differentiate() {
-    std::unordered_map<Term, Eigen::Index, TermHash> row_of;
-    std::vector<Term> terms;
-    for (const Timing& each : timings_) {
-      for (const Sensitivity& sensitivity : each.sensitivities) {
-        if (row_of.try_emplace(sensitivity.term, std::ssize(terms)).second)
-          terms.push_back(sensitivity.term);
-      }
-    }
-    const auto costs_on = [&](const Machine& adjusted) {
-      Eigen::VectorXd costs_us(terms.size());
-      std::ranges::transform(terms, costs_us.begin(),
-                             [&](const Term& term) { return term_us(adjusted, model_, term); });
-      return costs_us;
-    };
-    constexpr double step = 1e-4;
-    const Eigen::VectorXd costs_us = costs_on(machine());
-    RowMatrix slopes(terms.size(), settings.size());
-    parallel_for(settings.size(), [&](std::size_t adjustment) {
-      std::vector<double> nudged = settings;
-      nudged[adjustment] += step;
-      slopes.col(static_cast<Eigen::Index>(adjustment)) =
-          (costs_on(adjustments_.adjusted(start_, nudged)) - costs_us) / step;
-    });
-    jacobian.setZero(std::ssize(targets_), slopes.cols());
-    for (std::size_t index = 0; index < targets_.size(); ++index) {
-      for (const Sensitivity& each : timings_[index].sensitivities) {
-        jacobian.row(static_cast<Eigen::Index>(index)) +=
-            each.weight(targets_[index].observation.row.statistic) / time_us(index) *
-            slopes.row(row_of[each.term]);
-      }
-    }
+  [[nodiscard]] Eigen::VectorXd costs_on(const Machine& adjusted) const {
+    Eigen::VectorXd costs_us(terms_.size());
+    std::ranges::transform(terms_, costs_us.begin(),
+                           [&](const Term& term) { return term_us(adjusted, model_, term); });
+    return costs_us;
   }
 
   const Machine& start_;
@@ -120,8 +124,10 @@ class Predictions : public ceres::EvaluationCallback {
   const std::vector<Target>& targets_;
   const Adjustments& adjustments_;
   std::vector<Timing> timings_;
-  std::vector<double> offsets_;
-  std::vector<double> priced_settings_;
+  Eigen::VectorXd offsets_;
+  std::vector<Term> terms_;
+  Eigen::SparseMatrix<double, Eigen::RowMajor> weights_;
+  Eigen::VectorXd shifts_;  ///< From the logarithm of a sum to `log_ratios`.
 };
 
 class TimingResidual : public ceres::CostFunction {
@@ -134,7 +140,7 @@ class TimingResidual : public ceres::CostFunction {
 
   bool Evaluate(const double* const* /*settings*/, double* residual,
                 double** jacobians) const override {
-    *residual = predictions_.log_ratios[index_] / timing_deviation;
+    *residual = predictions_.log_ratios(static_cast<Eigen::Index>(index_)) / timing_deviation;
     if (jacobians != nullptr && *jacobians != nullptr) {
       Eigen::Map<Eigen::RowVectorXd>(*jacobians, predictions_.jacobian.cols()) =
           predictions_.jacobian.row(static_cast<Eigen::Index>(index_)) / timing_deviation;
@@ -147,15 +153,14 @@ class TimingResidual : public ceres::CostFunction {
   std::size_t index_;
 };
 
-double solve(Predictions& predictions, ceres::LossFunction& loss, int iterations,
-             double tolerance) {
+void solve_on_these_paths(Predictions& predictions, ceres::LossFunction& loss) {
   ceres::Problem::Options problem_options;
   problem_options.evaluation_callback = &predictions;
   problem_options.loss_function_ownership = ceres::DO_NOT_TAKE_OWNERSHIP;
   ceres::Problem problem(problem_options);
   double* const settings = predictions.settings.data();
   const auto count = static_cast<int>(predictions.settings.size());
-  for (std::size_t index = 0; index < predictions.log_ratios.size(); ++index) {
+  for (std::size_t index = 0; std::cmp_less(index, predictions.log_ratios.size()); ++index) {
     problem.AddResidualBlock(std::make_unique<TimingResidual>(predictions, index).release(), &loss,
                              settings);
   }
@@ -169,8 +174,8 @@ double solve(Predictions& predictions, ceres::LossFunction& loss, int iterations
   }
   ceres::Solver::Options options;
   options.linear_solver_type = ceres::DENSE_NORMAL_CHOLESKY;
-  options.max_num_iterations = iterations;
-  options.function_tolerance = tolerance;
+  options.max_num_iterations = 4;
+  options.function_tolerance = 2e-3;
   // The critical path changes along a long step, so start with short ones.
   options.initial_trust_region_radius = 10;
   options.max_num_line_search_step_size_iterations = 0;
@@ -178,7 +183,37 @@ double solve(Predictions& predictions, ceres::LossFunction& loss, int iterations
   ceres::Solver::Summary summary;
   ceres::Solve(options, &problem, &summary);
   if (!summary.IsSolutionUsable()) throw Error("the fit failed: " + summary.message);
-  return summary.final_cost;
+}
+
+double cost_under(const ceres::LossFunction& loss, const Predictions& predictions) {
+  double cost = Eigen::Map<const Eigen::VectorXd>(predictions.settings.data(),
+                                                  std::ssize(predictions.settings))
+                    .squaredNorm();
+  for (const double log_ratio : predictions.log_ratios) {
+    std::array<double, 3> value{};
+    loss.Evaluate(std::pow(log_ratio / timing_deviation, 2), value.data());
+    cost += value[0];
+  }
+  return cost / 2;
+}
+
+/// Turns of Ceres and the predictor, until one gains less than `tolerance` of the cost.
+double solve(Predictions& predictions, ceres::LossFunction& loss, int turns, double tolerance) {
+  double cost = cost_under(loss, predictions);
+  for (int turn = 0; turn < turns; ++turn) {
+    const std::vector<double> before = predictions.settings;
+    const double cost_before = cost;
+    solve_on_these_paths(predictions, loss);
+    // Another path may have become critical on the way, so a step that loses is shortened.
+    for (const double kept : {1.0, 0.4, 0.3, 0.0}) {
+      for (std::size_t index = 0; index < before.size(); ++index)
+        predictions.settings[index] = std::lerp(before[index], predictions.settings[index], kept);
+      predictions.run_predictor();
+      if (cost = cost_under(loss, predictions); cost <= cost_before) break;
+    }
+    if (cost >= (1 - tolerance) * cost_before) break;
+  }
+  return cost;
 }
 
 /// The levels and resources that the targets can load, whether or not they are on a critical path
@@ -214,8 +249,7 @@ std::set<Parameter> parameters_in_use(const Machine& machine, const std::vector<
   return used;
 }
 
-bool is_far_off(Predictions& predictions) {
-  predictions.PrepareForEvaluation(false, true);
+bool is_far_off(const Predictions& predictions) {
   const auto far = std::ranges::count_if(
       predictions.log_ratios, [](double log_ratio) { return std::abs(log_ratio) > std::log(2); });
   return 2 * far > std::ssize(predictions.log_ratios);
@@ -266,7 +300,8 @@ double misfit(double log_ratio) {
          std::log1p(std::pow(log_ratio / timing_deviation / loss_scale, 2)) / 2;
 }
 
-Refinement refine(const Machine& start, Model model, const std::vector<Target>& targets) {
+Refinement refine(const Machine& start, Model model, const std::vector<Target>& targets,
+                  Thoroughness thoroughness) {
   const Adjustments adjustments(start, parameters_in_use(start, targets), model);
   Predictions predictions(start, model, targets, adjustments);
   Refinement result;
@@ -274,13 +309,15 @@ Refinement refine(const Machine& start, Model model, const std::vector<Target>& 
   // A convex loss finds the right region from a poor start; only then may outliers be let go.
   ceres::SoftLOneLoss convex(loss_scale);
   ceres::CauchyLoss forgiving(loss_scale);
-  solve(predictions, convex, 15, 1e-2);
+  const bool is_full = thoroughness == Thoroughness::full;
+  predictions.run_predictor();
+  solve(predictions, convex, is_full ? 5 : 3, is_full ? 2e-2 : 5e-2);
   // From a start that is orders of magnitude out, each step gains too little to pass that
   // tolerance.
   for (int round = 0; round < 4 && is_far_off(predictions); ++round)
-    solve(predictions, convex, 50, 1e-5);
-  predictions.align_with_full_effort();
-  result.cost = solve(predictions, forgiving, 15, 2e-3);
+    solve(predictions, convex, 12, 1e-4);
+  if (is_full) predictions.align_with_full_effort();
+  result.cost = solve(predictions, forgiving, is_full ? 5 : 2, is_full ? 4e-3 : 2e-2);
   predictions.PrepareForEvaluation(true, true);
   result.machine = predictions.machine();
   estimate_uncertainty(predictions, adjustments, result);

@@ -17,7 +17,7 @@ std::optional<Timing> time_target(const Machine& machine, Model model, const Tar
                                   const Effort& effort);
 
 /// Enough to steer a fit by, at a fraction of the cost of a forecast.
-constexpr Effort rough_effort{.simulated = 256, .swept = 1 << 18};
+constexpr Effort rough_effort{.simulated = 256, .swept = 1 << 12};
 
 /// The robust loss that the fit gives to a forecast that is out by this logarithm.
 double misfit(double log_ratio);
@@ -33,8 +33,12 @@ struct Refinement {
       shares;  ///< The largest share of any collective's time that each has.
 };
 
+/// `rough` is enough to compare two starts.
+enum class Thoroughness : std::uint8_t { rough, full };
+
 /// Adjusts the physical parameters of `model` so that the predictor matches the targets: Ceres,
 /// with a robust loss, bounds and priors, and a Jacobian from the predictor's sensitivities.
-Refinement refine(const Machine& start, Model model, const std::vector<Target>& targets);
+Refinement refine(const Machine& start, Model model, const std::vector<Target>& targets,
+                  Thoroughness thoroughness = Thoroughness::full);
 
 }  // namespace collcast

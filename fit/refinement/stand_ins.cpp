@@ -15,6 +15,9 @@ namespace {
 // The largest few jobs say most about larger ones.
 constexpr std::size_t most_compared_jobs = 4;
 constexpr std::size_t most_compared_sizes = 32;
+/// While the physics is still being sought.
+constexpr std::size_t jobs_compared_roughly = 2;
+constexpr std::size_t sizes_compared_roughly = 10;
 constexpr Rank most_scaled_ranks = 1024;
 
 /// What libraries choose from: the first suits short vectors and the second long ones. Algorithms
@@ -65,17 +68,17 @@ struct Likeness {
 };
 
 /// The jobs to compare, largest first and each at most half the last, with sizes ascending.
-std::vector<std::vector<Likeness>> jobs_to_compare(const Timings& timings) {
+std::vector<std::vector<Likeness>> jobs_to_compare(const Timings& timings, bool is_rough) {
   std::map<std::pair<Rank, Rank>, std::map<Bytes, const Observation*>, std::greater<>> by_job;
   for (const Observation* const each : timings)
     by_job[{each->problem.ranks(), each->problem.layout.ranks_per_node}][each->row.bytes] = each;
   std::vector<std::vector<Likeness>> jobs;
   for (const auto& [job, by_size] : by_job) {
-    if (jobs.size() == most_compared_jobs) break;
+    if (jobs.size() == (is_rough ? jobs_compared_roughly : most_compared_jobs)) break;
     if (!jobs.empty() && 2 * job.first > jobs.back()[0].timing->problem.ranks()) continue;
     std::vector<Likeness> all;
     for (const auto& entry : by_size) all.push_back({entry.second});
-    jobs.push_back(sample_of(all, most_compared_sizes));
+    jobs.push_back(sample_of(all, is_rough ? sizes_compared_roughly : most_compared_sizes));
   }
   return jobs;
 }
@@ -173,7 +176,8 @@ Candidates every_stand_in(const Timings& timings) {
     if (entry.collective == timings[0]->problem.collective && entry.name != default_algorithm &&
         !entry.is(Algorithm::in_network) && !entry.is(Algorithm::two_ranks) &&
         !entry.is(Algorithm::uses_defaults) && !entry.is(Algorithm::needs_racks) &&
-        (may_compose || !entry.is(Algorithm::composed)))
+        (!entry.is(Algorithm::composed) ||
+         (may_compose && entry.collective != Collective::alltoall)))
       names.push_back(entry.name);
   }
   return {names};
@@ -191,9 +195,10 @@ std::vector<StandIn> textbook_default(Collective collective, Bytes long_from_byt
 }
 
 std::vector<StandIn> find_stand_ins(const Physics& physics, const Timings& timings,
-                                    const Candidates& candidates) {
+                                    const Candidates& candidates, Thoroughness thoroughness) {
   const std::vector<std::string>& names = candidates.names;
-  std::vector<std::vector<Likeness>> jobs = jobs_to_compare(timings);
+  std::vector<std::vector<Likeness>> jobs =
+      jobs_to_compare(timings, thoroughness == Thoroughness::rough);
   // The real network may not hold the larger job.
   Physics boundless = physics;
   boundless.network = {};
@@ -201,7 +206,7 @@ std::vector<StandIn> find_stand_ins(const Physics& physics, const Timings& timin
   for (std::vector<Likeness>& job : jobs) {
     parallel_for(job.size(), [&](std::size_t index) {
       compare_with(physics, names, job[index]);
-      scale_up(boundless, names, job[index]);
+      if (&job == jobs.data()) scale_up(boundless, names, job[index]);
     });
     for (const Likeness& each : job) distinct.insert(std::round(each.position()));
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "fit/refinement/refine.hpp"
 #include "fit/timings/observation.hpp"
 #include "models/anchors.hpp"
 
@@ -23,7 +24,8 @@ Candidates every_stand_in(const Timings& timings);
 /// For timings of one choice: by size, the one of `candidates` that grows with the ranks most as
 /// they do, and is nearest to them in time. There is always at least one.
 std::vector<StandIn> find_stand_ins(const Physics& physics, const Timings& timings,
-                                    const Candidates& candidates);
+                                    const Candidates& candidates,
+                                    Thoroughness thoroughness = Thoroughness::full);
 
 /// A textbook default, from which a fit can start before it knows the physics. It changes algorithm
 /// at `long_from_bytes`. The first `ranges_by_leaders` of its two ranges go through node leaders.
