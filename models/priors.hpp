@@ -6,8 +6,9 @@
 #include "models/units.hpp"
 
 // Every prior and threshold of a forecast, each with its reason. They are round figures, the same
-// for every machine. A "deviation" is the standard deviation of ln(measured / forecast), so 0.1 is
-// about 10%. docs/trust.md explains the method that uses them.
+// for every machine; those that were learnt are in learned_priors.hpp. A "deviation" is the
+// standard deviation of ln(measured / forecast), so 0.1 is about 10%. docs/trust.md explains the
+// method that uses them.
 namespace collcast::prior {
 
 // ---- How far off a forecast may be, for reasons that no timing shows
@@ -43,6 +44,19 @@ constexpr double slope_beyond_timings = 0.12;
 constexpr double usual_slowdown = 0.01;
 constexpr double slowdown_by_nodes = another_launch;
 constexpr double slowdown_by_crowding = 0.2;  ///< Ranks on one node share more than nodes do.
+
+// ---- Reading signs in the timings. How much each counts is in learned_priors.hpp.
+
+/// A sign counts up to a factor of two. Beyond that it shows a disturbance, and no trend.
+constexpr double strongest_sign = 0.7;
+/// Physics that misses the timings by this much has left something out. Noise is a third of it.
+constexpr double telling_miss = 0.1;
+/// Two jobs show a trend only if they lie this many doublings of the ranks apart.
+constexpr double least_telling_step = 0.5;
+/// A line's time grows at most with this power of the ranks: a little more than a ring's.
+constexpr double steepest_line = 1.2;
+/// The clusters that taught the weights show no job farther from the timings.
+constexpr double farthest_learned_doublings = 6;
 
 // ---- The floor
 
@@ -142,9 +156,12 @@ constexpr double unknown_machine_factor = 10;
 
 // ---- When to leave the library's default
 
-/// A gain counts for its expected value less this many deviations, so that a change must win with
-/// odds of about three to two.
-constexpr double caution = 0.25;
+/// A gain counts for its expected value less this many deviations. That is the lower end of its 90%
+/// interval, so a rule is written only where it is all but sure to win.
+constexpr double caution = 1.645;
+/// A choice that is not sure, and is expected to gain this much, is worth the time of a
+/// measurement.
+constexpr double worth_timing = 1.15;
 /// A smaller gain does not show in a run, and is not worth a rule.
 constexpr double least_useful_gain = 0.03;
 /// No choice whose rough time is this far behind another turns out to be the better.

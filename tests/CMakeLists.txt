@@ -30,6 +30,8 @@ collcast_program(collcast-time-forecast bench/time_forecast.cpp)
 target_link_libraries(collcast-time-forecast PRIVATE collcast_data collcast_collectives)
 collcast_program(collcast-estimates bench/estimates.cpp support/machines.hpp)
 target_link_libraries(collcast-estimates PRIVATE collcast_data collcast_collectives fmt::fmt)
+collcast_program(collcast-signs bench/signs.cpp)
+target_link_libraries(collcast-signs PRIVATE collcast_fit collcast_logs collcast_data)
 collcast_program(collcast-forced-tables mpi/forced_tables.cpp)
 target_link_libraries(collcast-forced-tables PRIVATE collcast_advice collcast_data fmt::fmt)
 

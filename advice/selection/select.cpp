@@ -88,6 +88,7 @@ class BlockSearch {
     /// How much more that would be if `lacking` were assumed. A collective lacks only one premise.
     double further_log_gain = 0;
     Premises lacking;
+    std::vector<Bet> bets;
   };
 
   Outcome run() {
@@ -120,7 +121,7 @@ class BlockSearch {
     return {block_, mean_log_gain(judgements, path),
             mean_log_gain(searched, best_path(searched, candidates_.size())) -
                 mean_log_gain(searched, best_path(searched, allowed_)),
-            lacking_};
+            lacking_, bets_along(path, sizes, judgements)};
   }
 
   /// The rules for the collective's non-blocking form. Each reaches only as far as it was seen to
@@ -142,6 +143,24 @@ class BlockSearch {
 
  private:
   [[nodiscard]] bool is_large() const { return block_.from_ranks >= least_large_ranks; }
+
+  [[nodiscard]] std::vector<Bet> bets_along(
+      const std::vector<std::size_t>& path, const std::vector<Bytes>& sizes,
+      const std::vector<std::vector<Judgement>>& judgements) const {
+    std::vector<Bet> bets;
+    for (std::size_t size = 0; size < sizes.size() && !options_.least_gain; ++size) {
+      const Judgement& best =
+          *std::ranges::max_element(std::span(judgements[size]).first(allowed_), {},
+                                    [](const Judgement& each) { return each.gain.value; });
+      if (path[size] != 0 || best.gain.value < prior::worth_timing) continue;
+      if (bets.empty() || bets.back().last_bytes != sizes[size - 1])
+        bets.push_back({block_.collective, block_.from_ranks, block_.ranks_per_node, sizes[size]});
+      bets.back().last_bytes = sizes[size];
+      if (best.gain.value > bets.back().best.gain)
+        bets.back().best = rule_from(sizes[size], {best});
+    }
+    return bets;
+  }
 
   /// For each size, the candidate to take among the first `count`.
   [[nodiscard]] std::vector<std::size_t> best_path(
@@ -319,7 +338,8 @@ SelectionTable select(const Machine& machine, const SelectOptions& options) {
     return std::exp(log_gain / static_cast<double>(outcomes.size()));
   };
   table.blocks.clear();
-  for (const auto& [block, log_gain, further_log_gain, lacking] : outcomes) {
+  for (const auto& [block, log_gain, further_log_gain, lacking, bets] : outcomes) {
+    table.worth_timing.insert(table.worth_timing.end(), bets.begin(), bets.end());
     table.blocks.push_back(block);
     table.gain *= factor(log_gain);
     for (const Premise premise : lacking)
@@ -328,6 +348,8 @@ SelectionTable select(const Machine& machine, const SelectOptions& options) {
   std::ranges::copy_if(steered, std::back_inserter(table.blocks), [](const Block& block) {
     return !std::ranges::all_of(block.rules, &Choice::is_default, &Rule::choice);
   });
+  std::ranges::stable_sort(table.worth_timing, std::greater<>(),
+                           [](const Bet& each) { return each.best.gain; });
   spare_other_calls(table, forecaster, options);
   return table;
 }

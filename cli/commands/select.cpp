@@ -23,6 +23,50 @@ std::optional<Library> measured_library_for(const Machine& machine, TableFormat 
   return reads_it ? std::optional(own) : std::nullopt;
 }
 
+std::string command_that_times(const Bet& bet, const SelectionTable& table) {
+  const std::string launcher = fmt::format("--launcher \"srun -n {} --ntasks-per-node {}\"",
+                                           bet.ranks, std::min(bet.ranks, bet.ranks_per_node));
+  if (table.gpus)
+    return fmt::format("NCCL_ALGO={} nccl-tests on {} GPUs, and fit its log too",
+                       bet.best.choice.algorithm, bet.ranks);
+  return fmt::format("collcast probe {} --collectives {} --bytes {}:{} -o timings.json", launcher,
+                     name_of(bet.collective), bet.first_bytes, bet.last_bytes);
+}
+
+Json bets_to_json(const SelectionTable& table) {
+  return json_list(table.worth_timing, [&](const Bet& bet) {
+    return Json{{"collective", name_of(bet.collective)},
+                {"ranks", bet.ranks},
+                {"ranks_per_node", bet.ranks_per_node},
+                {"from_bytes", bet.first_bytes},
+                {"to_bytes", bet.last_bytes},
+                {"algorithm", bet.best.choice.name()},
+                {"gain", bet.best.gain},
+                {"gain_low", bet.best.gain_low},
+                {"gain_high", bet.best.gain_high},
+                {"command", command_that_times(bet, table)}};
+  });
+}
+
+std::string describe_bets(const SelectionTable& table) {
+  constexpr std::size_t most_shown = 3;
+  const std::vector<Bet>& bets = table.worth_timing;
+  if (bets.empty()) return "";
+  std::string text = fmt::format(
+      "In {} more {} another algorithm may win, but not surely enough for a rule. To find out, "
+      "time {} and fit again:\n",
+      bets.size(), bets.size() == 1 ? "range" : "ranges",
+      bets.size() > most_shown ? "the best"
+      : bets.size() == 1       ? "it"
+                               : "them");
+  for (const Bet& bet : std::span(bets).first(std::min(most_shown, bets.size()))) {
+    text += fmt::format("  {} on {} ranks: {} may gain {:.2f}× ({:.2f} to {:.2f})\n    {}\n",
+                        name_of(bet.collective), bet.ranks, bet.best.choice.text(), bet.best.gain,
+                        bet.best.gain_low, bet.best.gain_high, command_that_times(bet, table));
+  }
+  return text;
+}
+
 Reply run_select(const Field& options, Context& context) {
   Machine machine = *read_machine_option(options, context);
   TableFormat format = TableFormat::markdown;
@@ -52,12 +96,14 @@ Reply run_select(const Field& options, Context& context) {
   const ExportedTable exported = export_table(table, format, exporting);
   if (options.find("output")) write_companions(exported);
   Reply reply = reply_with_table(table, exported, format);
+  reply.json["worth_timing"] = bets_to_json(table);
   reply.text = [table, exported, rules = reply.json["rules"].size()] {
     return fmt::format(
                "{} rules for {}. Expected gain over the default: {:.2f}×, as a geometric mean over "
                "the sizes searched.\n",
                rules, table.library.text(), table.gain) +
-           describe_assumptions(table) + describe_activation(table, exported);
+           describe_assumptions(table) + describe_bets(table) +
+           describe_activation(table, exported);
   };
   reply.warnings.insert(reply.warnings.end(), notes.begin(), notes.end());
   if (lacks_offload)

@@ -118,7 +118,7 @@ Flags table_flags() {
                {"bytes", list, "SMALLEST:LARGEST to search; the outer rules run on beyond them"},
                {"min_gain", number,
                 "Keep the default unless a choice beats it by this fraction (default: "
-                "unless a gain is likely)"},
+                "unless a gain is all but sure)"},
                assume_flag(),
                {"same_sums", toggle,
                 "Leave reductions alone, so that floating-point sums keep their last bits"},

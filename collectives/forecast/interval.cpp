@@ -90,6 +90,7 @@ class Assessor {
     error_->anchoring = std::move(anchoring);
     if (error_->anchoring) {
       add_anchored(*error_->anchoring);
+      follow_signs(*error_->anchoring);
     } else {
       add_unanchored();
     }
@@ -106,13 +107,19 @@ class Assessor {
     }
     const double both_ways = std::hypot(error_->model_deviation, error_->parameter_deviation,
                                         error_->extrapolation_deviation);
-    const auto factor = [&](double deviation, double most) {
-      return std::exp(z_90 * std::hypot(std::min(deviation, most),
-                                        prior::doubt_in_a_change * error_->log_change));
-    };
-    result_.lower_factor = factor(both_ways, most_deviation_below_);
-    result_.upper_factor =
-        factor(std::hypot(both_ways, slowdown_deviation_), most_deviation_above_);
+    const double below = reach(error_->signs.below, &learned::Doubt::below,
+                               std::min(both_ways, most_deviation_below_));
+    const double above =
+        reach(error_->signs.above, &learned::Doubt::above,
+              std::min(std::hypot(both_ways, slowdown_deviation_), most_deviation_above_));
+    const double of_change = z_90 * prior::doubt_in_a_change * error_->log_change;
+    result_.lower_factor = std::exp(std::hypot(below, of_change));
+    result_.upper_factor = std::exp(std::hypot(above, of_change));
+    // What the signs add must count in a ratio too.
+    const double in_all = std::midpoint(below, above) / z_90;
+    if (error_->signs.above.other_job > 0 && in_all > both_ways)
+      add_half_shared(error_->extrapolation_deviation, Cause::signs,
+                      std::sqrt(in_all * in_all - both_ways * both_ways));
     result_.error = error_;
     return std::move(result_);
   }
@@ -125,8 +132,29 @@ class Assessor {
     distance,
     correction,
     method,
-    parameter
+    parameter,
+    signs
   };
+
+  /// From the forecast to one end of its interval, as a logarithm.
+  double reach(Doubts& doubts, double learned::Doubt::*side, double deviation) const {
+    const double by_the_model = z_90 * deviation;
+    doubts.by_the_model = doubts.other_job * by_the_model;
+    // The weights were learnt on algorithms that had been timed.
+    const double least = result_.basis == Basis::physics
+                             ? by_the_model
+                             : std::min(by_the_model, z_90 * prior::another_launch);
+    return std::max(least, learned_reach(doubts, side, by_the_model));
+  }
+
+  /// The weights were learnt on MPI libraries, and NCCL's kernels scale in other ways.
+  void follow_signs(const Anchoring& anchoring) {
+    if (call_.schedule.problem.gpus || anchoring.basis == Basis::measured || call_.as_timed_us <= 0)
+      return;
+    double& correction = result_.log_correction;
+    error_->signs = read_signs(anchoring, std::log(call_.as_timed_us) + correction, correction);
+    correction += error_->signs.log_shift();
+  }
 
   void add(double& total, Cause cause, std::size_t owner, double deviation) {
     if (deviation == 0) return;

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "collectives/forecast/anchoring.hpp"
+#include "collectives/forecast/signs.hpp"
 #include "collectives/timing/timing.hpp"
 
 // How much the evidence corrects the physics for one call, and how far off the result may still be.
@@ -18,6 +18,7 @@ struct ErrorSource {
 struct ForecastError {
   std::vector<ErrorSource> sources;
   std::optional<Anchoring> anchoring;
+  Signs signs;
   std::shared_ptr<const Anchors> anchors;  ///< Keeps alive what `anchoring` points to.
   double log_change = 0;                   ///< ln(physics now / physics as timed)
   double model_deviation = 0;          ///< What the model misses even with the right parameters.

@@ -56,6 +56,16 @@ struct Block {
   }
 };
 
+/// Calls that keep the default only because the forecast of a choice's gain is not sure enough.
+struct Bet {
+  Collective collective = Collective::allreduce;
+  Rank ranks = 2;
+  Rank ranks_per_node = 1;
+  Bytes first_bytes = 0;
+  Bytes last_bytes = 0;
+  Rule best;  ///< At the size where it is expected to gain most.
+};
+
 /// Which algorithm to run, by collective, ranks, ranks per node and size. A call that no block
 /// covers keeps the default.
 struct SelectionTable {
@@ -66,6 +76,7 @@ struct SelectionTable {
   Premises assumed;                     ///< Of the programs that will run under it.
   /// By what factor `gain` would grow if that were assumed too, for each that would admit more.
   std::map<Premise, double> further_gains;
+  std::vector<Bet> worth_timing;           ///< The largest gain first.
   Placement placement = Placement::block;  ///< Of the job that it was made for.
 
   /// Null where the default applies.

@@ -1,0 +1,222 @@
+#include "collectives/forecast/signs.hpp"
+
+#include <cmath>
+#include <numbers>
+
+namespace collcast {
+namespace {
+
+double limited(double log_factor) {
+  return std::clamp(log_factor, -prior::strongest_sign, prior::strongest_sign);
+}
+double position_of(Bytes bytes) { return std::log2(static_cast<double>(bytes) + 1); }
+
+/// One job's timings, read along straight lines on logarithmic axes, and level beyond their ends.
+struct JobCurve {
+  const AnchoredCurve* curve;
+  double log_ranks;
+  double log_crowding;
+  double outside;  ///< Doublings from its sizes to the call's.
+  double distance;
+  bool has_details;
+
+  struct Point {
+    double log_time;
+    double log_ratio;
+    double gap = 0;  ///< Between the residuals on each side; less near either.
+  };
+  [[nodiscard]] Point at(Bytes bytes) const {
+    const std::vector<Anchor>& timings = curve->timings;
+    const auto place = static_cast<std::size_t>(place_in(*curve, bytes));
+    const Anchor& below = timings[place == 0 ? 0 : place - 1];
+    const Anchor& above = timings[std::min(place, timings.size() - 1)];
+    const double share = &below == &above
+                             ? 0
+                             : (position_of(bytes) - position_of(below.bytes)) /
+                                   (position_of(above.bytes) - position_of(below.bytes));
+    return {std::lerp(std::log(below.time_us), std::log(above.time_us), share),
+            std::lerp(below.log_ratio, above.log_ratio, share),
+            std::abs(above.log_ratio - below.log_ratio) * std::sqrt(share * (1 - share))};
+  }
+
+  /// Five sizes, `step` doublings apart, with the call's in the middle.
+  [[nodiscard]] std::array<Point, 5> around(Bytes bytes, int step) const {
+    std::array<Point, 5> points{};
+    for (int index = 0; index < std::ssize(points); ++index)
+      points.at(index) =
+          at(std::llround(std::ldexp(static_cast<double>(bytes) + 1, step * (index - 2))) - 1);
+    return points;
+  }
+};
+using Points = std::array<JobCurve::Point, 5>;
+
+double middle_difference(const Points& one, const Points& other, double JobCurve::Point::*part) {
+  std::array<double, 5> differences{};
+  std::ranges::transform(one, other, differences.begin(), std::minus(), part, part);
+  std::ranges::sort(differences);
+  return differences[2];
+}
+
+double mean_miss(const Points& one, const Points& other) {
+  double sum = 0;
+  for (std::size_t index = 0; index < one.size(); ++index)
+    sum += std::abs(one.at(index).log_ratio - other.at(index).log_ratio);
+  return sum / static_cast<double>(one.size());
+}
+
+double roughness_of(const Points& points) {
+  double sum = 0;
+  for (std::size_t index = 1; index < points.size(); ++index)
+    sum += std::abs(points.at(index).log_ratio - points.at(index - 1).log_ratio);
+  return sum / static_cast<double>(points.size() - 1);
+}
+
+/// From 0, where the physics misses the timings by no more than their noise, to 1.
+double distrust(double miss) { return std::pow(std::min(1.0, miss / prior::telling_miss), 2); }
+
+class SignReader {
+ public:
+  SignReader(const Anchoring& anchoring, double log_time, double log_correction)
+      : site_(anchoring.site),
+        log_ranks_(std::log2(site_.ranks)),
+        log_time_(log_time),
+        log_correction_(log_correction) {
+    const AnchoredCollective& anchors = *anchoring.anchors;
+    const double log_crowding = std::log2(site_.ranks_per_node);
+    const auto size = [](Bytes bytes) {
+      return position_of(std::max(bytes, prior::latency_bound_bytes));
+    };
+    for (const AnchoredCurve& curve : anchors.choices[site_.choice].curves) {
+      const AnchoredJob& job = anchors.jobs[curve.job];
+      JobCurve each{&curve, std::log2(job.ranks), std::log2(job.ranks_per_node)};
+      each.outside = std::max({0.0, size(curve.timings.front().bytes) - size(site_.bytes),
+                               size(site_.bytes) - size(curve.timings.back().bytes)});
+      each.has_details = curve.details == site_.details && job.placement == site_.placement;
+      each.distance = std::abs(log_ranks_ - log_crowding - each.log_ranks + each.log_crowding) +
+                      std::abs(log_crowding - each.log_crowding) + each.outside +
+                      (each.has_details ? 0 : 1);
+      curves_.push_back(each);
+    }
+  }
+
+  Signs read() {
+    const JobCurve& nearest = *nearest_of([](const JobCurve&) { return true; });
+    const double doublings = log_ranks_ - nearest.log_ranks;
+    const double fuller = std::log2(site_.ranks_per_node) - nearest.log_crowding;
+    const JobCurve* const next = nearest_of([&](const JobCurve& each) {
+      return std::abs(each.log_ranks - nearest.log_ranks) >= prior::least_telling_step;
+    });
+    const Points near = nearest.around(site_.bytes, 1);
+    const Points wide = nearest.around(site_.bytes, 3);
+    if (doublings == 0 && fuller == 0) {
+      if (!can_draw(nearest) || near[2].gap == 0) return {};
+      signs_.leanings.line_between_sizes =
+          distrust(roughness_of(wide)) * limited(near[2].log_time - log_time_);
+      signs_.below.between_sizes = signs_.above.between_sizes = limited(near[2].gap);
+      return signs_;
+    }
+    Doubts& doubts = signs_.above = {
+        .other_job = 1,
+        .doublings = std::min(std::abs(doublings), prior::farthest_learned_doublings),
+        .fuller_nodes = std::abs(fuller),
+        .correction = std::min(1.0, std::abs(log_correction_))};
+    const double step = next == nullptr ? 1 : nearest.log_ranks - next->log_ranks;
+    const Points before = next == nullptr ? near : next->around(site_.bytes, 1);
+    doubts.backtest =
+        limited(mean_miss(near, before) / std::sqrt(std::abs(step))) * std::sqrt(doubts.doublings);
+    const double weight = distrust(next == nullptr ? roughness_of(wide)
+                                                   : mean_miss(wide, next->around(site_.bytes, 3)) /
+                                                         std::sqrt(std::abs(step)));
+    const JobCurve* const larger =
+        nearest_of([&](const JobCurve& each) { return each.log_ranks > log_ranks_; });
+    const JobCurve* const smaller =
+        nearest_of([&](const JobCurve& each) { return each.log_ranks < log_ranks_; });
+    double line = 0;
+    if (larger != nullptr && smaller != nullptr) {
+      line = read_between(*smaller, *larger, weight);
+    } else if (larger == nullptr) {
+      Leanings& leanings = signs_.leanings;
+      leanings.fuller_nodes = weight * fuller;
+      leanings.roughness = weight * limited(roughness_of(near)) * std::sqrt(doubts.doublings);
+      leanings.residual_trend =
+          weight *
+          limited(middle_difference(near, before, &JobCurve::Point::log_ratio) / step * doublings);
+      // No collective gets quicker on more ranks, nor grows much faster than they do.
+      const double slope =
+          std::clamp(middle_difference(near, before, &JobCurve::Point::log_time) / step, 0.0,
+                     prior::steepest_line * std::numbers::ln2);
+      if (next != nullptr && can_draw(nearest) && can_draw(*next))
+        line = limited(near[2].log_time + slope * doublings - log_time_);
+      leanings.line_beyond_jobs = weight * line;
+    }
+    signs_.below = doubts;
+    (line > 0 ? signs_.above : signs_.below).line = weight * std::abs(line);
+    return signs_;
+  }
+
+ private:
+  static bool can_draw(const JobCurve& curve) { return curve.has_details && curve.outside == 0; }
+
+  [[nodiscard]] const JobCurve* nearest_of(const auto& is_wanted) const {
+    const JobCurve* best = nullptr;
+    for (const JobCurve& each : curves_) {
+      if (is_wanted(each) && (best == nullptr || each.distance < best->distance)) best = &each;
+    }
+    return best;
+  }
+
+  /// Returns how far a line between the two jobs lies above the forecast.
+  double read_between(const JobCurve& smaller, const JobCurve& larger, double weight) {
+    const JobCurve::Point low = smaller.at(site_.bytes);
+    const JobCurve::Point high = larger.at(site_.bytes);
+    const double share = (log_ranks_ - smaller.log_ranks) / (larger.log_ranks - smaller.log_ranks);
+    const double inside = 2 * std::sqrt(share * (1 - share));
+    const double line = can_draw(smaller) && can_draw(larger)
+                            ? limited(std::lerp(low.log_time, high.log_time, share) - log_time_)
+                            : 0;
+    signs_.leanings.line_between_jobs = weight * std::max(0.0, line);
+    signs_.leanings.quicker_job =
+        weight * inside * limited(std::min(low.log_ratio, high.log_ratio) - log_correction_);
+    signs_.above.between_jobs = inside * limited(std::abs(high.log_ratio - low.log_ratio) / 2);
+    return line;
+  }
+
+  const Site& site_;
+  double log_ranks_;
+  double log_time_;
+  double log_correction_;
+  std::vector<JobCurve> curves_;
+  Signs signs_;
+};
+
+}  // namespace
+
+double Signs::log_shift() const {
+  double shift = 0;
+  const auto values = leanings.all();
+  for (std::size_t index = 0; index < values.size(); ++index)
+    shift += learned::leanings.at(index).weight * values.at(index);
+  return shift;
+}
+
+Signs read_signs(const Anchoring& anchoring, double log_time, double log_correction) {
+  const std::vector<AnchoredChoice>& choices = anchoring.anchors->choices;
+  if (anchoring.site.choice < choices.size() && !choices[anchoring.site.choice].curves.empty())
+    return SignReader(anchoring, log_time, log_correction).read();
+  // An algorithm that was never timed has only its distance from the others to go by.
+  const double doublings = std::min(anchoring.beyond.nodes + anchoring.beyond.ranks_per_node,
+                                    prior::farthest_learned_doublings);
+  const Doubts doubts{
+      .other_job = 1, .doublings = doublings, .fuller_nodes = anchoring.beyond.ranks_per_node};
+  return {{}, doubts, doubts};
+}
+
+double learned_reach(const Doubts& doubts, double learned::Doubt::*side, double by_the_model) {
+  double reach = doubts.other_job == 0 ? by_the_model : 0;
+  const auto values = doubts.all();
+  for (std::size_t index = 0; index < values.size(); ++index)
+    reach += learned::doubts.at(index).*side * values.at(index);
+  return reach;
+}
+
+}  // namespace collcast
