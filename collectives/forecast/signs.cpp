@@ -120,6 +120,7 @@ class SignReader {
         .doublings = std::min(std::abs(doublings), prior::farthest_learned_doublings),
         .fuller_nodes = std::abs(fuller),
         .correction = std::min(1.0, std::abs(log_correction_))};
+    if (next == nullptr) doubts.lone_job = std::sqrt(doubts.doublings);
     const double step = next == nullptr ? 1 : nearest.log_ranks - next->log_ranks;
     const Points before = next == nullptr ? near : next->around(site_.bytes, 1);
     doubts.backtest =

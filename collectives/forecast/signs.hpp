@@ -35,10 +35,11 @@ struct Doubts {
   double correction = 0;
   double between_jobs = 0;  ///< What the residuals on the two sides differ by.
   double between_sizes = 0;
+  double lone_job = 0;       ///< The root of the doublings, if no second job allows a backtest.
 
   [[nodiscard]] std::array<double, learned::doubts.size()> all() const {
-    return {other_job, by_the_model, doublings,    fuller_nodes, backtest,
-            line,      correction,   between_jobs, between_sizes};
+    return {other_job,  by_the_model, doublings,     fuller_nodes,  backtest,      line,
+            correction, between_jobs, between_sizes, lone_job};
   }
 };
 

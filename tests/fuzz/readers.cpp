@@ -8,6 +8,7 @@
 #include "advice/sparse_products/ranking.hpp"
 #include "cli/api/api.hpp"
 #include "cli/options/options.hpp"
+#include "collectives/tables/plan_file.hpp"
 #include "collectives/tables/rules_file.hpp"
 #include "collectives/user_algorithms/own_algorithm.hpp"
 #include "data/presets.hpp"
@@ -100,6 +101,10 @@ void audit_rules(const std::string& text) {
   if (rules <= 2) price_rules(file, any_machine(), {}, {3});
 }
 
+void read_plan(const std::string& text) {
+  require_readable(parse_plan, export_plan(parse_plan(text, "input"), {}).text);
+}
+
 void price_profile(const std::string& text) {
   const Profile profile = read_profile(text, "input");
   if (profile.entries.size() > 2) return;
@@ -158,12 +163,17 @@ void answer_request(const std::string& text) {
 }  // namespace
 
 const std::map<std::string, Reader>& readers() {
-  static const std::map<std::string, Reader> by_name = {
-      {"logs", diagnose_timings},    {"csv", fit_timings},
-      {"measurements", fit_timings}, {"rules", audit_rules},
-      {"profile", price_profile},    {"machine", forecast_on_machine},
-      {"matrix", rank_matrix},       {"sizes", read_option},
-      {"api", answer_request},       {"algorithm", prove_own_algorithm}};
+  static const std::map<std::string, Reader> by_name = {{"logs", diagnose_timings},
+                                                        {"csv", fit_timings},
+                                                        {"measurements", fit_timings},
+                                                        {"rules", audit_rules},
+                                                        {"profile", price_profile},
+                                                        {"machine", forecast_on_machine},
+                                                        {"matrix", rank_matrix},
+                                                        {"sizes", read_option},
+                                                        {"api", answer_request},
+                                                        {"algorithm", prove_own_algorithm},
+                                                        {"plan", read_plan}};
   return by_name;
 }
 
