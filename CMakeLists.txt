@@ -40,6 +40,7 @@ if(NOT COLLCAST_PROBE_ONLY)
   find_package(fmt REQUIRED)
   find_package(nlohmann_json REQUIRED)
   find_package(Threads REQUIRED)
+  find_package(ZLIB REQUIRED)
 endif()
 
 add_subdirectory(models)

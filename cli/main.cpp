@@ -24,12 +24,17 @@ void flush_output() {
     throw Error("cannot write to standard output; is the disk full, or the pipe closed?");
 }
 
+// NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): a signal handler reads it.
+volatile std::sig_atomic_t is_resumable = 0;
+
 extern "C" void explain_and_stop(int signal) {
-  constexpr std::string_view message =
-      "collcast: interrupted; no output is half written. Run the same command again: tune goes on "
-      "from where it was\n";
+  constexpr std::string_view message = "collcast: interrupted. No file was left half written.\n";
+  constexpr std::string_view for_tune =
+      "Run the same command again, and it goes on from where it was.\n";
   ScratchFile::remove_all();
   [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, message.data(), message.size());
+  if (is_resumable != 0) [[maybe_unused]]
+    const ssize_t more = write(STDERR_FILENO, for_tune.data(), for_tune.size());
   (void)std::signal(signal, SIG_DFL);
   (void)std::raise(signal);
 }
@@ -77,6 +82,7 @@ class Invocation {
       options_["output"] = output_;
     }
     refuse_to_replace_inputs();
+    is_resumable = command_.name == "tune" ? 1 : 0;
     Context context(Context::Caller::command_line, wants_json_);
     std::optional<ProgressLine> progress;
     if (!command_.is_interactive) progress.emplace(command_.name);

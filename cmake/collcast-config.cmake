@@ -1,5 +1,5 @@
 include(CMakeFindDependencyMacro)
-foreach(dependency Ceres Eigen3 fmt nlohmann_json Threads)
+foreach(dependency Ceres Eigen3 fmt nlohmann_json Threads ZLIB)
   find_dependency(${dependency})
 endforeach()
 include(${CMAKE_CURRENT_LIST_DIR}/collcast-targets.cmake)

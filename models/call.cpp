@@ -23,8 +23,16 @@ void Call::check_call() const {
   require_between("ranks", ranks(), 1, max_ranks);
   require_between("ppn", layout.ranks_per_node, 1, max_ranks);
   require_between("ranks per socket", layout.ranks_per_socket, 0, max_ranks);
+  require_between("groups", layout.groups, 1, max_groups_at_once);
   require_between("count", count, 0, max_bytes / width_of(datatype));
   require_between("root", root, 0, ranks() - 1);
+}
+
+double bus_bytes(Collective collective, Rank ranks, Bytes bytes) {
+  const double factor = collective == Collective::allreduce ? 2 * (ranks - 1.0) / ranks
+                        : is_sized_per_block(collective)    ? ranks - 1
+                                                            : 1;
+  return factor * static_cast<double>(bytes);
 }
 
 bool is_chosen_by_total(Collective collective) {

@@ -8,6 +8,8 @@
 
 namespace collcast {
 
+constexpr Rank max_groups_at_once = 4096;
+
 /// Where the ranks of a job sit.
 struct Layout {
   Rank ranks = 2;
@@ -17,6 +19,13 @@ struct Layout {
   /// For building a schedule on nodes of any sizes, the fullest first and in block placement: each
   /// node's first rank, and then `ranks`. The engine prices only layouts that have none.
   const std::vector<Rank>* node_starts = nullptr;
+  Rank groups = 1;  ///< So many like communicators make the call at once, on the same nodes.
+
+  /// How many times the work of one group alone falls on the busiest of a node's `nics`.
+  [[nodiscard]] double sharers_of_a_nic(int nics) const {
+    return static_cast<double>(ceil_div(Bytes{groups} * ranks_per_node, nics)) /
+           static_cast<double>(ceil_div(ranks_per_node, nics));
+  }
 
   [[nodiscard]] Rank nodes() const {
     return static_cast<Rank>(node_starts != nullptr ? std::ssize(*node_starts) - 1
@@ -71,6 +80,10 @@ struct Call {
 /// Libraries choose an algorithm by one rank's vector, or by all ranks' blocks together.
 bool is_chosen_by_total(Collective collective);
 Bytes deciding_bytes(const Call& call);
+
+/// What each link of a ring carries in such a call. Over the call's time, that is the bus bandwidth
+/// of nccl-tests.
+double bus_bytes(Collective collective, Rank ranks, Bytes bytes);
 
 /// Throws, naming `what`, unless `value` lies from `low` to `high`.
 void require_between(const char* what, std::int64_t value, std::int64_t low, std::int64_t high);

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "models/call.hpp"
 #include "models/gpu.hpp"
 
 namespace collcast {
@@ -98,7 +99,8 @@ class Bundle {
     if (crossing_ != Crossing::network) return 0;
     // An Alltoall's messages are each routed, so one does not stand for those of the other GPUs.
     const double load = channels_.pattern == Pattern::point_to_point ? 1 : load_.nics;
-    const double rail_bytes = bytes_ * wire_bytes_per_byte(channels_.protocol) * load / rails();
+    const double rail_bytes =
+        bytes_ * wire_bytes_per_byte(channels_.protocol) * load * sharers() / rails();
     return std::min(gap_us(), physics_.network.link.at(static_cast<Bytes>(rail_bytes)));
   }
 
@@ -108,6 +110,10 @@ class Bundle {
   }
   [[nodiscard]] double rails() const {
     return std::min<int>({physics_.node.nics, gpus_, channels_.count});
+  }
+  [[nodiscard]] double sharers() const {
+    return Layout{.ranks_per_node = gpus_, .groups = channels_.groups}.sharers_of_a_nic(
+        physics_.node.nics);
   }
   /// An Alltoall keeps the channels busy with different peers, and the others cut each message up.
   [[nodiscard]] double spread() const {
@@ -135,9 +141,10 @@ class Bundle {
     }
     // Each GPU of an Alltoall has its own channels to the network.
     const Rank senders = channels_.pattern == Pattern::point_to_point ? gpus_ : 1;
-    double gbytes = std::min(rail_gbytes * rails() * kernel_.nic_share,
+    double gbytes = std::min(rail_gbytes * rails() * kernel_.nic_share / sharers(),
                              kernel_.network_channel_gbytes * channels_.count * senders);
-    if (channels_.protocol == Protocol::ll) gbytes = std::min(gbytes, gpu_.ll_network_gbytes);
+    if (channels_.protocol == Protocol::ll)
+      gbytes = std::min(gbytes, gpu_.ll_network_gbytes / channels_.groups);
     return 1 / bytes_per_us_in_gbytes / gbytes;
   }
 

@@ -21,7 +21,8 @@ struct Channels {
   Pattern pattern = Pattern::ring;
   Protocol protocol{};
   Collective collective{};
-  std::uint8_t count = 1;  ///< In use; a short call leaves some idle.
+  std::uint8_t count = 1;    ///< In use; a short call leaves some idle.
+  std::uint16_t groups = 1;  ///< Like communicators that use the same NICs at once.
 
   bool operator==(const Channels&) const = default;
 };

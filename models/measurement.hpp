@@ -23,16 +23,18 @@ enum class Probe : std::uint8_t {
   eager_limit,       ///< `bytes` is the largest send that completes before its receive is posted.
   local_reduce,
   local_copy,
-  sparse_stream,   ///< A product that streams `bytes`, on each of `ranks` cores.
-  scattered_read,  ///< For each non-zero, where columns are random and x has `bytes`.
-  uneven_row,      ///< As `sparse_stream`, with rows of random length.
-  thread_sync,     ///< A fork and join of `ranks` threads.
-  spmv,            ///< A whole distributed product; `algorithm` names the candidate.
-  first_touch,     ///< Allocating a buffer of `bytes` and first touching it.
-  two_way_gap,     ///< As `gap`, while both ranks send.
-  streams,         ///< As `gap`, for each of `ranks` / 2 pairs that send at once.
-  ring_shift,      ///< Each of `ranks` sends to the next while it receives from the one before.
-  call_overhead,   ///< What a lone message after a barrier takes beyond one of a ping-pong.
+  sparse_stream,    ///< A product that streams `bytes`, on each of `ranks` cores.
+  scattered_read,   ///< For each non-zero, where columns are random and x has `bytes`.
+  uneven_row,       ///< As `sparse_stream`, with rows of random length.
+  thread_sync,      ///< A fork and join of `ranks` threads.
+  spmv,             ///< A whole distributed product; `algorithm` names the candidate.
+  first_touch,      ///< Allocating a buffer of `bytes` and first touching it.
+  two_way_gap,      ///< As `gap`, while both ranks send.
+  streams,          ///< As `gap`, for each of `ranks` / 2 pairs that send at once.
+  ring_shift,       ///< Each of `ranks` sends to the next while it receives from the one before.
+  call_overhead,    ///< What a lone message after a barrier takes beyond one of a ping-pong.
+  survey,           ///< A long message between two `hosts`, while `groups` such pairs send.
+  other_benchmark,  ///< One that has no model, and that `algorithm` names. It is only compared.
 };
 
 template <>
@@ -58,7 +60,9 @@ struct Vocabulary<Probe> {
                                       {two_way_gap, "two_way_gap"},
                                       {streams, "streams"},
                                       {ring_shift, "ring_shift"},
-                                      {call_overhead, "call_overhead"}});
+                                      {call_overhead, "call_overhead"},
+                                      {survey, "survey"},
+                                      {other_benchmark, "other_benchmark"}});
 };
 
 using Kind = std::variant<Collective, Probe>;
@@ -82,6 +86,8 @@ struct RankTimes {
   double mean_us = 0;
   double max_us = 0;
 };
+
+constexpr std::size_t most_hosts_kept = 64;
 
 /// One timing. Empty strings and optionals are facts that its source did not record.
 struct Measurement {
@@ -119,6 +125,15 @@ struct Measurement {
   bool wrong_results = false;  ///< The benchmark's own check of the data failed.
   /// The library's variables that the log shows, as `NAME=VALUE` with spaces between.
   std::string settings;
+  std::string
+      hosts;  ///< The nodes that it ran on, with commas between. Empty above `most_hosts_kept`.
+  bool lacks_gpudirect = false;   ///< NCCL said that the NICs cannot reach the GPUs' memory.
+  bool is_one_of_copies = false;  ///< Each process of the launch ran a job of its own.
+
+  /// The kind, or the benchmark's own name if it has no model.
+  [[nodiscard]] std::string call_name() const {
+    return is(Probe::other_benchmark) ? algorithm : kind_name(kind);
+  }
 
   [[nodiscard]] bool is(Kind other) const { return kind == other; }
 
@@ -149,10 +164,13 @@ struct MeasurementSet {
   std::optional<int> cores_per_socket;
   std::vector<std::string> warnings;
   std::vector<std::string> assumed;
+  /// What debug lines say of jobs that timed nothing. Only `ImportOptions::keeps_all` asks for
+  /// them.
+  std::vector<Measurement> untimed_jobs;
 };
 
 constexpr const char* measurements_format = "collcast-measurements";
 /// The newest. A file is written as the oldest version that has all its kinds and fields.
-constexpr int measurements_version = 3;
+constexpr int measurements_version = 4;
 
 }  // namespace collcast

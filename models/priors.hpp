@@ -45,6 +45,11 @@ constexpr double usual_slowdown = 0.01;
 constexpr double slowdown_by_nodes = another_launch;
 constexpr double slowdown_by_crowding = 0.2;  ///< Ranks on one node share more than nodes do.
 
+/// A few ranks in one node land on other cores at each launch: on one cache or far apart, which is
+/// up to threefold in latency. A fuller node has all distances in it every time.
+constexpr double another_launch_on_few_cores = 0.3;
+constexpr Rank few_cores = 4;
+
 // ---- Reading signs in the timings. How much each counts is in learned_priors.hpp.
 
 /// A sign counts up to a factor of two. Beyond that it shows a disturbance, and no trend.

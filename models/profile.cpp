@@ -71,7 +71,7 @@ std::string profile_to_csv(const Profile& profile, Rank job_ranks, Rank ranks_pe
   constexpr int count_digits = 15;
   std::string text =
       "collective,bytes,ranks,ranks_per_node,time_s,calls,wait_s,span_s,datatype,op,commutes,"
-      "placement,total_s,library,host,warning,same_datatypes,partial\n";
+      "placement,total_s,library,host,warning,same_datatypes,partial,groups\n";
   const auto yes_or_no = [](std::optional<bool> answer) {
     return !answer ? "" : *answer ? "yes" : "no";
   };
@@ -87,7 +87,8 @@ std::string profile_to_csv(const Profile& profile, Rank job_ranks, Rank ranks_pe
                   name_of(entry.placement), number_cell(profile.total_s, time_digits),
                   plain_cell(profile.library), plain_cell(profile.host),
                   rows < profile.warnings.size() ? plain_cell(profile.warnings[rows]) : "",
-                  yes_or_no(same_datatypes), yes_or_no(profile.is_partial)},
+                  yes_or_no(same_datatypes), yes_or_no(profile.is_partial),
+                  entry.groups ? std::to_string(*entry.groups) : ""},
                  ",") +
             "\n";
     ++rows;

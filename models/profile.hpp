@@ -26,6 +26,8 @@ struct ProfileEntry {
   std::string datatype;          ///< As the profile spells it; it may be one that has no model.
   std::optional<Op> op;
   Placement placement = Placement::block;
+  /// Like communicators on the same nodes that make the call at once. Nothing if it is not said.
+  std::optional<Rank> groups;
 
   /// The seconds that these calls take once every rank has come: the slowest rank's, where that is
   /// known. What was not measured follows from one call taking `call_us`.
@@ -58,6 +60,11 @@ struct Profile {
   std::optional<bool> is_partial;
   /// Those in some call of which the ranks' datatypes or counts differed, or could not be compared.
   std::set<Collective> mixed_datatypes;
+  struct Job {
+    Rank ranks = 0;
+    Rank ranks_per_node = 1;
+  };
+  std::optional<Job> job;  ///< Where the entries do not show it.
 
   /// What held on every rank, of every call that a rule for `collective` can reach. What the
   /// profile does not state is taken not to hold.

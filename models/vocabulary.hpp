@@ -65,10 +65,10 @@ struct Vocabulary<Collective> {
                                            {reduce_scatter, "MPI_Reduce_scatter"}});
 };
 
-enum class Datatype : std::uint8_t { int8, int16, int32, int64, float16, float32, float64 };
+enum class Datatype : std::uint8_t { int8, int16, int32, int64, float16, float32, float64, float8 };
 
 constexpr Bytes width_of(Datatype datatype) {
-  constexpr std::array<Bytes, 7> widths = {1, 2, 4, 8, 2, 4, 8};
+  constexpr std::array<Bytes, 8> widths = {1, 2, 4, 8, 2, 4, 8, 1};
   return widths.at(static_cast<std::size_t>(datatype));
 }
 
@@ -83,35 +83,18 @@ template <>
 struct Vocabulary<Datatype> {
   using enum Datatype;
   static constexpr std::string_view what = "datatype";
-  static constexpr auto spellings =
-      std::to_array<Spelling<Datatype>>({{float64, "double"},
-                                         {float32, "float"},
-                                         {float16, "half"},
-                                         {int64, "int64"},
-                                         {int32, "int32"},
-                                         {int16, "int16"},
-                                         {int8, "char"},
-                                         {float64, "float64"},
-                                         {float32, "float32"},
-                                         {float16, "float16"},
-                                         {float16, "bfloat16"},
-                                         {int64, "long"},
-                                         {int64, "uint64"},
-                                         {int32, "int"},
-                                         {int32, "uint32"},
-                                         {int16, "short"},
-                                         {int8, "int8"},
-                                         {int8, "uint8"},
-                                         {int8, "byte"},
-                                         {float64, "MPI_DOUBLE"},
-                                         {float32, "MPI_FLOAT"},
-                                         {int64, "MPI_LONG"},
-                                         {int32, "MPI_INT"},
-                                         {int16, "MPI_SHORT"},
-                                         {int8, "MPI_CHAR"},
-                                         {int8, "MPI_BYTE"},
-                                         {int8, "MPI_SIGNED_CHAR"},
-                                         {int8, "MPI_UNSIGNED_CHAR"}});
+  static constexpr auto spellings = std::to_array<Spelling<Datatype>>(
+      {{float64, "double"},     {float32, "float"},        {float16, "half"},
+       {int64, "int64"},        {int32, "int32"},          {int16, "int16"},
+       {int8, "char"},          {float8, "fp8"},           {float8, "float8"},
+       {float16, "fp16"},       {float16, "bf16"},         {float32, "fp32"},
+       {float64, "float64"},    {float32, "float32"},      {float16, "float16"},
+       {float16, "bfloat16"},   {int64, "long"},           {int64, "uint64"},
+       {int32, "int"},          {int32, "uint32"},         {int16, "short"},
+       {int8, "int8"},          {int8, "uint8"},           {int8, "byte"},
+       {float64, "MPI_DOUBLE"}, {float32, "MPI_FLOAT"},    {int64, "MPI_LONG"},
+       {int32, "MPI_INT"},      {int16, "MPI_SHORT"},      {int8, "MPI_CHAR"},
+       {int8, "MPI_BYTE"},      {int8, "MPI_SIGNED_CHAR"}, {int8, "MPI_UNSIGNED_CHAR"}});
 };
 
 /// The reduction operation. `user` is user-defined and commutes.

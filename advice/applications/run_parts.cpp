@@ -6,6 +6,7 @@
 
 #include "collectives/forecast/parallel.hpp"
 #include "models/files/text_file.hpp"
+#include "models/gpu.hpp"
 
 namespace collcast {
 namespace {
@@ -163,6 +164,12 @@ Problem problem_of_entry(const Machine& machine, const Profile& profile, const P
   if (job.datatype && entry.bytes % width_of(*job.datatype) != 0) job.datatype.reset();
   if (!job.library && machine.library.empty() && !profile.library.empty())
     job.library = recognise_library(profile.library);
+  job.groups = entry.groups.value_or(1);
+  if (const Gpu* const gpu = machine.node.gpu.get()) {
+    job.groups = std::clamp(gpu->design.per_node / job.ppn, 1, job.groups);
+    // NCCL sends and receives with the kernel of its Alltoall.
+    if (job.collective == Collective::pingpong) job.collective = Collective::alltoall;
+  }
   return problem_for(machine, job);
 }
 

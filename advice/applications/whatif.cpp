@@ -18,6 +18,12 @@ namespace {
 
 constexpr Rank most_break_even_ranks = 1 << 14;
 
+ProfileEntry widest_of(const Profile& profile) {
+  if (const std::optional<Profile::Job>& job = profile.job)
+    return {.ranks = job->ranks, .ranks_per_node = job->ranks_per_node};
+  return *std::ranges::max_element(profile.entries, {}, &ProfileEntry::ranks);
+}
+
 /// The profile's run on one machine, before and after a scenario.
 class Study {
  public:
@@ -28,8 +34,8 @@ class Study {
         profile_(profile),
         scenario_(scenario),
         parts_(std::move(parts)),
-        widest_(*std::ranges::max_element(profile.entries, {}, &ProfileEntry::ranks)),
-        per_node_(scenario.ranks_per_node.value_or(widest_.ranks_per_node)),
+        widest_(widest_of(profile)),
+        per_node_(ranks_on_a_node(widest_)),
         target_ranks_(scenario.nodes ? std::int64_t{*scenario.nodes} * per_node_ : widest_.ranks),
         now_(profile.entries.size()),
         after_(profile.entries.size()) {
@@ -112,6 +118,14 @@ class Study {
   [[nodiscard]] bool is_tuned() const {
     return scenario_.tuned || scenario_.rules || scenario_.plan;
   }
+  /// At the target size, where the groups share a node's ranks as before.
+  [[nodiscard]] Rank ranks_on_a_node(const ProfileEntry& entry) const {
+    const std::optional<Rank> all = scenario_.ranks_per_node;
+    return all ? std::max(1, *all / entry.groups.value_or(1)) : entry.ranks_per_node;
+  }
+  [[nodiscard]] bool is_inside_a_node(const ProfileEntry& entry) const {
+    return entry.ranks <= entry.ranks_per_node && widest_.ranks > widest_.ranks_per_node;
+  }
   [[nodiscard]] double growth() const { return static_cast<double>(target_ranks_) / widest_.ranks; }
   [[nodiscard]] Layout target_layout() const {
     const auto ranks = static_cast<Rank>(target_ranks_);
@@ -154,8 +168,9 @@ class Study {
     for (std::size_t index = 0; index < now_.size(); ++index) {
       const CallPart& part = parts_.calls[index];
       waiting_s += part.waiting_s;
-      // A profile does not say where a group's ranks are, nor which groups call at once.
-      if (profile_.entries[index].ranks < widest_.ranks && changes_shape())
+      // A profile does not say on which nodes a group's ranks are.
+      if (profile_.entries[index].ranks < widest_.ranks &&
+          !is_inside_a_node(profile_.entries[index]) && changes_shape())
         groups_s +=
             std::max(0.0, part.weight * (range.most * now_[index].value().usual.forecast.time_us -
                                          outcome(index).forecast.time_us));
@@ -242,9 +257,15 @@ class Study {
     return call;
   }
 
-  /// Entry `index` in a job of `job_ranks`; a call on part of the job keeps its share of the ranks.
+  /// Entry `index` in a job of `job_ranks`; a call on part of the job keeps its share of the ranks,
+  /// unless it is between two of them or inside a node.
   [[nodiscard]] Problem problem_at(std::size_t index, std::int64_t job_ranks) const {
     ProfileEntry entry = profile_.entries[index];
+    if (is_inside_a_node(entry) || entry.collective == Collective::pingpong) {
+      if (is_inside_a_node(entry))
+        entry.ranks = entry.ranks_per_node = std::min(entry.ranks, ranks_on_a_node(entry));
+      return problem_of_entry(machine_, profile_, entry, scenario_.job);
+    }
     entry.ranks =
         static_cast<Rank>(std::max<std::int64_t>(1, job_ranks * entry.ranks / widest_.ranks));
     // A rank's whole buffer follows its work, and a collective's vector stays as long as it was.
@@ -257,7 +278,7 @@ class Study {
       entry.bytes = unit * std::llround(std::clamp<double>(bytes, unit, max_bytes) /
                                         static_cast<double>(unit));
     }
-    entry.ranks_per_node = scenario_.ranks_per_node.value_or(entry.ranks_per_node);
+    entry.ranks_per_node = ranks_on_a_node(entry);
     return problem_of_entry(machine_, profile_, entry, scenario_.job);
   }
 
@@ -291,7 +312,7 @@ class Study {
   const Profile& profile_;
   const Scenario& scenario_;
   RunParts parts_;
-  const ProfileEntry& widest_;
+  ProfileEntry widest_;
   Rank per_node_;
   std::int64_t target_ranks_;
   AllCosts now_;
@@ -304,7 +325,7 @@ class Study {
 /// The first of `candidates` is the likeliest place for the profile to have been taken.
 RunParts parts_of(const Profile& profile, const Scenario& scenario,
                   const std::vector<Setting>& candidates) {
-  if (profile.entries.empty()) {
+  if (profile.entries.empty() && !profile.job) {
     throw InputError({profile.source},
                      "the profile has no collective that collcast has a model for; record the "
                      "program with `profile --trace`, and give whatif the trace");

@@ -49,6 +49,8 @@ struct CallOutcome {
   double gain_low = 1;  ///< With `gain_high`, a 90% interval of `network_s` over `after_s`.
   double gain_high = 1;
   std::string evidence;  ///< What that rests on.
+  double exposed_s = 0;  ///< In a training job: the time that no computing hides.
+  double exposed_after_s = 0;
 };
 
 /// The run's time on one machine over that on another, with a 90% interval.
@@ -57,6 +59,12 @@ struct RunRatio {
   double low = 1;
   double high = 1;
   double other_s = 0;  ///< The run on the other, with its scenario.
+};
+
+/// A further change, and the speed-up that it would bring.
+struct Upgrade {
+  std::string what;
+  RunRatio gain;
 };
 
 /// Speed-ups are of the whole run.
@@ -79,6 +87,8 @@ struct WhatIf {
   double run_low_s = 0;
   double run_high_s = 0;
   double priced_share = 1;  ///< Of the profiled run. The rest is in `unmodelled`.
+  std::size_t steps = 0;    ///< Of a training job that was traced.
+  std::vector<Upgrade> upgrades;
 };
 
 WhatIf what_if(const Machine& machine, const Profile& profile, const Scenario& scenario);

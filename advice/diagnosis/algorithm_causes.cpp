@@ -39,29 +39,48 @@ struct Replacement {
   std::string aside;  ///< Of a faster one that was passed over.
 };
 
-/// The one that was timed or is forecast to be fastest, among those that break no program.
+/// All that may be running at the slow sizes, by the catalogue's names.
+std::set<std::string> running_algorithms(const Inquiry& at) {
+  std::set<std::string> names = {at.recognised};
+  for (const Sample& sample : at.stretch.samples) {
+    const Measurement& row = sample.row();
+    names.insert(row.algorithm);
+    if (const auto runs = at.runs_at(sample)) names.insert(*runs);
+  }
+  return names;
+}
+
+/// The one that is shown or forecast to be fastest, among those that do not run already and that
+/// break no program.
 Replacement replacement_for(const Inquiry& at) {
   std::vector<std::pair<std::string, const Measurement*>> ranked;
   if (at.objection.faster != nullptr)
     ranked.emplace_back(at.objection.faster->algorithm, at.objection.faster);
-  const std::vector<Forecast> forecasts = at.forecasts_at(at.worst);
-  for (const Forecast& each : forecasts) {
-    if (each.algorithm != at.row.algorithm) ranked.emplace_back(each.algorithm, &at.row);
+  // The log shows that what the library runs at the sound sizes is quick.
+  for (const Sample* const beside : {at.stretch.after(), at.stretch.before()}) {
+    if (beside == nullptr || !at.knows_picks() || at.stretch.series->is_forced) continue;
+    if (const auto runs = at.runs_at(*beside)) ranked.emplace_back(*runs, &at.row);
   }
-  const std::optional<std::string> running =
-      effective_algorithm(at.row, at.row.algorithm.empty() ? default_algorithm : at.row.algorithm);
+  const std::set<std::string> running = running_algorithms(at);
+  double worthwhile_us = HUGE_VAL;
+  for (const Forecast& each : at.forecasts_at(at.worst)) {
+    // What is forecast to be slower than the running one helps only if the fault is far larger.
+    if (running.contains(each.algorithm))
+      worthwhile_us = std::min(worthwhile_us, each.time_us * at.fault.factor / notable_factor);
+    if (each.time_us < worthwhile_us) ranked.emplace_back(each.algorithm, &at.row);
+  }
   Replacement result;
   for (const auto& [algorithm, like] : ranked) {
-    // What ranks behind the algorithm that runs is no remedy.
-    if (!result.aside.empty() && algorithm == running) break;
+    if (running.contains(algorithm)) continue;
     const std::optional<Problem> problem = forced_call(at, algorithm, *like);
     const std::optional<Premises> unmet =
         problem ? unmet_premises(at, *problem, algorithm) : Premises{};
     if (unmet && unmet->empty()) {
+      if (!problem && like == &at.row) continue;
       result.algorithm = algorithm;
       if (problem)
-        result.environment =
-            at.implementation.forcing_environment(*problem, resolve_choice(*problem, algorithm));
+        result.environment = at.acting(
+            at.implementation.forcing_environment(*problem, resolve_choice(*problem, algorithm)));
       break;
     }
     if (unmet && result.aside.empty()) {
@@ -107,14 +126,11 @@ bool stands_alone(const Inquiry& at, const Block& block, std::size_t index) {
 
 /// The library's default changes its algorithm where the stretch begins or ends.
 bool is_at_switch_point(Inquiry& at) {
-  const std::optional<std::string> picked = effective_algorithm(at.row, default_algorithm);
-  if (!picked || request_for(at.row).library.value_or(Library{}) != at.library ||
-      !at.implementation.knows_default(at.library, at.row.collective().value_or(Collective{})))
-    return false;
+  const std::optional<std::string> picked = at.runs_at(at.worst);
+  if (!picked || !at.knows_picks()) return false;
   for (const Sample* const beside : {at.stretch.after(), at.stretch.before()}) {
     if (beside == nullptr) continue;
-    const std::string other =
-        effective_algorithm(beside->row(), default_algorithm).value_or(*picked);
+    const std::string other = at.runs_at(*beside).value_or(*picked);
     if (other == *picked) continue;
     at.add_evidence(fmt::format("{} picks {} here, and {} at {}", at.library.title(), *picked,
                                 other, format_bytes(beside->bytes)));
@@ -252,6 +268,7 @@ bool is_other_algorithm(Inquiry& at) {
   if (best == misfits.end() || best->second > close_fit || best->first == at.row.algorithm)
     return false;
   at.add_evidence("the times are those forecast for " + best->first);
+  at.recognised = best->first;
   return name_unseen_choice(at);
 }
 
@@ -298,6 +315,13 @@ bool name_unseen_choice(Inquiry& at) {
                                       "the library's default algorithm, or one that a setting or "
                                       "rule forces, is a poor choice here");
   }
+  // Only sound tables beside it, or times like another algorithm's, show that the algorithm
+  // changed.
+  if (at.recognised.empty() && !at.company.has_sound_messages &&
+      at.company.sound_collectives.empty())
+    return at.name(Cause::unknown,
+                   "this log cannot tell: another algorithm, or a change in the transport",
+                   at.telling_run());
   if (at.stretch.after() == nullptr) {
     return name_with_better_algorithm(
         at, Cause::forced_algorithm,

@@ -2,6 +2,8 @@
 
 #include "advice/diagnosis/forecasts.hpp"
 #include "advice/diagnosis/inquiry.hpp"
+#include "advice/diagnosis/remedy_settings.hpp"
+#include "advice/diagnosis/stated.hpp"
 #include "fit/timings/observation.hpp"
 
 namespace collcast::diagnosis {
@@ -44,7 +46,42 @@ bool Inquiry::name(Cause kind, std::string cause, std::string remedy,
 
 void Inquiry::add_evidence(const std::string& more) { fault.evidence += "; " + more; }
 
+Environment Inquiry::acting(Environment environment) const {
+  return settings_that_act(std::move(environment), row, scene.options.machine);
+}
+
+bool is_stated(Inquiry& at) {
+  std::optional<Fault> stated = stated_fault(at.row);
+  const bool is_new_tcp = at.worst.earlier == nullptr || at.worst.earlier->transport != "tcp";
+  if (!stated && is_new_tcp && at.objection.ground == Ground::reference)
+    stated = stated_tcp(at.row);
+  if (!stated) return false;
+  at.add_evidence(stated->evidence);
+  at.name(stated->kind, stated->cause, stated->remedy);
+  at.fault.environment = stated->environment;
+  return true;
+}
+
+bool is_gpu_buffers(Inquiry& at) {
+  const Measurement* const earlier = at.worst.earlier;
+  const Machine* const machine = at.scene.options.machine;
+  const bool is_of_hosts =
+      earlier != nullptr ? !earlier->gpu_buffers : machine != nullptr && !machine->node.gpu;
+  if (!at.row.gpu_buffers || !is_of_hosts || at.objection.ground != Ground::reference) return false;
+  return at.name(
+      Cause::gpu_buffers,
+      earlier != nullptr
+          ? "the buffers are on GPUs, and those of the other run were in the host's memory"
+          : "the buffers are on GPUs, and the machine was timed with the host's memory",
+      earlier != nullptr ? "time osu_latency and osu_bw with GPU buffers: if they are slow too, "
+                           "the library copies through the host"
+                         : "run it again with host buffers, and give that log to --against");
+}
+
 std::string Inquiry::telling_run() const {
+  if (is_of_nccl(row))
+    return "run it with NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,NET,TUNING, and diagnose that log: "
+           "it names the network, and each size's algorithm";
   if (row.collective()) {
     return "time a ping-pong (osu_latency) between two of these nodes: if it is slow too, the "
            "transport is at fault, and if not, the algorithm";
@@ -57,6 +94,20 @@ std::vector<Forecast> Inquiry::forecasts_at(const Sample& sample) const {
   const Machine* const machine = options.machine != nullptr ? options.machine : options.typical;
   if (machine == nullptr || !scene.is_thorough || !problem_of(row)) return {};
   return library_forecasts(*machine, sample.row());
+}
+
+std::optional<std::string> Inquiry::runs_at(const Sample& sample) const {
+  const Measurement& timed = sample.row();
+  const std::string asked = timed.algorithm.empty() ? default_algorithm : timed.algorithm;
+  const Machine* const machine =
+      scene.options.machine != nullptr ? scene.options.machine : scene.options.typical;
+  // NCCL chooses by the GPUs and NICs that it finds.
+  return effective_algorithm(timed, asked, is_of_nccl(timed) ? machine : nullptr);
+}
+
+bool Inquiry::knows_picks() const {
+  return request_for(row).library.value_or(Library{}) == library &&
+         implementation.knows_default(library, row.collective().value_or(Collective{}));
 }
 
 bool Inquiry::lacks_bandwidth() const {
@@ -92,6 +143,15 @@ void find_cause(const Stretch& stretch, const Scene& scene, Fault& fault) {
              library,     implementation_of(library)};
   if (scene.is_thorough) at.company = company_of(at);
   // In the order of how direct their evidence is.
+  for (const auto is_cause : {is_stated, is_gpu_buffers, is_slow_node}) {
+    if (is_cause(at)) return;
+  }
+  if (at.row.is(Probe::other_benchmark)) {
+    at.name(Cause::unknown, "this log cannot tell, since this benchmark has no model",
+            "time osu_latency and osu_bw on the same nodes: if they are slow too, the transport is "
+            "at fault, and if not, the library's algorithm");
+    return;
+  }
   for (const auto is_cause :
        {is_rule, is_fallback, is_missing_offload, is_slow_rank, is_few_nics, is_stated_threshold,
         is_forced, is_transport, is_beaten_default, is_odd_job, is_added_latency,

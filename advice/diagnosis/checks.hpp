@@ -20,6 +20,9 @@ void check_latency(Series& series);
 /// What the table's other sizes, as far as they are sound, suggest for each.
 std::vector<std::optional<double>> expected_from_other_sizes(const Series& series);
 
+/// With other runs of the same call; in other_runs.cpp.
+void check_between_runs(std::vector<Series>& all);
+
 /// With other algorithms, collectives and rank counts in the log; in cross_checks.cpp.
 void check_across_tables(std::vector<Series>& all);
 

@@ -8,7 +8,10 @@
 #include "advice/diagnosis/causes.hpp"
 #include "advice/diagnosis/checks.hpp"
 #include "advice/diagnosis/forecasts.hpp"
+#include "advice/diagnosis/limits.hpp"
+#include "advice/diagnosis/stated.hpp"
 #include "advice/diagnosis/summary.hpp"
+#include "advice/diagnosis/survey.hpp"
 #include "fit/timings/runs.hpp"
 
 namespace collcast {
@@ -17,6 +20,7 @@ namespace {
 
 void check_all(std::vector<Series>& all, const DiagnosisOptions& options, Diagnosis& notes) {
   if (options.against != nullptr) check_against_run(all, *options.against, notes);
+  check_between_runs(all);
   if (options.machine != nullptr) check_against_machine(all, options, notes);
   check_across_tables(all);
   for (Series& series : all) {
@@ -24,7 +28,8 @@ void check_all(std::vector<Series>& all, const DiagnosisOptions& options, Diagno
     check_sizes(series);
     check_rank_times(series);
     // A machine knows its own latency better.
-    if (!series.samples[0].reference_us) check_latency(series);
+    if (!series.samples[0].reference_us && !series.row().is(Probe::other_benchmark))
+      check_latency(series);
   }
 }
 
@@ -104,7 +109,32 @@ void add_fault(const Stretch& stretch, const Scene& scene, Diagnosis& result) {
   result.faults.push_back(std::move(fault));
 }
 
-Diagnosis diagnose_rows(const std::vector<Measurement>& rows, const DiagnosisOptions& options) {
+/// Once for each kind, unless slow rows have shown it.
+void add_stated(std::optional<Fault> fault, const Measurement& job, std::size_t row,
+                Diagnosis& result) {
+  if (!fault || std::ranges::count(result.faults, fault->kind, &Fault::kind) > 0) return;
+  fault->what = describe_job(job);
+  fault->worst_row = row;
+  result.faults.push_back(std::move(*fault));
+}
+
+void add_rates(const std::vector<Measurement>& rows, const std::vector<Series>& all,
+               const Machine* machine, Diagnosis& result) {
+  for (const Series& series : all) {
+    for (const Sample& sample : series.samples) {
+      for (const Measurement* const row : sample.rows) {
+        Verdict& verdict = result.verdicts[static_cast<std::size_t>(row - rows.data())];
+        verdict.busbw_gbytes = busbw_gbytes_of(*row);
+        if (machine == nullptr || !sample.reference_us) continue;
+        if (const std::optional<Limit> limit = limit_of(*machine, *row))
+          verdict.share_of_limit = limit->share();
+      }
+    }
+  }
+}
+
+Diagnosis diagnose_rows(const std::vector<Measurement>& rows, const DiagnosisOptions& options,
+                        const std::vector<Measurement>& untimed_jobs = {}) {
   Diagnosis result{.verdicts = std::vector<Verdict>(rows.size())};
   std::vector<Series> all = series_of(rows);
   check_all(all, options, result);
@@ -118,10 +148,20 @@ Diagnosis diagnose_rows(const std::vector<Measurement>& rows, const DiagnosisOpt
       }
     }
   }
+  add_rates(rows, all, options.machine, result);
+  judge_survey(rows, result);
   constexpr std::size_t most_thorough = 32;
   for (const Stretch& stretch : stretches_of(all))
     add_fault(stretch, {rows, all, options, result.faults.size() < most_thorough}, result);
+  for (const Series& series : all)
+    add_stated(stated_fault(series.row()), series.row(),
+               static_cast<std::size_t>(&series.row() - rows.data()), result);
+  for (const Measurement& job : untimed_jobs) {
+    for (const auto state : {stated_tcp, stated_fault}) add_stated(state(job), job, 0, result);
+  }
   result.summary = summarise(result, {rows, all, options});
+  if (rows.empty() && !untimed_jobs.empty())
+    result.summary[0] = describe_untimed(untimed_jobs[0], result);
   return result;
 }
 
@@ -129,7 +169,7 @@ Diagnosis diagnose_rows(const std::vector<Measurement>& rows, const DiagnosisOpt
 }  // namespace diagnosis
 
 Diagnosis diagnose(const MeasurementSet& set, const DiagnosisOptions& options) {
-  Diagnosis result = diagnosis::diagnose_rows(set.measurements, options);
+  Diagnosis result = diagnosis::diagnose_rows(set.measurements, options, set.untimed_jobs);
   result.warnings.insert(result.warnings.begin(), set.warnings.begin(), set.warnings.end());
   result.assumed.insert(result.assumed.begin(), set.assumed.begin(), set.assumed.end());
   return result;
@@ -142,14 +182,20 @@ std::vector<std::string> fault_warnings(const std::vector<Measurement>& rows) {
   std::set<std::pair<std::string, Bytes>> places;
   std::erase_if(faults, [&](const Fault& fault) {
     const std::string& level = rows[fault.worst_row].level;
+    // `fit` itself says which of several unlike runs it takes.
+    if (fault.kind == Cause::slow_node) return true;
     return !level.empty() && !places.emplace(level, fault.first_bytes).second;
   });
   std::vector<std::string> warnings;
   for (const Fault& fault : std::span(faults).first(std::min(most_named, faults.size()))) {
     warnings.push_back(
-        fmt::format("{}: {} is slow, and forecasts will repeat the fault: {}. `collcast diagnose` "
-                    "gives a cause and a remedy",
-                    rows[fault.worst_row].source.text(), fault.what, fault.evidence));
+        fault.factor == 1
+            ? fmt::format("{}: {}. `collcast diagnose` gives the remedy",
+                          rows[fault.worst_row].source.text(), fault.cause)
+            : fmt::format(
+                  "{}: {} is slow, and forecasts will repeat the fault: {}. `collcast diagnose` "
+                  "gives a cause and a remedy",
+                  rows[fault.worst_row].source.text(), fault.what, fault.evidence));
   }
   if (faults.size() > most_named)
     warnings.back() += fmt::format(", and lists {} lesser faults", faults.size() - most_named);

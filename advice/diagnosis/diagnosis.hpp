@@ -31,6 +31,12 @@ enum class Cause : std::uint8_t {
   slow_link,
   few_nics,
   no_offload,
+  slow_node,
+  slow_uplink,
+  no_gpudirect,
+  gpu_buffers,
+  built_without_mpi,
+  rules_not_loaded,
 };
 
 template <>
@@ -48,10 +54,17 @@ struct Vocabulary<Cause> {
                                       {slow_rank, "slow_rank"},
                                       {slow_link, "slow_link"},
                                       {few_nics, "few_nics"},
-                                      {no_offload, "no_offload"}});
+                                      {no_offload, "no_offload"},
+                                      {slow_node, "slow_node"},
+                                      {slow_uplink, "slow_uplink"},
+                                      {no_gpudirect, "no_gpudirect"},
+                                      {gpu_buffers, "gpu_buffers"},
+                                      {built_without_mpi, "built_without_mpi"},
+                                      {rules_not_loaded, "rules_not_loaded"}});
 };
 
-/// Neighbouring sizes of one table that are slow for one reason.
+/// Neighbouring sizes of one table that are slow for one reason, or a fault that the log states in
+/// words. If no row shows that one, its `factor` is 1.
 struct Fault {
   std::size_t worst_row = 0;
   Bytes first_bytes = 0;
@@ -61,14 +74,17 @@ struct Fault {
   std::string evidence;
   Cause kind = Cause::unknown;
   std::string cause;
-  std::string remedy;       ///< Where the cause is unknown, the run that would tell.
-  Environment environment;  ///< The variables that the remedy sets.
+  std::string remedy;              ///< Where the cause is unknown, the run that would tell.
+  Environment environment;         ///< The variables that the remedy sets.
+  std::vector<std::string> hosts;  ///< The nodes at fault, where the evidence names any.
 };
 
 struct Verdict {
   Speed speed = Speed::ok;
-  std::optional<double> expected_us;  ///< Nothing if there is nothing to compare the row with.
-  std::optional<std::size_t> fault;   ///< Of a slow row: its place in `Diagnosis::faults`.
+  std::optional<double> expected_us;     ///< Nothing if there is nothing to compare the row with.
+  std::optional<std::size_t> fault;      ///< Of a slow row: its place in `Diagnosis::faults`.
+  std::optional<double> busbw_gbytes;    ///< Of a collective on GPUs.
+  std::optional<double> share_of_limit;  ///< Of the rate that the machine's links allow.
 };
 
 struct Diagnosis {

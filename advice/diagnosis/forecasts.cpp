@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "collectives/algorithms/catalogue.hpp"
+#include "collectives/algorithms/gpu_catalogue.hpp"
 #include "fit/messages/rates.hpp"
 #include "fit/timings/observation.hpp"
 #include "models/statistics.hpp"
@@ -75,19 +76,24 @@ std::vector<Forecast> library_forecasts(const Machine& machine, const Measuremen
   return forecasts;
 }
 
+bool is_of_nccl(const Measurement& row) {
+  return !row.library.empty() && recognise_library(row.library).family == Family::nccl;
+}
+
 std::optional<Problem> problem_of(const Measurement& row) {
   if (!row.collective() || !row.ranks) return std::nullopt;
   try {
-    return problem_for(Machine{}, request_for(row));
+    return on_any_gpus(problem_for(Machine{}, request_for(row)));
   } catch (const Error&) {
     return std::nullopt;
   }
 }
 
-std::optional<std::string> effective_algorithm(const Measurement& row,
-                                               const std::string& algorithm) {
-  const std::optional<Problem> problem = problem_of(row);
+std::optional<std::string> effective_algorithm(const Measurement& row, const std::string& algorithm,
+                                               const Machine* machine) {
+  std::optional<Problem> problem = problem_of(row);
   if (!problem) return std::nullopt;
+  if (machine != nullptr && machine->node.gpu) problem->gpus = gpus_for(*machine, *problem);
   try {
     return build_schedule(*problem, algorithm).algorithm;
   } catch (const Error&) {
@@ -98,8 +104,8 @@ std::optional<std::string> effective_algorithm(const Measurement& row,
 std::optional<std::string> fallback_of(const Measurement& row) {
   const Algorithm* const entry =
       find_algorithm(row.collective().value_or(Collective::pingpong), row.algorithm);
-  if (entry == nullptr || entry->name == default_algorithm || entry->is(Algorithm::composed) ||
-      entry->is(Algorithm::in_network))
+  if (entry == nullptr || is_of_nccl(row) || entry->name == default_algorithm ||
+      entry->is(Algorithm::composed) || entry->is(Algorithm::in_network))
     return std::nullopt;
   const std::optional<std::string> runs = effective_algorithm(row, entry->name);
   return runs == entry->name ? std::nullopt : runs;

@@ -21,12 +21,15 @@ std::optional<Outlook> offloaded(const Machine& machine, const Measurement& row)
 /// cannot price them.
 std::vector<Forecast> library_forecasts(const Machine& machine, const Measurement& row);
 
+/// Or of RCCL.
+bool is_of_nccl(const Measurement& row);
+
 /// The call of a row, in a library that is taken for the default one if it is unknown.
 std::optional<Problem> problem_of(const Measurement& row);
 
 /// What the row's library runs when asked for `algorithm`; nothing if that is not known.
-std::optional<std::string> effective_algorithm(const Measurement& row,
-                                               const std::string& algorithm);
+std::optional<std::string> effective_algorithm(const Measurement& row, const std::string& algorithm,
+                                               const Machine* machine = nullptr);
 
 /// What runs in place of the row's forced algorithm; nothing if that itself does.
 std::optional<std::string> fallback_of(const Measurement& row);

@@ -32,18 +32,32 @@ struct Inquiry {
   Library library;
   const Implementation& implementation;
   Company company;
+  std::string recognised;  ///< The algorithm whose forecast the times follow, if any.
 
   /// Settles the matter, and so returns true.
   bool name(Cause kind, std::string cause, std::string remedy, const Environment& environment = {});
   void add_evidence(const std::string& more);
   [[nodiscard]] std::string telling_run() const;
+  /// Those of the variables that would change this job.
+  [[nodiscard]] Environment acting(Environment environment) const;
   /// The library's algorithms at the size of `sample`; none if that cannot be known.
   [[nodiscard]] std::vector<Forecast> forecasts_at(const Sample& sample) const;
+  /// What the log, or else the library's rules, say runs at that size.
+  [[nodiscard]] std::optional<std::string> runs_at(const Sample& sample) const;
+  [[nodiscard]] bool knows_picks() const;
   /// Bandwidth is missing between nodes, and nothing else.
   [[nodiscard]] bool lacks_bandwidth() const;
 };
 
 // Each `is_` test names the cause if it finds its evidence, and returns whether it did.
+
+// In causes.cpp.
+bool is_stated(Inquiry& at);
+/// The buffers are on GPUs, and those of the reference were not.
+bool is_gpu_buffers(Inquiry& at);
+
+// In other_runs.cpp.
+bool is_slow_node(Inquiry& at);
 
 // In algorithm_causes.cpp.
 bool is_rule(Inquiry& at);

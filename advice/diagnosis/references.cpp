@@ -3,18 +3,21 @@
 #include <cmath>
 #include <functional>
 
+#include "advice/diagnosis/changes.hpp"
 #include "advice/diagnosis/checks.hpp"
 #include "advice/diagnosis/forecasts.hpp"
+#include "advice/diagnosis/limits.hpp"
 #include "collectives/forecast/parallel.hpp"
-#include "models/statistics.hpp"
+#include "fit/gpu/gpu_base.hpp"
+#include "models/gpu.hpp"
 
 namespace collcast::diagnosis {
 namespace {
 
 /// What may not differ between two runs of one call. The library and its settings may.
 auto unchanging_parts(const Measurement& row) {
-  return std::tie(row.kind, row.ranks, row.level, row.statistic, row.op, row.root, row.gpu_buffers,
-                  row.nonblocking, row.groups);
+  return std::tuple(row.call_name(), row.ranks, row.level, row.statistic, row.op, row.root,
+                    row.nonblocking, row.groups);
 }
 
 /// The rows of another run, by call and size.
@@ -39,6 +42,7 @@ class OtherRun {
       if (std::ranges::any_of(rows, is_preferred)) std::erase_if(rows, std::not_fn(is_preferred));
     };
     using Row = const Measurement*;
+    prefer([&](Row other) { return other->gpu_buffers == row.gpu_buffers; });
     prefer([&](Row other) { return other->algorithm == row.algorithm; });
     if (!rows.empty() && rows[0]->algorithm != row.algorithm)
       prefer([](Row other) { return other->algorithm == default_algorithm; });
@@ -60,64 +64,6 @@ class OtherRun {
            std::map<Bytes, std::vector<const Measurement*>>>
       rows_;
 };
-
-/// Two healthy launches differ alike at many sizes, which neither run's own noise shows. Where
-/// links set the time, they differ by this factor.
-constexpr double launch_factor_of_links = 1.2;
-
-/// Where latency sets it, they differ more: other switches lie between the nodes, and through the
-/// kernel or shared memory it also matters which cores the ranks land on.
-double launch_factor(const Series& series, const Sample& sample) {
-  constexpr double of_switches = 1.5;
-  const Sample& first = series.samples.front();
-  if (first.bytes > kibibyte || sample.time_us > notable_factor * first.time_us)
-    return launch_factor_of_links;
-  const Measurement& row = series.row();
-  const bool is_by_cores =
-      is_within_node(row) == true || first.time_us > least_tcp_latency_us * fewest_steps(row);
-  return is_by_cores && !row.gpu_buffers ? notable_factor : of_switches;
-}
-
-struct Change {
-  Sample* sample = nullptr;
-  double launch_factor = 1;
-  double log_ratio = 0;
-  double own_deviation = 0;  ///< From the spread of both runs' samples.
-};
-
-/// A fault moves neighbouring sizes alike, and noise does not. So the usual step between the
-/// changes of neighbours shows the noise, whether or not there is a fault.
-double deviation_between_neighbours(const std::vector<Change>& changes) {
-  std::vector<double> steps;
-  for (std::size_t index = 1; index < changes.size(); ++index)
-    steps.push_back(std::abs(changes[index].log_ratio - changes[index - 1].log_ratio));
-  constexpr std::size_t least_steps = 4;
-  // The median difference of two normal variables, in deviations of one.
-  constexpr double median_step = 0.954;
-  return steps.size() < least_steps ? 0 : median(steps) / median_step;
-}
-
-/// Calls `mark` on the changes in the direction of `sign` that are more than noise.
-void for_each_real_change(const std::vector<Change>& changes, double sign,
-                          const std::function<void(Sample&)>& mark) {
-  constexpr double deviations = 3;
-  const double noise = deviation_between_neighbours(changes);
-  const auto has_moved = [&](const Change& change) {
-    return sign * change.log_ratio > std::max(std::log(launch_factor_of_links),
-                                              deviations * std::max(noise, change.own_deviation));
-  };
-  for (auto first = std::ranges::find_if(changes, has_moved); first != changes.end();) {
-    const std::span run(first, std::find_if_not(first, changes.end(), has_moved));
-    // A disturbance can hit one row, so a lone row must have moved twice as far.
-    double witnesses = 0;
-    for (const Change& change : run) {
-      const double least = std::log(change.launch_factor);
-      witnesses += std::floor(sign * change.log_ratio / std::max(least, deviations * noise));
-    }
-    for (const Change& change : run.first(witnesses >= 2 ? run.size() : 0)) mark(*change.sample);
-    first = std::find_if(first + std::ssize(run), changes.end(), has_moved);
-  }
-}
 
 void judge_changes(const std::vector<Change>& changes) {
   for_each_real_change(changes, -1, [](Sample& sample) { sample.is_fast = true; });
@@ -148,8 +94,39 @@ void judge_by_forecast(Sample& sample, const Series& series, const DiagnosisOpti
     object_if_above(outlook_of(machine, row, default_algorithm), notable_factor,
                     "the default's forecast");
   own.factor = std::max(own.factor, launch_factor(series, sample));
+  // A GPU preset knows its links' rates. The time of a shorter call depends on the network's
+  // software, and differs tenfold between healthy clusters.
+  constexpr double between_gpu_networks = 10;
+  if (row.gpu_buffers && machine.node.gpu && !machine.evidence.measured && !is_long(row) &&
+      is_within_node(row) != true && row.transport != "tcp")
+    own.factor = std::max(own.factor, between_gpu_networks);
   object_if_above(own, 1, "the forecast");
   sample.is_fast = sample.time_us * own.factor < own.time_us;
+}
+
+/// Where the links set the time, a forecast is far surer than its interval says.
+void judge_by_limit(Series& series, const Machine& machine) {
+  // Healthy networks reach 70 to 98% of their rate, and the mildest fault halves that.
+  constexpr double slow_factor = 1.55;
+  constexpr double usual_share = 0.95;
+  constexpr double most_latency_factor = 1.3;
+  // A link that is slow is slow up to the longest message.
+  for (auto sample = series.samples.rbegin(); sample != series.samples.rend(); ++sample) {
+    const Measurement& row = sample->row();
+    const std::optional<Limit> limit = limit_of(machine, row);
+    if (!limit || !is_long(row) || !sample->reference_us || sample->is_settled) return;
+    const double wire_us = row.time_us * limit->share();
+    const bool may_fill_nics = row.collective() && limit->nics > 0 && !series.is_forced;
+    const double expected_us =
+        std::min(*sample->reference_us, may_fill_nics ? wire_us / usual_share : HUGE_VAL);
+    if (*sample->reference_us > most_latency_factor * wire_us / usual_share ||
+        !sample->exceeds(expected_us, slow_factor))
+      return;
+    if (sample->objection && (sample->objection->ground != Ground::reference ||
+                              sample->objection->expected_us < *sample->reference_us))
+      continue;
+    sample->objection = {Ground::reference, expected_us, describe_limit(row, *limit)};
+  }
 }
 
 }  // namespace
@@ -168,6 +145,10 @@ void check_against_run(std::vector<Series>& all, const MeasurementSet& other, Di
       if (!before) continue;
       sample.reference_us = before->time_us;
       sample.earlier = &before->row();
+      if (sample.earlier->gpu_buffers != sample.row().gpu_buffers)
+        add_once(notes.warnings,
+                 fmt::format("the buffers differ: the other run's are {}",
+                             sample.earlier->gpu_buffers ? "on GPUs" : "in the host's memory"));
       // A spread is that of single samples; a median of several is at least twice as steady.
       changes.push_back({&sample, launch_factor(series, sample),
                          std::log(sample.time_us / before->time_us),
@@ -191,7 +172,17 @@ void check_against_machine(std::vector<Series>& all, const DiagnosisOptions& opt
   std::vector<std::pair<Sample*, const Series*>> open;
   for (Series& series : all) {
     const Measurement& row = series.row();
-    if (!is_communication(row)) continue;
+    if (!is_communication(row) || row.is(Probe::other_benchmark) || row.is_one_of_copies) continue;
+    if (const Gpu* const gpu = options.machine->node.gpu.get();
+        gpu != nullptr && is_pcie_card(row.gpu) &&
+        gpu->find({Pattern::ring, Protocol::ll128}) != nullptr) {
+      add_once(
+          notes.warnings,
+          fmt::format("the log is of {} cards, and the machine's GPUs are on a board with NVLink, "
+                      "so the log is judged without it; give --machine pcie, or fit one",
+                      row.gpu));
+      continue;
+    }
     if (row.collective() && !row.ranks) {
       throw InputError(row.source, "the log does not say on how many ranks this " +
                                        kind_name(row.kind) + " ran; give --ranks (and --ppn)");
@@ -220,6 +211,7 @@ void check_against_machine(std::vector<Series>& all, const DiagnosisOptions& opt
       obstacles[index] = error.what();
     }
   });
+  for (Series& series : all) judge_by_limit(series, *options.machine);
   const auto first = std::ranges::find_if(obstacles, std::not_fn(&std::string::empty));
   if (first == obstacles.end()) return;
   notes.warnings.push_back(fmt::format(

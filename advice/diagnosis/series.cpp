@@ -14,9 +14,11 @@ namespace {
 using Rows = std::vector<const Measurement*>;
 
 auto job_and_call(const Measurement& row) {
-  return std::tie(row.kind, row.ranks, row.ranks_per_node, row.level, row.placement, row.statistic,
-                  row.datatype, row.op, row.root, row.gpu_buffers, row.nonblocking, row.groups,
-                  row.library, row.transport, row.settings, row.source.file);
+  return std::tuple_cat(
+      std::tuple(row.is(Probe::other_benchmark) ? std::string_view(row.algorithm) : ""),
+      std::tie(row.kind, row.ranks, row.ranks_per_node, row.level, row.placement, row.statistic,
+               row.datatype, row.op, row.root, row.gpu_buffers, row.nonblocking, row.groups,
+               row.library, row.transport, row.settings, row.hosts, row.source.file));
 }
 
 auto algorithm_and_options(const Measurement& row) {
@@ -117,7 +119,8 @@ std::vector<Series> series_of(const std::vector<Measurement>& rows) {
   Rows usable;
   for (const Measurement& row : rows) {
     // An eager limit's time means nothing.
-    if (row.time_us >= shortest_time_us && !row.is(Probe::eager_limit)) usable.push_back(&row);
+    if (row.time_us >= shortest_time_us && !row.is(Probe::eager_limit) && !row.is(Probe::survey))
+      usable.push_back(&row);
   }
   std::vector<Series> all;
   for (const Rows& call : grouped_by(usable, job_and_call)) {
@@ -136,8 +139,9 @@ std::vector<Series> series_of(const std::vector<Measurement>& rows) {
 bool is_communication(const Measurement& row) {
   using enum Probe;
   return std::holds_alternative<Collective>(row.kind) ||
-         std::ranges::any_of(std::array{gap, exchange, pairs, two_way_gap, streams, ring_shift},
-                             [&](Probe probe) { return row.is(probe); });
+         std::ranges::any_of(
+             std::array{gap, exchange, pairs, two_way_gap, streams, ring_shift, other_benchmark},
+             [&](Probe probe) { return row.is(probe); });
 }
 
 bool ends_together(const Measurement& row) {
@@ -182,6 +186,13 @@ std::optional<double> time_between(const std::vector<Point>& points, Bytes bytes
   return std::lerp(
       below.time_us, above->time_us,
       static_cast<double>(bytes - below.bytes) / static_cast<double>(above->bytes - below.bytes));
+}
+
+std::string list_of_hosts(const std::vector<std::string>& hosts) {
+  constexpr std::ptrdiff_t most_named = 8;
+  const std::ptrdiff_t more = std::max<std::ptrdiff_t>(0, std::ssize(hosts) - most_named);
+  return join({hosts.begin(), hosts.end() - more}, ", ") +
+         (more > 0 ? fmt::format(" and {} more", more) : "");
 }
 
 std::string in_us(double time_us) {

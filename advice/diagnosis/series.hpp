@@ -13,6 +13,7 @@ namespace collcast::diagnosis {
 enum class Ground : std::uint8_t {
   other_sizes,
   other_ranks,
+  other_runs,  ///< Of the same call, in the same files.
   other_collectives,
   other_algorithm,
   rank_times,
@@ -57,6 +58,7 @@ struct Series {
   std::vector<Sample> samples;
   bool is_forced = false;    ///< The user chose the algorithm.
   bool is_in_sweep = false;  ///< One of many algorithms that were tried, the poor ones on purpose.
+  std::vector<std::string> suspects;  ///< Its nodes that are in slow runs only, and in the most.
 
   [[nodiscard]] const Measurement& row() const { return samples.front().row(); }
 };
@@ -84,6 +86,9 @@ std::string threshold_setting(const Measurement& row);
 
 /// A straight line between the ascending `points` on either side; nothing outside them.
 std::optional<double> time_between(const std::vector<Point>& points, Bytes bytes);
+
+/// The first few, for a sentence.
+std::string list_of_hosts(const std::vector<std::string>& hosts);
 
 /// In the unit of the logs, so that a reader can find the figure there.
 std::string in_us(double time_us);

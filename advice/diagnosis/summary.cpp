@@ -4,18 +4,24 @@
 
 #include "advice/diagnosis/checks.hpp"
 #include "advice/diagnosis/forecasts.hpp"
+#include "advice/diagnosis/limits.hpp"
+#include "advice/diagnosis/stated.hpp"
 
 namespace collcast::diagnosis {
 namespace {
 
-std::string opening_line(const Diagnosis& result, const DiagnosisOptions& options) {
+std::string opening_line(const Diagnosis& result, const Scene& scene) {
+  const DiagnosisOptions& options = scene.options;
   const auto count = [&](Speed speed) {
     return std::ranges::count(result.verdicts, speed, &Verdict::speed);
   };
   const std::size_t rows = result.verdicts.size();
   const std::string judge =
       options.against != nullptr ? "against the other run"
-      : options.machine != nullptr
+      : options.machine != nullptr &&
+              std::ranges::any_of(
+                  scene.all,
+                  [](const Series& each) { return each.samples.back().reference_us.has_value(); })
           ? "against the forecast for " +
                 (options.machine->name.empty() ? "the machine" : options.machine->name)
           : "by the log alone";
@@ -23,7 +29,9 @@ std::string opening_line(const Diagnosis& result, const DiagnosisOptions& option
                                ? ""
                                : fmt::format(", and {} faster than expected", count(Speed::fast));
   if (count(Speed::slow) == 0)
-    return fmt::format("No row of {} is slow{}, judged {}.", rows, fast, judge);
+    return fmt::format("{}o row of {} is slow{}, judged {}.",
+                       result.faults.empty() ? "N" : "The log states a fault, though n", rows, fast,
+                       judge);
   return fmt::format("{} of {} rows {} slow{}, judged {}.", count(Speed::slow), rows,
                      count(Speed::slow) == 1 ? "is" : "are", fast, judge);
 }
@@ -93,14 +101,49 @@ std::optional<std::string> remark_on_nics(const Series& series) {
       row.ranks_per_node.value_or(0), *row.nics, row.nics == 1 ? "" : "s");
 }
 
+/// The best rate of the first table that has long messages, unless a fault has given it.
+std::optional<std::string> remark_on_rate(const Diagnosis& result, const Scene& scene) {
+  for (const Series& series : scene.all) {
+    const Sample& last = series.samples.back();
+    const Measurement& row = last.row();
+    if (!is_long(row) || last.objection || row.is_one_of_copies) continue;
+    const Verdict& verdict = result.verdicts[static_cast<std::size_t>(&row - scene.rows.data())];
+    const std::optional<Limit> limit =
+        verdict.share_of_limit ? limit_of(*scene.options.machine, row) : std::nullopt;
+    if (limit) {
+      const bool is_above = limit->share() > 1.02 && row.is(Collective::allreduce);
+      return fmt::format("{} of {}.{}", row.call_name(), describe_limit(row, *limit),
+                         is_above ? " Over 100% is normal: Tree, NVLS and SHARP send less than the "
+                                    "ring that bus bandwidth assumes."
+                                  : "");
+    }
+    if (verdict.busbw_gbytes && scene.options.machine == nullptr &&
+        scene.options.against == nullptr && result.faults.empty())
+      return fmt::format(
+          "The bus bandwidth reaches {:.1f} GB/s. To judge that against the hardware, give "
+          "--machine, with --nics and --nic-gbytes.",
+          *verdict.busbw_gbytes);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+std::string describe_untimed(const Measurement& job, const Diagnosis& result) {
+  if (!result.faults.empty()) return "The log has no timings, but it states a fault.";
+  return fmt::format(
+      "The log has no timings, and states no fault of {}{}. To judge the speed, add the output of "
+      "all_reduce_perf.",
+      describe_job(job), job.transport.empty() ? "" : " over " + job.transport);
+}
 
 std::string describe_stretch(const Stretch& stretch) {
   const Measurement& row = stretch.series->row();
-  std::string text = (row.nonblocking ? "non-blocking " : "") + kind_name(row.kind);
+  std::string text = (row.nonblocking ? "non-blocking " : "") + row.call_name();
   if (stretch.series->is_forced) text += " (" + row.algorithm + ")";
   if (!row.collective() && !row.level.empty()) text += " (" + row.level + ")";
   if (row.ranks) text += fmt::format(" on {} ranks", *row.ranks);
+  if (!stretch.series->suspects.empty()) text += " (" + list_of_hosts(split(row.hosts, ',')) + ")";
   if (row.is(Collective::barrier)) return text;
   text += ", " + format_bytes(stretch.samples.front().bytes);
   return stretch.samples.size() == 1 ? text
@@ -109,7 +152,7 @@ std::string describe_stretch(const Stretch& stretch) {
 
 std::vector<std::string> summarise(const Diagnosis& result, const Scene& scene) {
   constexpr std::size_t most_faults = 3;
-  std::vector<std::string> lines = {opening_line(result, scene.options)};
+  std::vector<std::string> lines = {opening_line(result, scene)};
   if (const auto wrong = std::ranges::find_if(scene.rows, &Measurement::wrong_results);
       wrong != scene.rows.end()) {
     lines.push_back(
@@ -118,9 +161,11 @@ std::vector<std::string> summarise(const Diagnosis& result, const Scene& scene) 
   }
   for (std::size_t index = 0; index < std::min(most_faults, result.faults.size()); ++index) {
     const Fault& fault = result.faults[index];
-    lines.push_back(fmt::format("{}: {}{:.{}f}× the time to expect. {}.", fault.what,
-                                fault.first_bytes == fault.last_bytes ? "" : "up to ", fault.factor,
-                                fault.factor < 10 ? 1 : 0, fault.evidence));
+    lines.push_back(fault.factor == 1
+                        ? fmt::format("{}: {}.", fault.what, fault.evidence)
+                        : fmt::format("{}: {}{:.{}f}× the time to expect. {}.", fault.what,
+                                      fault.first_bytes == fault.last_bytes ? "" : "up to ",
+                                      fault.factor, fault.factor < 10 ? 1 : 0, fault.evidence));
     if (index > 0 && fault.cause == result.faults[index - 1].cause &&
         fault.remedy == result.faults[index - 1].remedy) {
       lines.emplace_back("  The same cause and remedy.");
@@ -132,6 +177,7 @@ std::vector<std::string> summarise(const Diagnosis& result, const Scene& scene) 
   }
   if (result.faults.size() > most_faults)
     lines.push_back(fmt::format("Lesser faults: {}.", result.faults.size() - most_faults));
+  if (const auto remark = remark_on_rate(result, scene)) lines.push_back(*remark);
   for (const auto remark_on : {remark_on_latency, remark_on_fallback, remark_on_nics}) {
     for (const Series& series : scene.all) {
       const std::optional<std::string> remark = remark_on(series);
@@ -147,7 +193,7 @@ std::vector<std::string> summarise(const Diagnosis& result, const Scene& scene) 
       lines.push_back(*remark);
   }
   const auto is_unjudged = [](const Verdict& verdict) { return !verdict.expected_us; };
-  if (std::ranges::all_of(result.verdicts, is_unjudged))
+  if (!result.verdicts.empty() && std::ranges::all_of(result.verdicts, is_unjudged))
     lines.emplace_back(
         "There is little here to compare: time more sizes, or give --machine or --against.");
   return lines;

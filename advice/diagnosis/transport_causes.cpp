@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "advice/diagnosis/checks.hpp"
+#include "advice/diagnosis/forecasts.hpp"
 #include "advice/diagnosis/inquiry.hpp"
 
 namespace collcast::diagnosis {
@@ -38,15 +39,10 @@ bool is_few_nics(Inquiry& at) {
   const std::string setting = setting_about(at.row, {"ib_hca", "net_devices"});
   const bool is_newly_set = at.worst.earlier != nullptr &&
                             setting_about(*at.worst.earlier, {"ib_hca", "net_devices"}) != setting;
-  const Sample& last = at.stretch.samples.back();
-  const double factor = last.time_us / last.usual_us();
   if (at.row.nics && *at.row.nics < usual) {
     at.add_evidence(fmt::format("the log shows {} of {} NICs in use", *at.row.nics, usual));
   } else if (!setting.empty() && (is_newly_set || (!at.row.nics && usual > 1))) {
     at.add_evidence("the job set " + setting);
-  } else if (!at.row.nics && usual > 1 && factor < notable_factor * usual) {
-    at.add_evidence(fmt::format("that is the rate of about {:.0f} of a node's {} NICs",
-                                std::max(1.0, usual / factor), usual));
   } else {
     return false;
   }
@@ -117,16 +113,18 @@ bool is_transport(Inquiry& at) {
     return at.name(Cause::tcp_or_oversubscribed,
                    "oversubscribed cores, or else TCP in place of the fast transport",
                    bind + "; then rule out TCP",
-                   at.implementation.fast_transport_environment(at.library));
+                   at.acting(at.implementation.fast_transport_environment(at.library)));
   }
-  const Environment environment = at.implementation.fast_transport_environment(at.library);
+  const Environment environment =
+      at.acting(at.implementation.fast_transport_environment(at.library));
   return at.name(
       Cause::tcp_or_oversubscribed,
       at.row.transport == "tcp" ? "TCP in place of the fabric"
                                 : "TCP in place of the fabric, or oversubscribed cores",
       environment.empty()
-          ? "run with NCCL_DEBUG=INFO: its NET lines say why the fabric, or the plug-in for it, "
-            "was not found"
+          ? (is_of_nccl(at.row) ? "run with NCCL_DEBUG=INFO: its NET lines say why the fabric, or "
+                                  "the plug-in for it, was not found"
+                                : bind)
           : fmt::format("rule out TCP in {}, so that the job uses the fabric or says why it cannot",
                         at.library.title()),
       environment);
@@ -174,13 +172,21 @@ bool is_link(Inquiry& at) {
   }
   at.add_evidence(at.company.is_shared() ? "long messages are slow in other tables too"
                                          : "only long messages are slow");
+  if (is_of_nccl(at.row)) {
+    return at.name(
+        Cause::slow_link, "a slow path from the GPUs to the network: PCIe, a port or a link",
+        "check that PCIe ACS is off (lspci -vvv shows SrcValid-), that GPUDirect RDMA is on "
+        "(NCCL_DEBUG=INFO shows GDRDMA), and that every port is up at its full rate");
+  }
+  if (!at.row.collective())
+    return at.name(Cause::slow_link, "a slow or congested link",
+                   "check the rate of both ports (ibstat), their error counters, and the width of "
+                   "each NIC's PCIe link (lspci -vv)");
   return at.name(
       Cause::slow_link, "a slow or congested link",
-      "time osu_bw from one node to each of the others, and check the slow port's rate and "
-      "error counters" +
-          std::string(at.row.collective() && !at.company.is_shared()
-                          ? "; if all are alike, the algorithm is at fault"
-                          : ""));
+      "time every node's link with `collcast probe --survey`, and diagnose that" +
+          std::string(!at.company.is_shared() ? "; if all are alike, the algorithm is at fault"
+                                              : ""));
 }
 
 bool name_threshold(Inquiry& at) {
@@ -192,7 +198,7 @@ bool name_threshold(Inquiry& at) {
                                                    : Implementation::Path::between_nodes;
   const Bytes limit = lowers ? before->bytes : at.fault.last_bytes;
   const Environment environment =
-      at.implementation.eager_limit_environment(at.library, {path, limit, lowers});
+      at.acting(at.implementation.eager_limit_environment(at.library, {path, limit, lowers}));
   return at.name(Cause::protocol_threshold,
                  "a protocol threshold: the library sends these sizes by another protocol",
                  environment.empty()

@@ -110,7 +110,7 @@ Command audit_command() {
       "ranks", Flag::Type::list,
       "Job sizes for which to show and price the rules; also the ranks of a log that does not say"};
   return {"audit",
-          "Explain an Open MPI, MPICH or FCA rules file, and find its faults",
+          "Explain an Open MPI, MPICH, NCCL or FCA rules file, and find its faults",
           {"collcast audit rules.conf", "collcast audit machine.json rules.conf --ranks 64,256",
            "collcast audit fca_mpi_spec.ini imb.txt"},
           Flags{{"files", Flag::Type::inputs, "[MACHINE] RULES [BENCHMARK LOGS...]",

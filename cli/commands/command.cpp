@@ -69,6 +69,8 @@ Context::Input Context::input(const Field& field) const {
   }
   if (!may_read_files())
     field.fail(R"(over HTTP a file cannot be named; send {"name": ..., "text": ...})");
+  if (field.text() == "-" && caller_ == Caller::command_line)
+    return {"standard input", read_text_file("/dev/stdin")};
   return {field.text(), read_text_file(field.text())};
 }
 

@@ -7,6 +7,7 @@
 #include "cli/output/text_table.hpp"
 #include "collectives/tables/rules_file.hpp"
 #include "data/presets.hpp"
+#include "fit/gpu/gpu_base.hpp"
 #include "models/files/text_file.hpp"
 
 namespace collcast::cli {
@@ -21,19 +22,22 @@ Json fault_to_json(const Fault& fault) {
           {"cause_kind", name_of(fault.kind)},
           {"cause", fault.cause},
           {"remedy", fault.remedy},
-          {"environment", fault.environment}};
+          {"environment", fault.environment},
+          {"hosts", fault.hosts}};
 }
 
 Json verdict_to_json(const Measurement& row, const Verdict& verdict, const Fault* fault) {
   const bool is_slow = fault != nullptr;
-  return {{"collective", kind_name(row.kind)},
-          {"algorithm", row.algorithm.empty() ? Json() : Json(row.algorithm)},
+  return {{"collective", row.call_name()},
+          {"algorithm", row.algorithm.empty() || !row.collective() ? Json() : Json(row.algorithm)},
           {"ranks", or_null(row.ranks)},
           {"ranks_per_node", or_null(row.ranks_per_node)},
           {"bytes", row.bytes},
           {"time_us", row.time_us},
           {"expected_us", or_null(verdict.expected_us)},
           {"verdict", name_of(verdict.speed)},
+          {"busbw_gbytes", or_null(verdict.busbw_gbytes)},
+          {"share_of_limit", or_null(verdict.share_of_limit)},
           {"cause_kind", is_slow ? Json(name_of(fault->kind)) : Json()},
           {"cause", is_slow ? Json(fault->cause) : Json()},
           {"evidence", is_slow ? Json(fault->evidence) : Json()},
@@ -63,21 +67,34 @@ std::string describe_diagnosis(const Diagnosis& diagnosis, const std::vector<Mea
   constexpr std::size_t most_rows = 100;
   std::string text;
   for (const std::string& line : diagnosis.summary) text += printable(line) + "\n";
-  TextTable table({"<call", "ranks", "size", "time", "expected", "<verdict", "<cause"});
+  const bool has_gpus = std::ranges::any_of(
+      diagnosis.verdicts, [](const Verdict& each) { return each.busbw_gbytes.has_value(); });
+  const auto with_rates = [&](std::vector<std::string> cells, const std::string& rate,
+                              const std::string& share) {
+    if (has_gpus) cells.insert(cells.end() - 2, {rate, share});
+    return cells;
+  };
+  TextTable table(with_rates({"<call", "ranks", "size", "time", "expected", "<verdict", "<cause"},
+                             "busbw GB/s", "of limit"));
   std::size_t shown = 0;
   for (std::size_t index = 0; index < rows.size() && shown < most_rows; ++index) {
     const Measurement& row = rows[index];
     const Verdict& verdict = diagnosis.verdicts[index];
-    if (rows.size() > most_rows && verdict.speed != Speed::slow) continue;
+    if ((rows.size() > most_rows || row.is(Probe::survey)) && verdict.speed != Speed::slow)
+      continue;
     ++shown;
-    const std::string& detail = row.collective() ? row.algorithm : row.level;
+    const std::string& detail = row.collective()        ? row.algorithm
+                                : row.is(Probe::survey) ? row.hosts
+                                                        : row.level;
     const bool is_plain = detail.empty() || detail == default_algorithm;
-    table.add({printable(kind_name(row.kind) + (is_plain ? "" : " " + detail)),
-               row.ranks ? std::to_string(*row.ranks) : "-", format_bytes(row.bytes),
-               format_time(row.time_us),
-               verdict.expected_us ? format_time(*verdict.expected_us) : "-",
-               name_of(verdict.speed),
-               verdict.fault ? name_of(diagnosis.faults[*verdict.fault].kind) : ""});
+    table.add(with_rates(
+        {printable(row.call_name() + (is_plain ? "" : " " + detail)),
+         row.ranks ? std::to_string(*row.ranks) : "-", format_bytes(row.bytes),
+         format_time(row.time_us), verdict.expected_us ? format_time(*verdict.expected_us) : "-",
+         name_of(verdict.speed),
+         verdict.fault ? name_of(diagnosis.faults[*verdict.fault].kind) : ""},
+        verdict.busbw_gbytes ? fmt::format("{:.2f}", *verdict.busbw_gbytes) : "-",
+        format_percent(verdict.share_of_limit)));
   }
   if (shown > 0) text += "\n" + table.text();
   if (shown < rows.size())
@@ -125,8 +142,10 @@ RulesFile read_loaded_rules(const Field& options, const Context& context,
 }
 
 Reply run_diagnose(const Field& options, Context& context) {
-  static const Machine typical = preset_machine(default_base);
-  MeasurementSet set = read_measurements(options, context);
+  MeasurementSet set = read_measurements(options, context, true);
+  std::vector<std::string> unused_notes;
+  const Machine typical =
+      preset_machine(gpu_preset_for(set.measurements, unused_notes).value_or(default_base));
   if (context.is_api()) require_within_api_limits(set, options["files"]);
   DiagnosisOptions known{.typical = &typical,
                          .expects_offload = options.find("in_network").has_value(),
@@ -144,7 +163,7 @@ Reply run_diagnose(const Field& options, Context& context) {
     nlohmann::json shared = options.json();
     for (const char* key : {"algorithm", "segment_bytes", "fanout"}) shared.erase(key);
     shared["files"] = nlohmann::json::array({against->json()});
-    other = read_measurements(Field(shared, ""), context);
+    other = read_measurements(Field(shared, ""), context, true);
     if (context.is_api()) require_within_api_limits(other, *against);
     add_new(set.warnings, other.warnings);
     known.against = &other;

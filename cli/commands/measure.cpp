@@ -62,6 +62,8 @@ Flags passed_flags() {
   using enum Flag::Type;
   return {
       {"quick", toggle, "Fewer sizes, in a few seconds"},
+      {"survey", toggle,
+       "Time every node's link in place of the usual messages, for `collcast diagnose`"},
       {"compute", toggle, "Also time memory, cache and threads, for `collcast spmv`"},
       {"no_point_to_point", toggle, "Time collectives only"},
       {"execute", toggle,
@@ -134,15 +136,14 @@ Reply import_as_text(const Field& options, const Context& context) {
   MeasurementWriter writer;
   MeasurementSet notes;
   std::size_t rows = 0;
-  for (const Field& file : options.items_of("files")) {
-    const Context::Input input = context.input(file);
+  for_each_log(options, context, notes.warnings, [&](const Context::Input& input) {
     merge_into(notes, import_rows(input.text, input.name, known, [&](const Measurement& row) {
                  if (++rows > max_measurements) throw InputError(row.source, too_many_timings());
                  if (is_unwanted(row)) return;
                  table.add(row);
                  if (wants_document) writer.add(row);
                }));
-  }
+  });
   Reply reply{.json = nullptr,
               .text = [table = std::move(table)] { return table.text(); },
               .document = writer.take_text(notes)};

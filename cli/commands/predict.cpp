@@ -45,6 +45,7 @@ const Flags& predict_flags() {
             {"bytes", list, "One rank's vector or block; a list or a range such as 8:64MiB sweeps"},
             {"counts", input,
              "For a collective of uneven sizes: a CSV of from,to,bytes, or of from,bytes"},
+            groups_flag(),
             against_flag(),
             steps_flag(),
             model_flag(),
@@ -112,6 +113,10 @@ Json predictions_to_json(Collective collective, const Sweep& result,
 }
 
 Reply run_predict(const Field& options, Context& context) {
+  for (const char* key : {"counts", "steps"}) {
+    if (options.find(key) && options.find("groups"))
+      options["groups"].fail("this cannot be combined with " + flag_for(key));
+  }
   if (asks_for_uneven(options)) return predict_uneven(options, predict_flags(), context);
   const Side side = read_side(options, context);
   const Machine& machine = *side.machine;

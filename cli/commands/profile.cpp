@@ -68,6 +68,7 @@ Json profile_to_json(const Profile& profile) {
                 {"op", entry.op ? Json(name_of(*entry.op)) : Json()},
                 {"commutes", entry.op ? Json(entry.op != Op::noncommutative) : Json()},
                 {"placement", name_of(entry.placement)},
+                {"groups", or_null(entry.groups)},
                 {"same_datatypes", !profile.mixed_datatypes.contains(entry.collective)}};
   };
   const auto call_to_json = [](const UnmodelledCall& call) {

@@ -219,6 +219,11 @@ Reply run_report(const Field& options, Context& context) {
     data["side"] = name_with_structure(machine, options);
     data["against"] = rival->name;
     data["comparisons"] = comparisons_to_json(curves, *rival);
+    const Side other =
+        read_side(Field(read_against(Field(shared, ""), report_flags()).value(), ""), context);
+    if (other.machine->name == machine.name)
+      data["differences"] = differences_data(machine, *other.machine);
+    if (data["side"] == data["against"]) data["against"] = "the other " + rival->name;
   }
   data["algorithms"] = names_by_collective();
   data["predictions"] = json_list(call.prediction.forecasts, [&](const Forecast& each) {

@@ -127,6 +127,7 @@ Command select_command() {
            "collcast select hdr --collectives allreduce --ranks 64 --format markdown"},
           Flags{machine_argument(),
                 model_flag(),
+                groups_flag(),
                 {"timed_only", Flag::Type::toggle,
                  "Name only algorithms that were timed on this machine"},
                 {"path", Flag::Type::text,

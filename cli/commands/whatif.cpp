@@ -1,12 +1,17 @@
 #include <fmt/format.h>
 
+#include "advice/applications/training/step.hpp"
 #include "cli/options/against.hpp"
 #include "cli/options/options.hpp"
+#include "cli/output/step_reply.hpp"
 #include "cli/output/whatif_reply.hpp"
 #include "collectives/tables/plan_file.hpp"
+#include "data/presets.hpp"
 #include "models/atomic_file.hpp"
 #include "models/files/trace_file.hpp"
+#include "models/gpu.hpp"
 #include "probes/logs/import.hpp"
+#include "probes/logs/torch_trace.hpp"
 #include "probes/otf2/otf2_trace.hpp"
 
 namespace collcast::cli {
@@ -117,10 +122,13 @@ Flags scenario_flags() {
 Flags profile_flags() {
   using enum Flag::Type;
   return {{"profile", input,
-           "A profile or trace that `profile` wrote, an OTF2 trace, an mpiP report, or CSV or JSON",
+           "A profile or trace that `profile` wrote, a PyTorch or OTF2 trace, another tool's "
+           "report, or CSV or JSON",
            Flag::Use::required_argument},
           {"profiled_on", machine, "Where it was taken, if not on this machine"},
           {"total_s", number, "Run time of the profiled job"},
+          {"ranks", integer, "Of the profiled job, for DeepSpeed's summary"},
+          groups_flag(),
           {"quick", toggle,
            "For a trace: give upper limits of the tolerances, in place of replaying it many times"},
           {.name = "timeline",
@@ -138,6 +146,9 @@ bool is_otf2(const std::string& path) { return path.ends_with(".otf2"); }
 Reply answer_for_trace(const Field& options, const Question& question,
                        const std::optional<Question>& other) {
   if (const auto total = options.find("total_s")) total->fail("a trace has its own run time");
+  for (const char* key : {"ranks", "groups"}) {
+    if (const auto given = options.find(key)) given->fail("a trace says this itself");
+  }
   Scenario scenario = question.scenario;
   // A list of job sizes is refused like any scaling.
   if (question.nodes.size() > 1) scenario.scaling = Scaling::weak;
@@ -155,25 +166,20 @@ Reply answer_for_trace(const Field& options, const Question& question,
   return trace_reply(result);
 }
 
-Reply answer_for_profile(const Field& options, const Context& context, Question question,
-                         std::optional<Question> other) {
+/// For each of the job sizes that are asked about.
+template <typename Answer>
+Reply answer_at_each_size(const Field& options, Question& question, std::optional<Question>& other,
+                          const Answer& answer) {
   for (const char* key : {"timeline", "goal", "quick"}) {
     if (const auto given = options.find(key))
-      given->fail("this needs a trace; record one with `profile --trace`");
+      given->fail("this needs a trace of an MPI program; record one with `profile --trace`");
   }
-  const Context::Input input = context.input(options["profile"]);
-  Profile profile = read_profile(input.text, input.name);
-  options.read_number("total_s", profile.total_s, least_scale);
-  if (context.is_api()) limit_api_work(options, question, profile);
-  if (context.is_api() && other) limit_api_work(options, *other, profile);
-  const auto answer = [&] {
-    return other ? what_if_against(*question.machine, profile, question.scenario, *other->machine,
-                                   other->scenario)
-                 : what_if(*question.machine, profile, question.scenario);
-  };
   if (other && other->nodes.size() > 1 && other->nodes != question.nodes)
     options["against"].fail("give the other side one job size, or the same list");
-  if (question.nodes.size() < 2) return profile_reply(answer());
+  if (question.nodes.size() < 2) {
+    const WhatIf result = answer();
+    return result.steps > 0 ? step_reply(result) : profile_reply(result);
+  }
   std::vector<WhatIf> results;
   for (const Rank nodes : question.nodes) {
     question.scenario.nodes = nodes;
@@ -181,6 +187,60 @@ Reply answer_for_profile(const Field& options, const Context& context, Question 
     results.push_back(answer());
   }
   return scaling_reply(question.nodes, results);
+}
+
+Reply answer_for_training(const Field& options, const Context& context, const TrainingTrace& trace,
+                          Question question, std::optional<Question> other) {
+  for (const char* key : {"total_s", "ranks", "groups"}) {
+    if (const auto given = options.find(key)) given->fail("a PyTorch trace says this itself");
+  }
+  if (const auto given = options.find("scaling"))
+    given->fail("a training job grows by more replicas; give only --nodes");
+  if (question.scenario.plan)
+    options["rules"].fail("a plan is for MPI; give a tuner file of NCCL's");
+  if (context.is_api()) {
+    std::set<TrainingCallKind> kinds;
+    for (const TrainingCall& call : trace.calls) kinds.insert(call.kind);
+    limit_api_work(options, question,
+                   {.entries = std::vector<ProfileEntry>(
+                        kinds.size(), {.ranks = trace.ranks, .ranks_per_node = 8})});
+  }
+  return answer_at_each_size(options, question, other, [&] {
+    const StepSide side{*question.machine, question.scenario};
+    const StepSide rival = other ? StepSide{*other->machine, other->scenario} : side;
+    return what_if_training(trace, side, other ? &rival : nullptr, preset_switches("sharp-v3"));
+  });
+}
+
+Reply answer_for_profile(const Field& options, const Context& context, Question question,
+                         std::optional<Question> other) {
+  const Field file = options["profile"];
+  if (context.may_read_files() && file.json().is_string() && is_torch_trace_file(file.text()))
+    return answer_for_training(options, context, read_torch_traces(file.text()), question, other);
+  const Context::Input input = context.input(file);
+  if (is_torch_trace_text(input.text))
+    return answer_for_training(options, context, parse_torch_trace(input.text, input.name),
+                               question, other);
+  ImportOptions job{.ranks_per_node = question.scenario.ranks_per_node};
+  options.read_count("ranks", job.ranks);
+  if (const auto& gpu = question.machine->node.gpu; gpu && !job.ranks_per_node)
+    job.ranks_per_node = gpu->design.per_node;
+  Profile profile = read_profile(input.text, input.name, job);
+  options.read_number("total_s", profile.total_s, least_scale);
+  if (options.find("groups")) {
+    std::erase_if(profile.assumed,
+                  [](const std::string& each) { return each.ends_with("`groups`"); });
+    for (ProfileEntry& entry : profile.entries) {
+      if (entry.ranks > entry.ranks_per_node) entry.groups = question.scenario.job.groups;
+    }
+  }
+  if (context.is_api()) limit_api_work(options, question, profile);
+  if (context.is_api() && other) limit_api_work(options, *other, profile);
+  return answer_at_each_size(options, question, other, [&] {
+    return other ? what_if_against(*question.machine, profile, question.scenario, *other->machine,
+                                   other->scenario)
+                 : what_if(*question.machine, profile, question.scenario);
+  });
 }
 
 Reply run_whatif(const Field& options, Context& context) {

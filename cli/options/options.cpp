@@ -1,6 +1,8 @@
 #include "cli/options/options.hpp"
 
 #include "data/presets.hpp"
+#include "models/files/text_file.hpp"
+#include "models/files/unpacked_file.hpp"
 
 namespace collcast::cli {
 namespace {
@@ -21,7 +23,10 @@ Flag machine_argument(Flag::Use use) {
 }
 
 Flag files_argument(Flag::Use use) {
-  return {"files", inputs, "Measurements: ours, a tidy CSV, or another tool's log", use};
+  return {"files", inputs,
+          "Measurements: ours, a tidy CSV or another tool's log; a folder of them; or - for "
+          "standard input",
+          use};
 }
 
 Flag collective_flag(Flag::Use use) {
@@ -43,6 +48,12 @@ Flag assume_flag() {
       "same datatype and count), no-fp8 (for NCCL)",
       {},
       all_names<Premise>()};
+}
+
+Flag groups_flag() {
+  return {"groups", integer,
+          "Like communicators that make the call at once on the same nodes, each with --ppn ranks "
+          "on a node (default 1)"};
 }
 
 Flags job_flags() {
@@ -93,6 +104,8 @@ Request read_request(const Field& options) {
   options.read_named("placement", request.placement);
   options.read_count("ranks_per_socket", request.ranks_per_socket);
   options.read_text("level", request.level);
+  if (const auto groups = options.find("groups"))
+    request.groups = static_cast<Rank>(groups->integer(1, max_groups_at_once));
   options.read_named("statistic", request.statistic);
   return request;
 }
@@ -137,13 +150,39 @@ std::function<bool(const Measurement&)> unwanted_rows(const Field& options) {
   };
 }
 
-MeasurementSet read_measurements(const Field& options, const Context& context) {
-  const ImportOptions known = read_import_options(options);
-  MeasurementSet set;
+void for_each_log(const Field& options, const Context& context, std::vector<std::string>& warnings,
+                  const std::function<void(const Context::Input&)>& read) {
   for (const Field& file : options.items_of("files")) {
-    const Context::Input input = context.input(file);
-    merge_into(set, import_text(input.text, input.name, known));
+    const bool is_path = context.may_read_files() && file.json().is_string();
+    const std::vector<std::string> paths =
+        is_path ? files_in_folder(file.text()) : std::vector<std::string>();
+    if (paths.empty()) read(context.input(file));
+    std::size_t passed_over = 0;
+    for (const std::string& path : paths) {
+      try {
+        read({path, read_text_file(path)});
+      } catch (const InputError& error) {
+        // A fault in a line is one of a log. Job scripts and empty files lie beside the logs.
+        if (!std::string_view(error.what()).starts_with(path + ": ") ||
+            ++passed_over == paths.size())
+          throw;
+        constexpr std::size_t most_named = 10;
+        const std::string_view cause = error.what();
+        if (passed_over <= most_named)
+          warnings.push_back("passed over " +
+                             std::string(cause.substr(0, cause.find(". ", path.size()))));
+      }
+    }
   }
+}
+
+MeasurementSet read_measurements(const Field& options, const Context& context, bool keeps_all) {
+  ImportOptions known = read_import_options(options);
+  known.keeps_all = keeps_all;
+  MeasurementSet set;
+  for_each_log(options, context, set.warnings, [&](const Context::Input& input) {
+    merge_into(set, import_text(input.text, input.name, known));
+  });
   std::erase_if(set.measurements, unwanted_rows(options));
   return set;
 }

@@ -14,6 +14,7 @@ Flag files_argument(Flag::Use use = Flag::Use::required_argument);
 Flag collective_flag(Flag::Use use = Flag::Use::optional);
 Flag model_flag();
 Flag assume_flag();
+Flag groups_flag();
 
 /// The library, datatype, operation and layout of a call.
 Flags job_flags();
@@ -34,7 +35,12 @@ Flags import_flags();
 ImportOptions read_import_options(const Field& options);
 /// Those that `--keep` leaves out.
 std::function<bool(const Measurement&)> unwanted_rows(const Field& options);
-MeasurementSet read_measurements(const Field& options, const Context& context);
+/// Calls `read` on each of the `files`, and on each file in those that are folders. Of a folder's
+/// files, one that is no log is passed over with a warning.
+void for_each_log(const Field& options, const Context& context, std::vector<std::string>& warnings,
+                  const std::function<void(const Context::Input&)>& read);
+MeasurementSet read_measurements(const Field& options, const Context& context,
+                                 bool keeps_all = false);
 
 std::vector<Bytes> read_sizes(const Field& field);
 std::vector<Rank> read_counts(const Field& field);

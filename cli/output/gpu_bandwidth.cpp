@@ -18,13 +18,8 @@ double algbw_gbytes(Collective collective, const SweepPoint& point, const Foreca
   return static_cast<double>(whole_bytes_of(collective, point)) / forecast.time_us / 1e3;
 }
 
-/// The rate that each link of a ring would need, whatever algorithm ran.
 double busbw_gbytes(Collective collective, const SweepPoint& point, const Forecast& forecast) {
-  const double others = (point.ranks - 1.0) / point.ranks;
-  const double factor = collective == Collective::allreduce ? 2 * others
-                        : is_sized_per_block(collective)    ? others
-                                                            : 1;
-  return factor * algbw_gbytes(collective, point, forecast);
+  return bus_bytes(collective, point.ranks, point.bytes) / forecast.time_us / 1e3;
 }
 
 }  // namespace

@@ -16,14 +16,6 @@ std::string describe_run(double time_us, double low_us, double high_us) {
                      format_time(low_us), format_time(high_us));
 }
 
-std::string describe_against(const std::optional<RunRatio>& ratio) {
-  if (!ratio) return "";
-  return fmt::format(
-      "The run takes {} here and {} on the other: {:.3f}× as long (90%: {:.3f} to {:.3f}).\n",
-      format_time(ratio->value * ratio->other_s * 1e6), format_time(ratio->other_s * 1e6),
-      ratio->value, ratio->low, ratio->high);
-}
-
 void add_against(Json& json, const std::optional<RunRatio>& ratio) {
   if (!ratio) return;
   json.update({{"ratio", ratio->value},
@@ -64,7 +56,7 @@ std::string describe_calls(const WhatIf& result) {
                format_time(call.after_s * 1e6),
                call.choice.text() + (call.note.empty() ? "" : "; " + call.note)});
   }
-  std::string text = table.text();
+  std::string text = result.calls.empty() ? "" : table.text();
   if (result.calls.size() > most_calls_shown)
     text += fmt::format("These matter most of {} kinds of call; --json lists all.\n",
                         result.calls.size());
@@ -99,20 +91,27 @@ std::string describe_outcome(const WhatIf& result) {
 }
 
 Json outcome_to_json(const WhatIf& result) {
-  const auto call_to_json = [](const CallOutcome& call) {
-    return Json{{"collective", name_of(call.entry.collective)},
-                {"bytes", call.entry.bytes},
-                {"ranks", call.entry.ranks},
-                {"calls", or_null(call.entry.calls)},
-                {"share", call.share},
-                {"waiting_us", call.waiting_s * 1e6},
-                {"network_us", call.network_s * 1e6},
-                {"after_us", call.after_s * 1e6},
-                {"gain_low", call.gain_low},
-                {"gain_high", call.gain_high},
-                {"algorithm", call.choice.algorithm},
-                {"evidence", call.evidence},
-                {"note", call.note.empty() ? Json() : Json(call.note)}};
+  const auto call_to_json = [&](const CallOutcome& call) {
+    Json json = {{"collective", name_of(call.entry.collective)},
+                 {"bytes", call.entry.bytes},
+                 {"ranks", call.entry.ranks},
+                 {"ranks_per_node", call.entry.ranks_per_node},
+                 {"groups", call.entry.groups.value_or(1)},
+                 {"calls", or_null(call.entry.calls)},
+                 {"share", call.share},
+                 {"waiting_us", call.waiting_s * 1e6},
+                 {"network_us", call.network_s * 1e6},
+                 {"after_us", call.after_s * 1e6},
+                 {"gain_low", call.gain_low},
+                 {"gain_high", call.gain_high},
+                 {"algorithm", call.choice.algorithm},
+                 {"evidence", call.evidence},
+                 {"note", call.note.empty() ? Json() : Json(call.note)}};
+    if (result.steps > 0)
+      json.update({{"time_us", (call.waiting_s + call.network_s) * 1e6},
+                   {"exposed_us", call.exposed_s * 1e6},
+                   {"exposed_after_us", call.exposed_after_s * 1e6}});
+    return json;
   };
   Json json = {{"priced_share", result.priced_share},
                {"speedup", result.speedup},
@@ -128,6 +127,19 @@ Json outcome_to_json(const WhatIf& result) {
                {"run_low_us", result.run_low_s * 1e6},
                {"run_high_us", result.run_high_s * 1e6}};
   add_against(json, result.against);
+  if (result.steps > 0) {
+    // A step is replayed whole, so its gain is not split by cause.
+    for (const char* key : {"speedup_over_tuned_host", "speedup_from_tuning", "speedup_from_links",
+                            "speedup_from_offload", "break_even_nodes"})
+      json.erase(key);
+    json["steps"] = result.steps;
+    json["upgrades"] = json_list(result.upgrades, [](const Upgrade& each) {
+      return Json{{"change", each.what},
+                  {"speedup", each.gain.value},
+                  {"speedup_low", each.gain.low},
+                  {"speedup_high", each.gain.high}};
+    });
+  }
   json["collectives"] = json_list(result.calls, call_to_json);
   json["matter_most"] = json_list(calls_that_matter(result.calls), call_to_json);
   json["unmodelled"] = json_list(result.unmodelled, [&](const UnmodelledCall& call) {
@@ -258,6 +270,14 @@ Json replay_to_json(const Replay& result) {
 }
 
 }  // namespace
+
+std::string describe_against(const std::optional<RunRatio>& ratio) {
+  if (!ratio) return "";
+  return fmt::format(
+      "The run takes {} here and {} on the other: {:.3f}× as long (90%: {:.3f} to {:.3f}).\n",
+      format_time(ratio->value * ratio->other_s * 1e6), format_time(ratio->other_s * 1e6),
+      ratio->value, ratio->low, ratio->high);
+}
 
 Reply profile_reply(const WhatIf& result) {
   Reply reply{.json = outcome_to_json(result),

@@ -11,4 +11,7 @@ Reply profile_reply(const WhatIf& result);
 Reply scaling_reply(const std::vector<Rank>& nodes, const std::vector<WhatIf>& results);
 Reply trace_reply(const Replay& result);
 
+/// Empty if there is no other side.
+std::string describe_against(const std::optional<RunRatio>& ratio);
+
 }  // namespace collcast::cli

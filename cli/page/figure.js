@@ -3,6 +3,7 @@
 class View {
   constructor(parent, title, caption, isWide = false) {
     this.title = title;
+    this.caption = caption;
     this.section = element("section", "", parent, { class: isWide ? "wide" : "" });
     element("h2", title, this.section);
     if (caption) element("p", caption, this.section);
@@ -19,7 +20,7 @@ class View {
   }
 
   chart(datasets, scales) {
-    const canvas = element("canvas", "", element("div", "", this.section, { class: "chart" }), { role: "img", "aria-label": this.title });
+    const canvas = element("canvas", "", element("div", "", this.section, { class: "chart" }), { role: "img", "aria-label": `Chart: ${this.title}. ${this.caption ?? ""}` });
     new Chart(canvas, {
       type: "scatter",
       data: { datasets },

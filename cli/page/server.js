@@ -16,8 +16,9 @@ const fieldsOf = (form) => [...form.elements].filter((input) => input.name);
 function valueOf(input) {
   if (input.type === "checkbox") return input.checked || null;
   const text = input.value.trim();
-  if (!text) return null;
-  return input.inputMode === "numeric" && Number.isFinite(Number(text)) ? Number(text) : text;
+  if (!text) return input.required ? "" : null;
+  const number = Number(/^\d{1,3}(,\d{3})+$/.test(text) ? text.replaceAll(",", "") : text);
+  return input.inputMode === "numeric" && Number.isFinite(number) ? number : text;
 }
 
 const requestOf = (form) => Object.fromEntries(fieldsOf(form).map((input) => [input.name, valueOf(input)]).filter(([, value]) => value !== null));
@@ -53,16 +54,21 @@ class Question {
     const pending = (this.pending = new AbortController());
     this.clearFaults();
     this.markOld("Waiting for the server.");
+    let seconds = 0;
+    const clock = setInterval(() => (this.status.dataset.progress = ` ${++seconds} s so far.`), 1000);
     const reply = await ask(route, request, pending.signal);
-    if (pending.signal.aborted) return;
+    clearInterval(clock);
+    delete this.status.dataset.progress;
+    if (pending.signal.aborted) return null;
     if (reply.error) {
       this.markOld(this.blame(reply.error) ? "Mend the marked field." : sentence(reply.error.message));
       if (reply.error.isLost) element("button", "Try again", this.status).addEventListener("click", () => this.put(route, request, show));
-      return;
+      return reply;
     }
     clearViews(this.views);
     show(reply);
     this.views.classList.remove("stale");
     this.status.textContent = "";
+    return reply;
   }
 }

@@ -13,6 +13,7 @@ const time = (us) => (us === null ? "–" : scaled(us * 1000, 1000, ["ns", "µs"
 const times = (ratio) => (ratio === null ? "–" : `${ratio.toPrecision(3)}×`);
 const percent = (fraction) => `${(100 * fraction).toFixed(1)}%`;
 const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (/[.?!]$/.test(text) ? "" : ".");
+const notesOf = ({ warnings, assumed }) => [...warnings.map((text) => `Warning: ${text}`), ...assumed.map((text) => `Assumed: ${text}`)];
 
 function element(tag, text, parent, attributes = {}) {
   const node = parent.appendChild(document.createElement(tag));

@@ -16,19 +16,24 @@ constexpr Rank most_dense_map_ranks = 1024;
 
 std::vector<Bytes> sizes_by(const Request& request, int factor) {
   std::vector<Bytes> sizes;
-  for (Bytes bytes = 8; bytes <= 32 * mebibyte; bytes *= factor) sizes.push_back(bytes);
+  const Bytes largest = std::max(32 * mebibyte, std::min(2 * request.bytes, max_bytes));
+  for (Bytes bytes = 8; bytes <= largest; bytes *= factor) sizes.push_back(bytes);
   return request.collective == Collective::barrier ? std::vector<Bytes>{0} : sizes;
 }
 
-/// The first ranks, as many as leave few enough spans to draw.
+/// The first ranks, as many as leave few enough spans to draw. The critical path stays whole.
 Rank ranks_to_draw(std::vector<Span>& spans, Rank ranks) {
   for (Rank shown = std::min(ranks, most_timeline_ranks);; shown /= 2) {
     std::erase_if(spans, [&](const Span& span) {
       const auto is_hidden = [&](Rank endpoint) { return endpoint >= shown && endpoint < ranks; };
+      if (span.critical) return false;
       return is_hidden(span.rank) || is_hidden(span.peer) ||
              (span.rank >= ranks && (span.peer == nobody || span.peer >= ranks) && shown < ranks);
     });
-    if (spans.size() <= most_timeline_spans) return shown;
+    const auto critical =
+        static_cast<std::size_t>(std::ranges::count(spans, true, &Span::critical));
+    if (spans.size() - critical <= most_timeline_spans && critical <= 2 * most_timeline_spans)
+      return shown;
     if (shown < 4) throw Error("This call has too many messages to draw.");
   }
 }

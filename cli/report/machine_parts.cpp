@@ -1,8 +1,12 @@
 #include <set>
 
 #include "cli/report/parts.hpp"
+#include "data/presets.hpp"
+#include "fit/fit.hpp"
+#include "fit/gpu/gpu_base.hpp"
 #include "fit/validate.hpp"
 #include "models/anchors.hpp"
+#include "models/files/machine_file.hpp"
 #include "models/statistics.hpp"
 
 namespace collcast::cli {
@@ -54,6 +58,32 @@ Json level_data(const Machine& machine, std::size_t level, const std::vector<Mea
           {"switches", switches}};
 }
 
+/// A fitted machine gives its own timings back, so they say nothing of its errors. This fits those
+/// of one collective again without every other size, and judges the new machine on the rest.
+std::optional<Validation> validate_by_second_fit(const Machine& machine,
+                                                 const std::vector<Comparison>& seen,
+                                                 const Request& request) {
+  const bool has_asked = std::ranges::any_of(
+      seen, [&](const Comparison& each) { return each.row.is(request.collective); });
+  const Kind kind = has_asked ? Kind(request.collective) : seen.at(0).row.kind;
+  std::set<Bytes> sizes;
+  for (const Comparison& each : seen) {
+    if (each.row.is(kind)) sizes.insert(each.row.bytes);
+  }
+  if (sizes.size() < 2 * least_fitted_sizes - 1) return std::nullopt;
+  MeasurementSet kept;
+  MeasurementSet held_out;
+  for (const Comparison& each : seen) {
+    if (!each.row.is(kind)) continue;
+    const bool is_kept = std::distance(sizes.begin(), sizes.find(each.row.bytes)) % 2 == 0;
+    (is_kept ? kept : held_out).measurements.push_back(each.row);
+  }
+  FitOptions options{
+      preset_machine(gpu_preset_for(kept.measurements, kept.assumed).value_or(default_base))};
+  options.base.in_network = machine.in_network;
+  return validate(fit_machine(kept, options).machine, held_out, request.model);
+}
+
 }  // namespace
 
 Json levels_data(const Machine& machine, const std::vector<Measurement>& rows) {
@@ -71,6 +101,34 @@ Json parameters_data(const Machine& machine) {
                 {"source", provenance.source},
                 {"uncertainty", provenance.uncertainty}};
   });
+}
+
+Json differences_data(const Machine& one, const Machine& other) {
+  constexpr std::size_t most_listed = 12;
+  const auto physics_of = [](const Machine& machine) {
+    Json json = machine_to_json(machine);
+    for (const char* key : {"name", "description", "version", "trust"}) json.erase(key);
+    return json.flatten();
+  };
+  const Json ours = physics_of(one);
+  const Json theirs = physics_of(other);
+  Json all = ours;
+  all.update(theirs);
+  // A change to a link moves every curve of its level, so one figure speaks for each part.
+  std::set<std::string> parts;
+  Json rows = Json::array();
+  for (const auto& [path, value] : all.items()) {
+    const std::vector<std::string> steps = split(path, '/');
+    if (ours.value(path, Json()) == theirs.value(path, Json()) || rows.size() == most_listed ||
+        !parts.insert(steps.at(1) + (steps.size() > 2 ? steps[2] : "")).second)
+      continue;
+    std::vector<std::string> words(steps.begin() + 1, steps.end());
+    if (words[0] == "levels") words[1] = all.value("/levels/" + words[1] + "/name", "");
+    rows.push_back({{"name", join(words, ".")},
+                    {"here", ours.value(path, Json())},
+                    {"there", theirs.value(path, Json())}});
+  }
+  return rows;
 }
 
 MeasurementSet fitted_timings(const Machine& machine) {
@@ -113,12 +171,30 @@ Json accuracy_data(const Machine& machine, const MeasurementSet& timings, const 
   const std::size_t count = std::min(rows.size(), most_compared_timings);
   for (std::size_t index = 0; index < count; ++index)
     sample.measurements.push_back(*rows[index * rows.size() / count]);
-  const Validation validation = validate(machine, sample, request.model);
+  Validation validation = validate(machine, sample, request.model);
+  std::vector<Comparison> seen;
+  MeasurementSet unseen;
+  for (const Comparison& each : validation.comparisons) {
+    constexpr double given_back = 1e-3;
+    if (each.forecast.basis == Basis::measured &&
+        relative_error(each.forecast.time_us, each.row.time_us) < given_back) {
+      seen.push_back(each);
+    } else {
+      unseen.measurements.push_back(each.row);
+    }
+  }
+  // A few timings that the fit left out as freaks are no fair sample.
+  const bool needs_second_fit = seen.size() > 4 * unseen.measurements.size();
+  if (needs_second_fit) {
+    std::optional<Validation> second = validate_by_second_fit(machine, seen, request);
+    if (!second) return nullptr;
+    validation = std::move(*second);
+  } else if (!seen.empty()) {
+    validation = validate(machine, unseen, request.model);
+  }
 
-  std::vector<double> model_errors;
   const Json compared = json_list(validation.comparisons, [&](const Comparison& each) {
     const double model_us = each.forecast.time_us - each.forecast.breakdown.correction_us;
-    model_errors.push_back(relative_error(model_us, each.row.time_us));
     return Json{{"collective", kind_name(each.row.kind)},
                 {"algorithm", each.forecast.algorithm},
                 {"ranks", or_null(each.row.ranks)},
@@ -133,7 +209,7 @@ Json accuracy_data(const Machine& machine, const MeasurementSet& timings, const 
   });
   return {{"timings", rows.size()},
           {"median_error", validation.overall.median_error},
-          {"model_median_error", median(model_errors)},
+          {"by_second_fit", needs_second_fit},
           {"coverage", validation.overall.coverage},
           {"by_algorithm", json_list(validation.by_algorithm,
                                      [](const ErrorSummary& each) {

@@ -11,9 +11,11 @@ namespace collcast::cli {
 Json levels_data(const Machine& machine, const std::vector<Measurement>& rows);
 /// Where each parameter came from.
 Json parameters_data(const Machine& machine);
+/// Where two machines of one name differ.
+Json differences_data(const Machine& one, const Machine& other);
 /// The timings of collectives that a fitted machine carries.
 MeasurementSet fitted_timings(const Machine& machine);
-/// Timings of collectives beside their forecasts; null if there are none.
+/// Timings of collectives beside forecasts that were made without them; null if there are too few.
 Json accuracy_data(const Machine& machine, const MeasurementSet& timings, const Request& request);
 
 /// The sizes of the curves: every doubling, and that of the call.

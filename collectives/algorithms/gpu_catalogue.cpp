@@ -35,7 +35,8 @@ std::vector<std::string> gpu_caveats(const Problem& problem) {
   if (gpus > problem.gpus->design.per_node) {
     caveats.push_back("a node has " + full + " GPUs, so " + std::to_string(gpus) +
                       " are priced as one larger node, with no more NICs");
-  } else if (gpus == 1 && problem.ranks() > 1 && problem.gpus->design.per_node > 1) {
+  } else if (gpus == 1 && problem.layout.groups == 1 && problem.ranks() > 1 &&
+             problem.gpus->design.per_node > 1) {
     caveats.push_back("each GPU is in a node of its own; for full nodes, give --ppn " + full);
   }
   if (problem.collective == Collective::bcast || problem.collective == Collective::reduce) {

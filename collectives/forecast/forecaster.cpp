@@ -1,5 +1,7 @@
 #include "collectives/forecast/forecaster.hpp"
 
+#include <fmt/format.h>
+
 #include <cmath>
 
 #include "collectives/algorithms/defaults.hpp"
@@ -7,6 +9,7 @@
 #include "collectives/forecast/floor.hpp"
 #include "collectives/forecast/interval.hpp"
 #include "collectives/plan/planned_schedule.hpp"
+#include "models/gpu.hpp"
 
 namespace collcast {
 namespace {
@@ -49,6 +52,7 @@ Problem problem_on(const Physics& physics, const Library& library, const Request
                                  request.placement},
                       .op = request.op,
                       .root = request.root});
+  problem.layout.groups = request.groups;
   problem.segment_bytes = request.segment_bytes;
   problem.fanout = request.fanout;
   problem.protocol = request.protocol;
@@ -57,6 +61,11 @@ Problem problem_on(const Physics& physics, const Library& library, const Request
   problem.check();
   Layout& layout = problem.layout;
   layout.ranks_per_node = std::min(layout.ranks_per_node, layout.ranks);
+  if (const Bytes gpus = Bytes{layout.groups} * layout.ranks_per_node;
+      problem.gpus && layout.groups > 1 && gpus > problem.gpus->design.per_node)
+    throw Error(
+        fmt::format("{} groups with {} GPUs each on a node need {} there, and a node has {}",
+                    layout.groups, layout.ranks_per_node, gpus, problem.gpus->design.per_node));
   if (!request.ranks_per_socket)
     layout.ranks_per_socket = usual_ranks_per_socket(physics.node, layout);
   return problem;
@@ -80,8 +89,10 @@ Problem Forecaster::problem_for(const Request& request) const {
 }
 
 WhatRuns Forecaster::what_runs(const Problem& problem, const Choice& choice) const {
-  return collcast::what_runs(machine_, timed_, choice.is_planned ? as_planned(problem) : problem,
-                             choice);
+  WhatRuns runs = collcast::what_runs(machine_, timed_,
+                                      choice.is_planned ? as_planned(problem) : problem, choice);
+  runs.schedule.problem.layout.groups = problem.layout.groups;
+  return runs;
 }
 
 std::optional<PricedCall> Forecaster::price(const Problem& call, const Choice& wanted,
@@ -106,11 +117,14 @@ double Forecaster::time_us(const Problem& problem, const Choice& choice) const {
 }
 
 std::optional<PricedCall> Forecaster::as_timed(const PricedCall& call, const Choice& choice) const {
-  if (timed_physics_ == nullptr || timed_.of(call.problem.collective) == nullptr ||
+  // Timings are of one group alone, so more groups are a change like any other.
+  if ((timed_physics_ == nullptr && call.problem.layout.groups == 1) ||
+      timed_.of(call.problem.collective) == nullptr ||
       (choice.entry == nullptr && !call.runs.only_resembles))
     return std::nullopt;
-  const Physics& physics = *timed_physics_;
+  const Physics& physics = timed_physics_ == nullptr ? machine_ : *timed_physics_;
   Problem problem = call.problem;
+  problem.layout.groups = 1;
   problem.gpus = gpus_for(physics, problem);
   if (Layout& layout = problem.layout;
       layout.ranks_per_socket == usual_ranks_per_socket(machine_.node, layout))

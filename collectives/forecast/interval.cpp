@@ -113,8 +113,13 @@ class Assessor {
         reach(error_->signs.above, &learned::Doubt::above,
               std::min(std::hypot(both_ways, slowdown_deviation_), most_deviation_above_));
     const double of_change = z_90 * prior::doubt_in_a_change * error_->log_change;
-    result_.lower_factor = std::exp(std::hypot(below, of_change));
-    result_.upper_factor = std::exp(std::hypot(above, of_change));
+    double of_cores = 0;
+    if (const Problem& problem = call_.schedule.problem;
+        machine_.evidence.measured && !problem.gpus && problem.layout.nodes() == 1 &&
+        problem.ranks() <= prior::few_cores)
+      add(of_cores, Cause::cores, machine_key_, prior::another_launch_on_few_cores);
+    result_.lower_factor = std::exp(std::hypot(below, of_change, z_90 * of_cores));
+    result_.upper_factor = std::exp(std::hypot(above, of_change, z_90 * of_cores));
     // What the signs add must count in a ratio too.
     const double in_all = std::midpoint(below, above) / z_90;
     if (error_->signs.above.other_job > 0 && in_all > both_ways)
@@ -133,7 +138,8 @@ class Assessor {
     correction,
     method,
     parameter,
-    signs
+    signs,
+    cores
   };
 
   /// From the forecast to one end of its interval, as a logarithm.

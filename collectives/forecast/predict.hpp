@@ -31,6 +31,8 @@ struct Request {
   bool library_only = false;         ///< Lists only what the library can run.
   bool reference = false;            ///< Always uses the reference simulator.
   std::optional<Protocol> protocol;  ///< Unset: the library's own.
+  Rank groups =
+      1;  ///< Like communicators that make the call at once, each with `ppn` ranks on a node.
 };
 
 struct Prediction {

@@ -73,7 +73,7 @@ struct RulesFile {
   std::vector<std::string> unknown;  ///< What we cannot judge, which need not be wrong.
 };
 
-/// Reads an Open MPI, MPICH or FCA file, told apart by content, and checks its rules.
+/// Reads an Open MPI, MPICH, NCCL or FCA file, told apart by content, and checks its rules.
 /// `job` gives the library's version, the layout, and the datatype by which counts become bytes.
 /// Each of `ranks` gets a block of its own, with the sizes and conditions of exactly that job.
 RulesFile read_rules(std::string_view text, const std::string& source, const Request& job = {},

@@ -1,5 +1,6 @@
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "collectives/schedule/programs.hpp"
 #include "collectives/timing/fast_state.hpp"

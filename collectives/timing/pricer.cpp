@@ -1,5 +1,7 @@
 #include "collectives/timing/pricer.hpp"
 
+#include <cmath>
+
 #include "models/channel_cost.hpp"
 
 namespace collcast {
@@ -52,6 +54,8 @@ const Price* Pricer::repeated(const Price* price, double times, bool in_turn) {
 
 Term Pricer::in_channels(Term term) const {
   term.channels = schedule_.channels;
+  if (term.channels)
+    term.channels->groups = static_cast<std::uint16_t>(schedule_.problem.layout.groups);
   term.nodes = schedule_.problem.layout.nodes();
   term.leaders_per_node = schedule_.problem.layout.ranks_per_node;
   return term;
@@ -86,8 +90,9 @@ Price Pricer::make_price(const PriceKey& key) {
   if (key.level == to_switch) return {};
   if (schedule_.channels) return make_channel_price(key.level, bytes);
   if (key.level >= from_node_switch) {
+    const double sharers = schedule_.problem.layout.sharers_of_a_nic(physics_.node.nics);
     return {.transit = cost_of({.kind = TermKind::offload,
-                                .bytes = bytes,
+                                .bytes = std::llround(sharers * static_cast<double>(bytes)),
                                 .nodes = schedule_.offload.nodes,
                                 .leaders_per_node = schedule_.offload.leaders_per_node})};
   }
@@ -107,7 +112,7 @@ Price Pricer::make_price(const PriceKey& key) {
               .reduce = local(TermKind::reduce, key.count),
               .rendezvous = alone.rendezvous};
   if (physics_.holds_receivers(model_)) std::swap(price.rendezvous, price.ends_at_match);
-  if (!topology_.has_sharing()) return price;
+  if (!topology_.has_sharing() && schedule_.problem.layout.groups == 1) return price;
   price.latency = cost_of(term(TermKind::latency));
   constexpr std::array kinds = {TermKind::node_link, TermKind::node_memory, TermKind::network_link};
   for (std::size_t resource = 0; resource < kinds.size(); ++resource) {
@@ -115,7 +120,36 @@ Price Pricer::make_price(const PriceKey& key) {
     price.contended[resource] =
         tape_.add_term(term(kinds[resource], true), price.work[resource].us);
   }
+  if (schedule_.problem.layout.groups > 1) add_other_groups(price, key.level, bytes);
   return price;
+}
+
+/// Like groups send alike at the same moments. So each shared resource does several times the work
+/// for a message, which then takes at least that long.
+void Pricer::add_other_groups(Price& price, std::uint32_t level, Bytes bytes) {
+  const Layout& layout = schedule_.problem.layout;
+  const Node& node = physics_.node;
+  const bool leaves_node = layout.nodes() > 1 && level == physics_.level_or_nearest(inter_node);
+  const double sharers =
+      leaves_node ? layout.sharers_of_a_nic(node.nics)
+                  : std::clamp(node.cores_per_memory.value_or(max_ranks) / layout.ranks_per_node, 1,
+                               layout.groups);
+  const Resource shared = leaves_node ? Resource::node_link : Resource::node_memory;
+  double own_us = price.work[static_cast<std::size_t>(shared)].us;
+  // Where a NIC's rate is unknown, one rank's stream is taken to fill it.
+  if (leaves_node && node.link.empty())
+    own_us = host_link(physics_, model_).rank_per_byte_us * static_cast<double>(bytes);
+  if (sharers == 1) return;
+  const auto lengthen = [&](Cost& cost, double least_us) {
+    if (cost.us > 0 && cost.us < least_us) cost = tape_.multiplied(cost, least_us / cost.us);
+  };
+  const double alone_us = price.transit.us;
+  lengthen(price.transit, price.latency.us + sharers * own_us);
+  if (price.rendezvous) lengthen(price.send, price.send.us + price.transit.us - alone_us);
+  for (Cost* const gap : {&price.send_gap, &price.receive_gap}) lengthen(*gap, sharers * own_us);
+  for (auto* const costs : {&price.work, &price.contended}) {
+    for (Cost& work : *costs) work = tape_.multiplied(work, sharers);
+  }
 }
 
 }  // namespace collcast

@@ -205,6 +205,7 @@ class Pricer {
 
   const Price& find_price(const PriceKey& key);
   Price make_price(const PriceKey& key);
+  void add_other_groups(Price& price, std::uint32_t level, Bytes bytes);
   Price make_channel_price(std::uint32_t level, Bytes bytes);
   [[nodiscard]] Term in_channels(Term term) const;
   Cost cost_of(const Term& term) { return tape_.add_term(term, term_us(physics_, model_, term)); }

@@ -18,19 +18,22 @@ struct GpuFamily {
   bool is_same;  ///< Else the preset is only the nearest.
 };
 
-constexpr auto gpu_families = std::to_array<GpuFamily>({{"v100", "v100", true},
-                                                        {"a100", "a100", true},
-                                                        {"a800", "a100", false},
-                                                        {"gh200", "h100", false},
-                                                        {"h100", "h100", true},
-                                                        {"h20", "h100", false},
-                                                        {"h800", "h100", false},
-                                                        {"gb200", "b200", false},
-                                                        {"b200", "b200", true},
-                                                        {"b300", "b200", false},
-                                                        {"mi300x", "mi300x", true},
-                                                        {"instinct", "mi300x", false},
-                                                        {"amd", "mi300x", false}});
+constexpr auto gpu_families = std::to_array<GpuFamily>(
+    {{"pcie", "pcie", false},      {"h100nvl", "pcie", false},  {"h200nvl", "pcie", false},
+     {"rtx", "pcie", false},       {"nvidial4", "pcie", false}, {"nvidiaa40", "pcie", false},
+     {"nvidiaa30", "pcie", false}, {"teslat4", "pcie", false},  {"mi250", "mi250x", true},
+     {"v100", "v100", true},       {"a100", "a100", true},      {"a800", "a100", false},
+     {"gh200", "h100", false},     {"h100", "h100", true},      {"h20", "h100", false},
+     {"h800", "h100", false},      {"gb200", "b200", false},    {"b200", "b200", true},
+     {"b300", "b200", false},      {"mi300x", "mi300x", true},  {"instinct", "mi300x", false},
+     {"amd", "mi300x", false}});
+
+const GpuFamily* family_of(const std::string& gpu) {
+  const auto* const family = std::ranges::find_if(gpu_families, [&](const GpuFamily& each) {
+    return name_key(gpu).find(each.mark) != std::string::npos;
+  });
+  return family == gpu_families.end() ? nullptr : family;
+}
 
 bool is_of_gpu_library(const Measurement& row) {
   return row.collective() &&
@@ -51,19 +54,21 @@ std::optional<std::string> gpu_preset_for(const std::vector<Measurement>& rows,
   if (commonest == by_library.end() || !is_of_gpu_library(*commonest->second.first))
     return std::nullopt;
   const Measurement& row = *commonest->second.first;
-  const auto* const family = std::ranges::find_if(gpu_families, [&](const GpuFamily& each) {
-    return name_key(row.gpu).find(each.mark) != std::string::npos;
-  });
-  if (family != gpu_families.end()) {
+  if (const GpuFamily* const family = family_of(row.gpu)) {
     if (!family->is_same)
       assumed.push_back(fmt::format("base: {}, the nearest preset to {}", family->preset, row.gpu));
     return family->preset;
   }
   const char* const guess = name_key(row.library).starts_with("rccl") ? "mi300x" : "a100";
-  assumed.push_back(
-      fmt::format("base: {}, because {}; give --base v100, a100, h100, b200 or mi300x", guess,
-                  row.gpu.empty() ? "no file names the GPU" : "there is no preset for " + row.gpu));
+  assumed.push_back(fmt::format(
+      "base: {}, because {}; give --base v100, a100, h100, b200, pcie, mi250x or mi300x", guess,
+      row.gpu.empty() ? "no file names the GPU" : "there is no preset for " + row.gpu));
   return guess;
+}
+
+bool is_pcie_card(const std::string& gpu) {
+  const GpuFamily* const family = family_of(gpu);
+  return family != nullptr && std::string_view(family->preset) == "pcie";
 }
 
 void adopt_logged_node(Machine& machine, const std::vector<Measurement>& rows) {

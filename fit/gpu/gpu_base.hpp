@@ -20,4 +20,7 @@ void adopt_logged_node(Machine& machine, const std::vector<Measurement>& rows);
 /// A GPU library's kernels do not use the costs of MPI's messages, nor MPI the kernels'.
 bool matters_to_library(const Machine& machine, const std::string& parameter);
 
+/// By its name in a log. Such a card has no NVSwitch.
+bool is_pcie_card(const std::string& gpu);
+
 }  // namespace collcast

@@ -44,6 +44,9 @@ Measurement read_measurement(const Field& field) {
   }
   field.read_flag("wrong_results", row.wrong_results);
   field.read_text("settings", row.settings);
+  field.read_text("hosts", row.hosts);
+  field.read_flag("lacks_gpudirect", row.lacks_gpudirect);
+  field.read_flag("one_of_copies", row.is_one_of_copies);
   field.read_text("file", row.source.file);
   if (const auto line = field.find("line")) row.source.number = line->integer(0, max_bytes);
   return row;
@@ -82,6 +85,9 @@ Json measurement_to_json(const Measurement& row) {
   }
   put("wrong_results", row.wrong_results, true);
   put("settings", !row.settings.empty(), row.settings);
+  put("hosts", !row.hosts.empty(), row.hosts);
+  put("lacks_gpudirect", row.lacks_gpudirect, true);
+  put("one_of_copies", row.is_one_of_copies, true);
   put("file", row.source.number > 0, row.source.file);
   put("line", row.source.number > 0, row.source.number);
   return json;
@@ -89,6 +95,9 @@ Json measurement_to_json(const Measurement& row) {
 
 /// Older readers would refuse a later kind, and pass over a later field in silence.
 int version_needed_by(const Measurement& row) {
+  if (row.kind >= Kind(Probe::survey) || !row.hosts.empty() || row.lacks_gpudirect ||
+      row.is_one_of_copies || row.datatype == Datatype::float8)
+    return 4;
   if (row.is(Probe::call_overhead)) return 3;
   return row.kind >= Kind(Probe::first_touch) || !row.protocol.empty() || row.channels ||
                  row.nics || !row.gpu.empty() || row.groups > 1 || row.rank_times ||

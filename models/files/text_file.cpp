@@ -1,21 +1,43 @@
 #include "models/files/text_file.hpp"
 
+#include <iconv.h>
+
 #include <algorithm>
 #include <array>
 #include <filesystem>
-#include <fstream>
 
+#include "models/files/unpacked_file.hpp"
 #include "models/names.hpp"
 
 namespace collcast {
+namespace {
+
+bool is_utf16(std::string_view bytes) {
+  return bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
+}
+
+std::string from_utf16(std::string bytes, const SourceLine& where) {
+  std::string text(bytes.size() / 2 * 3, '\0');
+  char* from = bytes.data();
+  char* to = text.data();
+  std::size_t unread = bytes.size();
+  std::size_t room = text.size();
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  iconv(converter, &from, &unread, &to, &room);
+  iconv_close(converter);
+  if (unread > 0) throw InputError(where, "this UTF-16 text is damaged or cut short");
+  text.resize(text.size() - room);
+  return text;
+}
+
+}  // namespace
 
 std::string read_text_file(const std::string& path, Bytes limit_bytes) {
   const SourceLine whole{path};
   std::error_code unknown;
   if (std::filesystem::is_directory(path, unknown))
     throw InputError(whole, "this is a folder, not a file");
-  std::ifstream file(path, std::ios::binary);
-  if (!file) throw InputError(whole, "cannot read it: " + std::generic_category().message(errno));
+  UnpackedFile file(path);
   const auto require_within_limit = [&](std::uintmax_t size) {
     if (size > static_cast<std::uintmax_t>(limit_bytes))
       throw InputError(whole, "the file is above the limit of " + format_bytes(limit_bytes));
@@ -25,16 +47,15 @@ std::string read_text_file(const std::string& path, Bytes limit_bytes) {
     require_within_limit(size);
     text.reserve(size);
   }
-  // A pipe has no size to check beforehand.
+  // Neither a pipe nor a packed file has a size to check beforehand.
   std::array<char, 1 << 16> chunk{};
-  while (file.read(chunk.data(), chunk.size()).gcount() > 0) {
-    const std::string_view part(chunk.data(), static_cast<std::size_t>(file.gcount()));
-    if (text.empty() && part.substr(0, 64).find('\0') != std::string_view::npos) {
+  while (const std::streamsize count = file.sgetn(chunk.data(), chunk.size())) {
+    text.append(chunk.data(), static_cast<std::size_t>(count));
+    if (!is_utf16(text) && text.substr(0, 64).find('\0') != std::string::npos)
       throw InputError(whole, "this is not UTF-8 text; unpack it, or save it as UTF-8 or CSV");
-    }
-    text += part;
     require_within_limit(text.size());
   }
+  if (is_utf16(text)) text = from_utf16(std::move(text), whole);
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   if (trim(text).empty()) throw InputError(whole, "the file is empty");
   return text;

@@ -11,8 +11,8 @@ namespace collcast {
 
 constexpr Bytes max_file_bytes = 256 * mebibyte;
 
-/// A text file's content, without any byte-order mark. Throws if it is missing, empty, too large or
-/// not text.
+/// A text file's content as UTF-8, without any byte-order mark. It may be gzipped, or UTF-16.
+/// Throws if it is missing, empty, too large or not text.
 std::string read_text_file(const std::string& path, Bytes limit_bytes = max_file_bytes);
 
 /// Without a terminal's colour codes, and with plain spaces for a web page's no-break ones.

@@ -38,7 +38,12 @@ void complete(Measurement& row, const ImportOptions& options, LastLibrary& libra
   supply(row.library, options.library);
   const std::optional<Collective> collective = row.collective();
   if (!collective) {
-    if (!row.is_local()) supply(row.level, options.level);
+    if (row.is(Probe::other_benchmark)) {
+      supply(row.ranks, options.ranks);
+      supply(row.ranks_per_node, options.ranks_per_node);
+    } else if (!row.is_local()) {
+      supply(row.level, options.level);
+    }
     return;
   }
   supply(row.algorithm, options.algorithm);
@@ -62,14 +67,16 @@ void complete(Measurement& row, const ImportOptions& options, LastLibrary& libra
 }
 
 void read_tables(Log& log, const std::string& source) {
+  if (read_nccl_json(log)) return;
   bool recognised = false;
   // One job's output may hold the tables of several tools.
-  for (const auto read : {read_osu, read_imb, read_nccl, read_netgauge})
+  for (const auto read : {read_osu, read_imb, read_nccl, read_netgauge, read_perftest})
     recognised = read(log) || recognised;
-  if (!recognised && !read_tidy_csv(log) && !read_simgrid(log) && !read_netpipe(log)) {
+  if (!recognised && !read_nccl_debug_alone(log) && !read_tidy_csv(log) && !read_simgrid(log) &&
+      !read_netpipe(log)) {
     throw InputError({source},
                      "no measurements were recognised. collcast reads its own JSON; OSU, IMB, "
-                     "NetPIPE, Netgauge, nccl-tests and "
+                     "NetPIPE, Netgauge, nccl-tests, perftest and "
                      "SimGrid logs; and CSV with the columns bytes and time_us");
   }
 }
@@ -106,9 +113,10 @@ void require_few_enough(std::string_view json, const std::string& source) {
 
 MeasurementSet import_rows(std::string_view text, const std::string& source,
                            const ImportOptions& options, const RowVisitor& visit) {
-  const bool is_json =
-      opening_of(text) == '{' && (text.find("\"format\"") != std::string_view::npos ||
-                                  text.find('#') == std::string_view::npos);
+  const bool is_json = opening_of(text) == '{' &&
+                       (text.find("\"format\"") != std::string_view::npos ||
+                        text.find('#') == std::string_view::npos) &&
+                       text.find("\"out_of_place\"") == std::string_view::npos;
   if (is_json) require_few_enough(text, source);
   Caveats caveats(options);
   LastLibrary library;
@@ -121,7 +129,7 @@ MeasurementSet import_rows(std::string_view text, const std::string& source,
   };
   MeasurementSet set =
       is_json ? visit_measurements(text, source, take) : read_foreign(text, source, options, take);
-  if (!has_rows) {
+  if (!has_rows && set.untimed_jobs.empty()) {
     throw InputError({source}, "the file holds no usable timing" +
                                    (set.warnings.empty() ? "; was it cut short?"
                                                          : ": " + join(set.warnings, "; ")));
@@ -144,6 +152,7 @@ void merge_into(MeasurementSet& set, MeasurementSet more) {
     throw Error(too_many_timings());
   if (set.measurements.empty()) set.measurements.swap(more.measurements);
   std::ranges::move(more.measurements, std::back_inserter(set.measurements));
+  std::ranges::move(more.untimed_jobs, std::back_inserter(set.untimed_jobs));
   set.provenance.merge(more.provenance);
   supply(set.sockets_per_node, more.sockets_per_node);
   supply(set.cores_per_socket, more.cores_per_socket);

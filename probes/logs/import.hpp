@@ -24,6 +24,9 @@ struct ImportOptions {
   std::optional<int> fanout;
   std::optional<Rank> root;
   std::string library;
+  /// Also what can only be compared or explained: benchmarks that have no model, and debug lines
+  /// with no timings.
+  bool keeps_all = false;
 };
 
 constexpr std::size_t max_measurements = 1'000'000;
@@ -46,7 +49,9 @@ MeasurementSet import_files(const std::vector<std::string>& paths,
 /// Adds the rows and notes of `more`. Provenance that is already there stays.
 void merge_into(MeasurementSet& set, MeasurementSet more);
 
-/// Reads an mpiP report, or a profile in CSV or JSON, told apart by their content.
-Profile read_profile(std::string_view text, const std::string& source);
+/// Reads a profile in CSV or JSON, a report of mpiP, IPM or DeepSpeed, or the calls in NCCL's debug
+/// lines, told apart by their content. `job` gives the ranks where they do not.
+Profile read_profile(std::string_view text, const std::string& source,
+                     const ImportOptions& job = {});
 
 }  // namespace collcast

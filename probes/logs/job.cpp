@@ -62,7 +62,8 @@ std::string transport_of(const Settings& settings, std::string provider) {
     return !list.starts_with('^') && std::ranges::count(parts, "tcp") > 0 &&
            std::ranges::none_of(parts, is_fabric);
   };
-  for (const char* name : {"FI_PROVIDER", "I_MPI_OFI_PROVIDER"}) {
+  for (const char* name : {"FI_PROVIDER", "I_MPI_OFI_PROVIDER", "opal_common_ofi_provider_include",
+                           "mtl_ofi_provider_include"}) {
     if (provider.empty()) provider = setting_of(settings, name);
   }
   // Open MPI's other messaging layers ignore the list of `btl`.
@@ -233,6 +234,7 @@ Job JobReader::take(std::size_t line, const ProgramTest& is_program) {
     LaunchLine& command = launches.back().command;
     job.layout = command.layout;
     job.program = command.program;
+    job.hosts = command.hosts;
     command.settings.merge(job.settings);
     job.settings = std::move(command.settings);
     if (job.layout == JobLayout{}) {
@@ -246,6 +248,7 @@ Job JobReader::take(std::size_t line, const ProgramTest& is_program) {
   if (const std::optional<Rank> listed = ranks_.ranks(); listed && listed >= job.layout.ranks) {
     const JobLayout layout = ranks_.layout(*listed);
     if (layout.ranks_per_node || !job.layout.ranks) job.layout = layout;
+    if (job.hosts.empty()) job.hosts = ranks_.hosts();
   }
   ranks_ = {};
   for (auto& [name, value] : std::exchange(reported_, {})) job.settings[name] = std::move(value);
@@ -268,7 +271,13 @@ void describe_job(Measurement& row, const Job& job, Log& log, std::size_t line,
   if (row.library.empty()) row.library = job.library;
   row.transport = job.transport;
   row.settings = settings_text(job.settings);
+  row.hosts = job.hosts;
   JobLayout layout = job.layout;
+  if (row.is(Probe::other_benchmark)) {
+    row.ranks = layout.ranks;
+    row.ranks_per_node = layout.ranks_per_node;
+    return;
+  }
   const bool is_pairs = row.is(Probe::pairs) || row.is(Probe::streams);
   const bool is_crowd = is_pairs || row.is(Probe::ring_shift);
   if (!row.collective() && !is_crowd) return describe_level(row, layout, partner.value_or(1), log);

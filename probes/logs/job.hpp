@@ -15,6 +15,7 @@ struct Job {
   std::string library;
   std::string transport;
   Settings settings;
+  std::string hosts;
 };
 
 /// Follows the lines between tables: launch lines, variables and the library's banner.

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "models/files/text_file.hpp"
+#include "probes/logs/rank_list.hpp"
 
 namespace collcast {
 namespace {
@@ -35,11 +36,11 @@ void keep_setting(Settings& settings, std::string_view name, std::string_view va
   const bool matters =
       is_among(key, {"btl", "pml", "mtl", "nccl_net", "oversubscribe"}) ||
       std::ranges::any_of(
-          Names{"coll",        "algo",       "proto",  "adjust",      "eager",
-                "rndv",        "thresh",     "_tls",   "provider",    "fabrics",
-                "sharp",       "nvls",       "ib_hca", "net_devices", "ib_disable",
-                "nchannels",   "tuning",     "tuner",  "sar_limit",   "rxm_buffer_size",
-                "p2p_disable", "shm_disable"},
+          Names{"coll",        "algo",        "proto",         "adjust",      "eager",
+                "rndv",        "thresh",      "_tls",          "provider",    "fabrics",
+                "sharp",       "nvls",        "ib_hca",        "net_devices", "ib_disable",
+                "nchannels",   "tuning",      "tuner",         "sar_limit",   "rxm_buffer_size",
+                "p2p_disable", "shm_disable", "dynamic_rules", "gdr_level"},
           has);
   // Asking for messages changes nothing that is timed.
   const bool only_reports = has("log_level") || has("verbose") || has("debug");
@@ -120,6 +121,10 @@ class LaunchReader {
       layout.placement = Placement::cyclic;
     } else if (is_among(name, {"H", "host", "hosts"}) && dialect_ == Dialect::mpirun) {
       read_hosts(value);
+    } else if (is_among(name, {"w", "nodelist"}) &&
+               value.find_first_of("$[`{") == std::string_view::npos) {
+      const std::vector<std::string_view> hosts = words_of(value, ",\"'");
+      launch_.hosts = hosts_text({hosts.begin(), hosts.end()});
     }
   }
 
@@ -146,11 +151,16 @@ class LaunchReader {
     layout.ranks_per_node = product_of(layout.ranks_per_node, tasks_in_set_);
     Bytes slots = 0;
     Bytes fullest = 0;
+    std::set<std::string_view> hosts;
     for (const auto& [host, count] : slots_) {
+      hosts.insert(host);
       slots += count;
       fullest = std::max(fullest, count);
     }
-    if (!slots_.empty()) layout.nodes = static_cast<Rank>(slots_.size());
+    if (!slots_.empty()) {
+      layout.nodes = static_cast<Rank>(slots_.size());
+      launch_.hosts = hosts_text(hosts);
+    }
     if (!is_counted_) layout.ranks = product_of(layout.nodes, layout.ranks_per_node);
     if (!is_counted_ && !layout.ranks && fullest > 1)
       layout.ranks = rank_count(std::to_string(slots));

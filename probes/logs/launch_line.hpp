@@ -27,6 +27,7 @@ struct LaunchLine {
   JobLayout layout;
   std::string program;  ///< Without its folder; empty unless it is a benchmark that we know of.
   Settings settings;
+  std::string hosts;  ///< With commas between, if the command lists them.
 };
 
 /// Reads a command that starts a job with mpirun, srun, jsrun or their like, or a `#SBATCH` line.

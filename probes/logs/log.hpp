@@ -21,6 +21,7 @@ class Log {
   void add(Measurement row, std::size_t line);
   /// As `add`, for a Reduce_scatter that `tool` sizes by the whole buffer.
   void add_whole_buffer(Measurement row, std::string_view tool, std::size_t line);
+  void add_untimed(Measurement job) { result_.untimed_jobs.push_back(std::move(job)); }
   /// Notes something left out. Each cause is reported once, with its first line and its count.
   void leave_out(std::size_t line, const std::string& cause);
   /// As `leave_out`, for something that is kept.
@@ -69,6 +70,9 @@ bool divide_among_ranks(Measurement& row, Rank ranks);
 bool read_osu(Log& log);
 bool read_imb(Log& log);
 bool read_nccl(Log& log);
+bool read_nccl_json(Log& log);
+bool read_nccl_debug_alone(Log& log);
+bool read_perftest(Log& log);
 bool read_netgauge(Log& log);
 bool read_netpipe(Log& log);
 bool read_simgrid(Log& log);

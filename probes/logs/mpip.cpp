@@ -1,10 +1,9 @@
-#include "probes/logs/mpip.hpp"
-
 #include <cmath>
 
 #include "models/files/text_file.hpp"
 #include "probes/logs/import.hpp"
 #include "probes/logs/log.hpp"
+#include "probes/logs/profile_readers.hpp"
 
 namespace collcast {
 namespace {

@@ -21,6 +21,7 @@ struct NcclRun {
   std::optional<NcclTable> table;
   std::size_t header_line = 0;
   std::optional<std::size_t> failure_line;
+  bool has_copies = false;  ///< Several processes printed the heading.
 };
 
 struct BusRatio {
@@ -108,20 +109,27 @@ class NcclReader {
     };
     const std::string_view host = after("on");
     if (host.empty()) return;
-    run_.ranks.add(number("Rank").value_or(0),
-                   {host, number("device"), number("Group").value_or(0)});
+    const auto bus =
+        std::ranges::find_if(words, [](std::string_view word) { return word.starts_with('['); });
+    run_.ranks.add(number("Rank").value_or(0), {host, number("device"), number("Group").value_or(0),
+                                                bus == words.end() ? "" : *bus});
     constexpr std::size_t most_hosts = 4096;
     if (run_.hosts.size() < most_hosts && (run_.hosts.empty() || run_.hosts.back() != host))
       run_.hosts.push_back(host);
     const std::string_view text = log_.lines[line];
-    if (const std::size_t bus = text.find("] "); bus != std::string_view::npos &&
-                                                 run_.gpu.empty() &&
-                                                 text.find("NCCL") == std::string_view::npos)
-      run_.gpu = printable(trim(text.substr(bus + 2, 60)));
+    if (const std::size_t name = text.find("] "); name != std::string_view::npos &&
+                                                  run_.gpu.empty() &&
+                                                  text.find("NCCL") == std::string_view::npos)
+      run_.gpu = printable(trim(text.substr(name + 2, 60)));
   }
 
   void begin_table(const std::vector<std::string_view>& header, std::size_t line) {
     recognised_ = true;
+    constexpr std::size_t heading_lines = 4;
+    if (run_.table && run_.table->is_empty() && line - run_.header_line <= heading_lines) {
+      run_.has_copies = true;
+      return;
+    }
     if (run_.table) end_run();
     if (!find_column(header, {"time"})) {
       log_.leave_out(line, "the table gives the host's time (-C 1), not the collective's");
@@ -202,7 +210,10 @@ class NcclReader {
     if (pattern.ranks) {
       const Rank in_all = times_gpus(pattern.ranks, pattern.groups).value_or(max_ranks);
       const std::optional<Rank> launched = times_gpus(run_.job.layout.ranks, run_.gpus_in_process);
-      if (launched && launched != in_all) {
+      // Built without MPI, each process takes itself for the whole job.
+      pattern.is_one_of_copies =
+          in_all == run_.gpus_in_process && (run_.has_copies || launched > in_all);
+      if (launched && launched != in_all && !pattern.is_one_of_copies) {
         log_.warn(
             run_.header_line,
             fmt::format(
@@ -218,11 +229,10 @@ class NcclReader {
       pattern.ranks_per_node = times_gpus(run_.job.layout.ranks_per_node, run_.gpus_in_process);
     Settings settings = run_.debug.settings;
     settings.merge(run_.job.settings);
-    // MPI only starts these jobs.
-    std::erase_if(settings, [](const auto& each) { return each.first.find("CCL_") != 1; });
-    pattern.settings = settings_text(settings);
-    pattern.algorithm = nccl_algorithm_named(nccl_setting_for(collective, settings["NCCL_ALGO"]));
-    pattern.protocol = nccl_protocol_named(nccl_setting_for(collective, settings["NCCL_PROTO"]));
+    describe_nccl_settings(pattern, std::move(settings));
+    pattern.hosts = pattern.is_one_of_copies ? ""
+                    : run_.ranks.empty()     ? run_.job.hosts
+                                             : run_.ranks.hosts();
     return pattern;
   }
 
@@ -230,13 +240,15 @@ class NcclReader {
     const NcclRow& largest = *std::ranges::max_element(rows, {}, &NcclRow::bytes);
     const BusRatio ratio = bus_ratio_of(rows);
     const std::string program = program_of(largest, ratio);
-    const std::optional<Collective> collective = find_named<Collective>(program);
-    if (!collective || collective == Collective::pingpong)
+    const Collective collective = find_named<Collective>(program).value_or(Collective::pingpong);
+    const bool has_model = collective != Collective::pingpong;
+    if (!has_model && !log_.options.keeps_all)
       return log_.leave_out(run_.header_line, "there is no model for nccl-tests' " + program);
     if (run_.programs.size() != 1 && collective != log_.options.collective)
       log_.assume(
           fmt::format("the unnamed table is {}, by its columns or the file's name", program));
-    const Measurement pattern = pattern_for(*collective, largest, ratio);
+    Measurement pattern = pattern_for(collective, largest, ratio);
+    if (!has_model) pattern.kind = Probe::other_benchmark;
     bool has_wrong_rows = false;
     for (const NcclRow& found : rows) {
       Measurement row = pattern;
@@ -247,6 +259,7 @@ class NcclReader {
       row.wrong_results = found.has_errors && (counts_errors || run_.failure_line);
       has_wrong_rows = has_wrong_rows || row.wrong_results;
       run_.debug.describe(row, found.whole_bytes);
+      if (!has_model) row.algorithm = printable(program);
       log_.add(std::move(row), found.line);
     }
     if (run_.failure_line && !has_wrong_rows)

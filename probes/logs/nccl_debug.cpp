@@ -23,8 +23,8 @@ std::optional<int> small_count(std::string_view word) {
   return value >= 1 && value <= max_ranks ? std::optional(static_cast<int>(value)) : std::nullopt;
 }
 
-}  // namespace
-
+/// The part of `NCCL_ALGO` or `NCCL_PROTO` that binds a collective: of `ring;allreduce:tree`,
+/// `tree` for Allreduce and `ring` for the others.
 std::string nccl_setting_for(Collective collective, std::string_view setting) {
   std::string binding;
   for (const std::string& part : split(setting, ';')) {
@@ -46,6 +46,46 @@ std::string nccl_algorithm_named(std::string_view name) {
 std::string nccl_protocol_named(std::string_view name) {
   constexpr auto names = std::to_array<std::string_view>({"ll", "ll128", "simple"});
   return name.starts_with('^') ? "" : named_or_numbered(name, names);
+}
+
+}  // namespace
+
+std::optional<Datatype> nccl_datatype(std::string_view word) {
+  if (word.starts_with("f8") || word.starts_with("fp8") || word.starts_with("bf8"))
+    return Datatype::float8;
+  return !word.empty() && std::isalpha(static_cast<unsigned char>(word[0])) != 0
+             ? find_named<Datatype>(word)
+             : std::nullopt;
+}
+
+void describe_nccl_settings(Measurement& row, Settings settings) {
+  // MPI only starts these jobs.
+  std::erase_if(settings, [](const auto& each) { return each.first.find("CCL_") != 1; });
+  row.settings = settings_text(settings);
+  const std::optional<Collective> collective = row.collective();
+  if (!collective) return;
+  row.algorithm = nccl_algorithm_named(nccl_setting_for(*collective, settings["NCCL_ALGO"]));
+  row.protocol = nccl_protocol_named(nccl_setting_for(*collective, settings["NCCL_PROTO"]));
+}
+
+bool read_nccl_debug_alone(Log& log) {
+  if (!log.mentions({"nccl info"})) return false;
+  if (!log.options.keeps_all)
+    throw InputError(
+        {log.place(0).file},
+        "these are NCCL's debug lines, with no timings; `collcast diagnose` says what they show");
+  NcclDebug debug;
+  for (const std::string_view line : log.lines) debug.read(line);
+  Measurement job{.kind = Probe::other_benchmark,
+                  .ranks = debug.layout.ranks,
+                  .ranks_per_node = debug.layout.ranks_per_node,
+                  .library = debug.library.empty() ? "NCCL" : debug.library,
+                  .gpu_buffers = true,
+                  .source = {log.place(0).file}};
+  describe_nccl_settings(job, debug.settings);
+  debug.describe(job, -1);
+  log.add_untimed(std::move(job));
+  return true;
 }
 
 void NcclDebug::read(std::string_view line) {
@@ -85,10 +125,13 @@ void NcclDebug::read(std::string_view line) {
       nics_found_ = static_cast<int>(std::ranges::count_if(devices, [](std::string_view each) {
         return each.size() > 3 && each[0] == '[' && each[1] >= '0' && each[1] <= '9';
       }));
+    } else if (word == "Direct" && at(1) == "RDMA") {
+      (at(2) == "Enabled" ? offers_gpudirect_ : denies_gpudirect_) = true;
     } else if (word == "via" && at(1).starts_with("NET/")) {
       // `NET/IB/2/GDRDMA`, or `NET/AWS Libfabric/2`; with PXN, `2(5)`.
       const std::string_view rest(at(1).begin(), line.end());
       const std::vector<std::string_view> parts = words_of(rest, "/(");
+      uses_gpudirect_ = uses_gpudirect_ || rest.find("GDRDMA") != std::string_view::npos;
       constexpr std::size_t most_nics = 1024;
       if (parts.size() > 2 && to_number(parts[2]) && nics_used_.size() < most_nics)
         nics_used_.insert(parts[2]);
@@ -120,6 +163,10 @@ void NcclDebug::describe(Measurement& row, Bytes whole_bytes) const {
     if (nics_found_ > 0) row.nics = nics_found_;
     if (!nics_used_.empty()) row.nics = static_cast<int>(nics_used_.size());
     row.transport = network_ == "Socket" ? "tcp" : network_;
+    // The channels show what is used. Without them, a refusal counts only if no NIC is allowed.
+    row.lacks_gpudirect = row.transport != "tcp" && !uses_gpudirect_ &&
+                          (!nics_used_.empty() || denies_gpudirect_) &&
+                          (!offers_gpudirect_ || !nics_used_.empty());
   }
   for (const auto& [calls, bytes] : {std::pair(&by_block_, row.bytes), {&by_whole_, whole_bytes}}) {
     const auto call = calls->find(bytes);

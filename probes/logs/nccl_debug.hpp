@@ -32,14 +32,15 @@ class NcclDebug {
   std::optional<int> nics_found_;
   std::set<std::string_view> nics_used_;
   std::string network_;
+  bool denies_gpudirect_ = false;  ///< For some NIC and GPU, which others may make up for.
+  bool offers_gpudirect_ = false;
+  bool uses_gpudirect_ = false;
 };
 
-/// The part of `NCCL_ALGO` or `NCCL_PROTO` that binds a collective: of `ring;allreduce:tree`,
-/// `tree` for Allreduce and `ring` for the others.
-std::string nccl_setting_for(Collective collective, std::string_view setting);
+/// Keeps those that are NCCL's, and takes the algorithm and protocol that they force.
+void describe_nccl_settings(Measurement& row, Settings settings);
 
-/// Our name for the algorithm or protocol that a setting or a debug line names; else empty.
-std::string nccl_algorithm_named(std::string_view name);
-std::string nccl_protocol_named(std::string_view name);
+/// As nccl-tests prints it.
+std::optional<Datatype> nccl_datatype(std::string_view word);
 
 }  // namespace collcast

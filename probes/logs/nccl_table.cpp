@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "models/files/text_file.hpp"
+#include "probes/logs/nccl_debug.hpp"
 #include "probes/logs/rows.hpp"
 
 namespace collcast {
@@ -16,15 +17,6 @@ bool is_whole_number(std::string_view word) {
 
 bool starts_with_letter(std::string_view word) {
   return std::isalpha(static_cast<unsigned char>(word[0])) != 0;
-}
-
-/// The 8-bit floats have no type of ours, and are priced as bytes.
-std::optional<Datatype> nccl_datatype(std::string_view word) {
-  if (!starts_with_letter(word)) return std::nullopt;
-  if (word == "float") return Datatype::float32;
-  if (word.starts_with("f8") || word.starts_with("fp8") || word.starts_with("bf8"))
-    return Datatype::int8;
-  return find_named<Datatype>(word);
 }
 
 /// Half of the last digit printed.

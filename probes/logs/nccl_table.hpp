@@ -30,6 +30,7 @@ class NcclTable {
   /// Whether the line held a row or a part of one. `hosts` start the lines that NCCL prints.
   bool read(std::size_t line, std::span<const std::string_view> hosts);
   std::deque<NcclRow> take_rows();
+  [[nodiscard]] bool is_empty() const { return rows_.empty() && !begun_; }
 
   /// Older versions give the largest deviation, which is seldom 0, in place of a count.
   [[nodiscard]] bool counts_errors() const { return counts_errors_; }

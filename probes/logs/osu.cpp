@@ -36,6 +36,7 @@ constexpr auto osu_benchmarks = std::to_array<OsuBenchmark>({
 
 /// The program that prints the rows of `pattern`.
 bool is_osu_program(std::string_view program, const Measurement& pattern) {
+  if (pattern.is(Probe::other_benchmark)) return program.starts_with("osu_");
   const auto benchmark = std::ranges::find(osu_benchmarks, pattern.kind, &OsuBenchmark::kind);
   return program.starts_with("osu_") &&
          program.substr(0, program.find('.'))
@@ -43,7 +44,7 @@ bool is_osu_program(std::string_view program, const Measurement& pattern) {
 }
 
 /// `words` are those of a title such as `OSU MPI-CUDA Non-blocking Allreduce Latency Test v7.4`.
-std::optional<Measurement> osu_pattern(std::span<const std::string_view> words) {
+std::optional<Measurement> osu_pattern(std::span<const std::string_view> words, bool keeps_all) {
   if (name_key(words[0]) != "osu") return std::nullopt;
   words = words.subspan(1);
   Measurement pattern;
@@ -63,7 +64,12 @@ std::optional<Measurement> osu_pattern(std::span<const std::string_view> words) 
   pattern.nonblocking = name.starts_with(nonblocking);
   if (pattern.nonblocking) name.erase(0, nonblocking.size());
   const auto benchmark = std::ranges::find(osu_benchmarks, name, &OsuBenchmark::title);
-  if (benchmark == osu_benchmarks.end()) return std::nullopt;
+  if (benchmark == osu_benchmarks.end()) {
+    pattern.kind = Probe::other_benchmark;
+    pattern.algorithm = name.substr(
+        0, std::min({name.find("personalized"), name.rfind("latency"), std::size_t{60}}));
+    return keeps_all && !pattern.algorithm.empty() ? std::optional(pattern) : std::nullopt;
+  }
   pattern.kind = benchmark->kind;
   return pattern;
 }
@@ -142,7 +148,7 @@ class OsuReader {
   void begin_benchmark(const std::vector<std::string_view>& words, std::size_t line) {
     end_table();
     recognised_ = is_announced_ = true;
-    pattern_ = osu_pattern(words);
+    pattern_ = osu_pattern(words, log_.options.keeps_all);
     job_ = jobs_.take(line, [&](std::string_view program) {
       return pattern_ && is_osu_program(program, *pattern_);
     });
@@ -171,6 +177,7 @@ class OsuReader {
     const bool is_rate = find_column(columns, {"Bandwidth (MB/s)", "MB/s"}).has_value();
     if (is_like_above && above) {
       pattern_ = Measurement{.kind = above->kind,
+                             .algorithm = above->algorithm,
                              .library = above->library,
                              .gpu_buffers = above->gpu_buffers,
                              .nonblocking = above->nonblocking};
@@ -234,8 +241,8 @@ class OsuReader {
     };
     min_column_ = column({"Min Latency(us)", "Min Comm.(us)"});
     max_column_ = column({"Max Latency(us)", "Max Comm.(us)"});
-    const bool is_rate = pattern_->is(Probe::gap) || pattern_->is(Probe::two_way_gap) ||
-                         pattern_->is(Probe::streams);
+    const bool is_rate = is_other_rate() || pattern_->is(Probe::gap) ||
+                         pattern_->is(Probe::two_way_gap) || pattern_->is(Probe::streams);
     const auto mean = is_rate ? column({"Bandwidth (MB/s)", "Bi-Bandwidth (MB/s)", "MB/s"})
                               : column({"Avg Latency(us)", "Pure Comm.(us)", "Latency (us)"});
     if (column({"Transmit Size"}))
@@ -248,10 +255,17 @@ class OsuReader {
     rows_.emplace(log_, RowScanner::Shape{columns.size(), has_size_});
   }
 
+  [[nodiscard]] bool is_other_rate() const {
+    return pattern_ && pattern_->is(Probe::other_benchmark) &&
+           find_column(header_, {"Bandwidth (MB/s)"});
+  }
+
   void describe_rows(std::size_t line) {
     described_ = pattern_.value();
     // One rate covers all the messages in flight at once.
-    messages_at_once_ = described_.is(Probe::two_way_gap) ? 2 : described_.is(Probe::gap) ? 1 : 0;
+    messages_at_once_ = described_.is(Probe::two_way_gap)              ? 2
+                        : described_.is(Probe::gap) || is_other_rate() ? 1
+                                                                       : 0;
     const bool is_streams = described_.is(Probe::streams);
     describe_job(described_, job_, log_, line);
     if (is_streams) {

@@ -2,11 +2,12 @@
 
 #include <set>
 
+#include "models/call.hpp"
 #include "models/files/csv.hpp"
 #include "models/files/json_document.hpp"
 #include "models/files/text_file.hpp"
 #include "probes/logs/import.hpp"
-#include "probes/logs/mpip.hpp"
+#include "probes/logs/profile_readers.hpp"
 
 namespace collcast {
 namespace {
@@ -56,10 +57,11 @@ void warn_of_others(const Field& object, const std::vector<std::string>& keys, P
 }
 
 void read_json_entry(const Field& item, Profile& profile) {
-  warn_of_others(item,
-                 {"collective", "bytes", "ranks", "ranks_per_node", "calls", "time_s", "wait_s",
-                  "span_s", "datatype", "op", "commutes", "placement", "name", "same_datatypes"},
-                 profile);
+  warn_of_others(
+      item,
+      {"collective", "bytes", "ranks", "ranks_per_node", "calls", "time_s", "wait_s", "span_s",
+       "datatype", "op", "commutes", "placement", "name", "same_datatypes", "groups"},
+      profile);
   const Field name =
       item.find("collective") || !item.find("name") ? item["collective"] : item["name"];
   const std::optional<Collective> collective = name.parsed(collective_named);
@@ -78,6 +80,7 @@ void read_json_entry(const Field& item, Profile& profile) {
   entry.bytes = collective == Collective::barrier ? 0 : item["bytes"].bytes();
   entry.ranks = item["ranks"].count();
   item.read_count("ranks_per_node", entry.ranks_per_node);
+  item.read_count("groups", entry.groups);
   item.read_number("wait_s", entry.wait_s);
   item.read_number("span_s", entry.span_s);
   item.read_text("datatype", entry.datatype);
@@ -148,6 +151,11 @@ void read_csv_entry(const CsvTable::Row& row, Profile& profile) {
   } catch (const Error& error) {
     throw InputError(row.where, error.what());
   }
+  // A training job's sends between pipeline stages. MPI's own names have no one size or partner.
+  if (const std::string key = name_key(row.text("collective"));
+      (key == "send" || key == "sendrecv") && row.has("bytes") && row.has("ranks") &&
+      row.text("ranks") == "2")
+    collective = Collective::pingpong;
   if (!collective) {
     profile.unmodelled.push_back({row.text("collective"), amount("calls"), amount("time_s"),
                                   op_in(row) != Op::noncommutative});
@@ -164,7 +172,10 @@ void read_csv_entry(const CsvTable::Row& row, Profile& profile) {
       amount("span_s"),
       row.text("datatype"),
       op_in(row),
-      row.has("placement") ? row.named<Placement>("placement") : Placement::block};
+      row.has("placement") ? row.named<Placement>("placement") : Placement::block,
+      row.has("groups")
+          ? std::optional(static_cast<Rank>(row.integer("groups", 1, max_groups_at_once)))
+          : std::nullopt};
   if (const char* const fault = fault_in(entry)) throw InputError(row.where, fault);
   if (answer_in(row, "same_datatypes") != true) profile.mixed_datatypes.insert(entry.collective);
   if (!row.has("ranks_per_node")) add_once(profile.assumed, one_per_node);
@@ -190,11 +201,13 @@ Profile read_csv_profile(std::string_view text, const std::string& source) {
                         {"host"},
                         {"warning"},
                         {"same_datatypes"},
-                        {"partial"}},
+                        {"partial"},
+                        {"groups"}},
                        [](const CsvTable& header) { return header.has("collective"); });
   if (!table.found())
     throw InputError({source},
-                     "this is not a profile: collcast reads mpiP reports, JSON, and CSV with the "
+                     "this is not a profile: collcast reads PyTorch traces, the reports of mpiP, "
+                     "IPM and DeepSpeed, NCCL's COLL lines, JSON, and CSV with the "
                      "columns collective,bytes,ranks,ranks_per_node,time_s");
   Profile profile{source};
   table.for_each_row([&](const CsvTable::Row& row) {
@@ -206,15 +219,38 @@ Profile read_csv_profile(std::string_view text, const std::string& source) {
   return profile;
 }
 
+/// A call that spans nodes with only some of each node's ranks is as a rule made by the others too.
+void infer_groups(Profile& profile) {
+  Rank fullest = 1;
+  for (const ProfileEntry& entry : profile.entries)
+    fullest = std::max(fullest, std::min(entry.ranks, entry.ranks_per_node));
+  const bool knows_layouts = std::ranges::count(profile.assumed, one_per_node) == 0;
+  for (ProfileEntry& entry : profile.entries) {
+    if (!knows_layouts || entry.groups || entry.ranks <= entry.ranks_per_node ||
+        2 * entry.ranks_per_node > fullest)
+      continue;
+    entry.groups = std::min(fullest / entry.ranks_per_node, max_groups_at_once);
+    add_once(profile.assumed,
+             fmt::format("a node has {} ranks, so {} groups make each call at once that has {} of "
+                         "them; if not, give the column `groups`",
+                         fullest, *entry.groups, entry.ranks_per_node));
+  }
+}
+
 }  // namespace
 
-Profile read_profile(std::string_view text, const std::string& source) {
-  if (text.find("@--- MPI Time") != std::string_view::npos ||
-      text.find("@ mpiP") != std::string_view::npos)
-    return read_mpip(without_styling(text), source);
+Profile read_profile(std::string_view text, const std::string& source, const ImportOptions& job) {
+  const auto has = [&](const char* mark) { return text.find(mark) != std::string_view::npos; };
+  if (has("@--- MPI Time") || has("@ mpiP")) return read_mpip(without_styling(text), source);
+  if (has("##IPM")) return read_ipm(without_styling(text), source);
+  if (has("Comm. Op")) return read_deepspeed(without_styling(text), source, job);
   const char opening = opening_of(text);
-  return opening == '{' || opening == '[' ? read_json(text, source, read_json_profile)
-                                          : read_csv_profile(without_styling(text), source);
+  Profile profile = has(": opCount ") ? read_nccl_calls(without_styling(text), source, job)
+                    : opening == '{' || opening == '['
+                        ? read_json(text, source, read_json_profile)
+                        : read_csv_profile(without_styling(text), source);
+  infer_groups(profile);
+  return profile;
 }
 
 }  // namespace collcast

@@ -1,11 +1,33 @@
 #include "probes/logs/rank_list.hpp"
 
 #include <algorithm>
-#include <set>
+
+#include "models/files/text_file.hpp"
+#include "models/measurement.hpp"
 
 namespace collcast {
 
-void RankList::add(Rank rank, const Entry& entry) {
+std::string hosts_text(const std::set<std::string_view>& hosts) {
+  return hosts.size() > most_hosts_kept ? "" : printable(join({hosts.begin(), hosts.end()}, ","));
+}
+
+std::string RankList::hosts() const {
+  if (ranks() != static_cast<Rank>(entries_.size())) return "";
+  std::set<std::string_view> names;
+  for (const auto& [rank, entry] : entries_) {
+    if (entry.namesake > 0) return "";
+    names.insert(entry.host);
+  }
+  return hosts_text(names);
+}
+
+void RankList::add(Rank rank, Entry entry) {
+  // NCCL never gives two ranks one GPU, so a GPU that comes again is in another node.
+  if (const auto known = entries_.find(rank); known != entries_.end()) {
+    entry.namesake = known->second.namesake;
+  } else if (entry.device && !entry.bus.empty()) {
+    entry.namesake = uses_of_gpu_[{entry.host, *entry.device, entry.bus}]++;
+  }
   entries_[rank] = entry;
   ends_in_gap_ = false;
 }
@@ -38,7 +60,8 @@ std::optional<Rank> RankList::ranks_per_node_of_part(Rank ranks) const {
     if (ranks % size != 0) continue;
     const auto disagree = [size](const auto& first, const auto& second) {
       return (first.first / size == second.first / size) !=
-             (first.second.host == second.second.host);
+             (first.second.host == second.second.host &&
+              first.second.namesake == second.second.namesake);
     };
     if (std::ranges::adjacent_find(entries_, disagree) != entries_.end()) continue;
     by_hosts.push_back(size);
@@ -57,12 +80,13 @@ JobLayout RankList::layout(Rank ranks) const {
     if (groups() == 1) layout.ranks_per_node = ranks_per_node_of_part(ranks);
     return layout;
   }
-  std::map<std::string_view, Rank> ranks_on;
-  std::vector<std::string_view> hosts;
+  using NodeName = std::pair<std::string_view, int>;
+  std::map<NodeName, Rank> ranks_on;
+  std::vector<NodeName> hosts;
   for (const auto& [rank, entry] : entries_) {
     if (entry.group != entries_.begin()->second.group) continue;
-    layout.ranks_per_node = std::max(layout.ranks_per_node.value_or(0), ++ranks_on[entry.host]);
-    hosts.push_back(entry.host);
+    hosts.emplace_back(entry.host, entry.namesake);
+    layout.ranks_per_node = std::max(layout.ranks_per_node.value_or(0), ++ranks_on[hosts.back()]);
   }
   layout.ranks = static_cast<Rank>(hosts.size());
   layout.nodes = static_cast<Rank>(ranks_on.size());

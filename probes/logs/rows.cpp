@@ -20,6 +20,15 @@ bool is_numeric(std::string_view word) {
   return to_number(plain).has_value();
 }
 
+/// A launcher that labels output puts `[0]` wherever the benchmark flushed it, even inside a row.
+std::string_view without_rank_tag(std::string_view word) {
+  const std::size_t open = word.rfind('[');
+  if (open == std::string_view::npos) return word;
+  const std::string_view rest =
+      word.substr(std::min(word.find_first_not_of("0123456789,", open + 1), word.size()));
+  return rest == "]" || rest == "]<stdout>:" ? word.substr(0, open) : word;
+}
+
 /// The cell that other text was printed against, as in `6.37[node02]` or `-1gpu01`.
 std::string_view glued_cell(std::string_view word) {
   for (const std::string_view verdict : {"Pass", "Fail", "N/A"}) {
@@ -39,6 +48,8 @@ std::string_view glued_cell(std::string_view word) {
 Cells leading_cells(std::span<const std::string_view> words) {
   Cells cells;
   for (std::string_view word : words) {
+    word = without_rank_tag(word);
+    if (word.empty()) continue;
     // People set off the number that surprised them.
     if (const std::size_t start = word.find_first_not_of("*`\""); start != std::string_view::npos)
       word = word.substr(start, word.find_last_not_of("*`\"") + 1 - start);

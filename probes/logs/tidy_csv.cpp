@@ -1,4 +1,7 @@
+#include <fmt/format.h>
+
 #include "models/files/csv.hpp"
+#include "models/files/text_file.hpp"
 #include "probes/logs/log.hpp"
 
 namespace collcast {
@@ -41,7 +44,8 @@ std::vector<CsvTable::Column> tidy_columns() {
                                            {"protocol"},
                                            {"channels"},
                                            {"nics"},
-                                           {"gpu"}};
+                                           {"gpu"},
+                                           {"hosts"}};
   for (const TimeColumn& column : time_columns()) columns.push_back(column.names);
   return columns;
 }
@@ -89,6 +93,8 @@ Measurement describe(const CsvTable::Row& row, Kind kind, const ImportOptions& o
     return row.has(column) ? std::optional(static_cast<Rank>(row.integer(column, low, max_ranks)))
                            : std::nullopt;
   };
+  const std::string listed = row.text("hosts");
+  const std::vector<std::string_view> hosts = words_of(listed, " ,;");
   Measurement result{.kind = kind,
                      .bytes = kind == Kind(Collective::barrier) ? 0 : row.bytes("bytes"),
                      .statistic = row.has("statistic") ? row.named<Statistic>("statistic")
@@ -107,13 +113,55 @@ Measurement describe(const CsvTable::Row& row, Kind kind, const ImportOptions& o
                      .protocol = protocol_named(row),
                      .channels = count("channels", 1),
                      .nics = count("nics", 1),
-                     .gpu = row.text("gpu")};
+                     .gpu = row.text("gpu"),
+                     .hosts = join({hosts.begin(), hosts.end()}, ",")};
   if (row.has("datatype")) result.datatype = row.named<Datatype>("datatype");
   if (row.has("op")) result.op = row.named<Op>("op");
   if (row.has("placement")) result.placement = row.named<Placement>("placement");
   if (row.has("segment_bytes")) result.segment_bytes = row.bytes("segment_bytes");
   return result;
 }
+
+/// Watches a table for times that cannot be what they say.
+class Plausibility {
+ public:
+  /// A file that was cut short may end inside a number, which then lacks a digit or more.
+  [[nodiscard]] bool seems_cut(const Measurement& row) const {
+    return last_ && row.kind == last_->kind && row.level == last_->level &&
+           row.ranks == last_->ranks && row.algorithm == last_->algorithm &&
+           row.bytes > last_->bytes && 2 * row.time_us < last_->time_us;
+  }
+
+  void note(const Measurement& row, std::size_t line) {
+    last_ = row;
+    if (!std::holds_alternative<Collective>(row.kind) || row.ranks == 1 || row.time_us <= 0) return;
+    // Two cores take longer than this to pass a word, and the links of a GPU are slower.
+    constexpr double least_us = 0.01;
+    constexpr double most_bytes_per_us = 3e6;
+    ++rows_;
+    if (row.time_us >= least_us &&
+        static_cast<double>(row.bytes) <= most_bytes_per_us * row.time_us)
+      return;
+    if (impossible_rows_++ == 0) first_impossible_ = {row, line};
+  }
+
+  /// One such row may be a slip. Many are in another unit.
+  void require_possible(const Log& log) const {
+    if (impossible_rows_ < 3 || 4 * impossible_rows_ < rows_) return;
+    const auto& [row, line] = first_impossible_;
+    throw InputError(
+        log.place(line),
+        fmt::format("no network sends {} in {:g} µs, and {} more rows are as quick. If the times "
+                    "are in another unit, name the column time_ms or time_s",
+                    format_bytes(row.bytes), row.time_us, impossible_rows_ - 1));
+  }
+
+ private:
+  std::optional<Measurement> last_;
+  std::pair<Measurement, std::size_t> first_impossible_;
+  std::size_t rows_ = 0;
+  std::size_t impossible_rows_ = 0;
+};
 
 }  // namespace
 
@@ -131,6 +179,9 @@ bool read_tidy_csv(Log& log) {
   present.erase(std::remove_if(present.begin() + 1, present.end(),
                                [](const TimeColumn& column) { return !column.probe; }),
                 present.end());
+  Plausibility plausibility;
+  const bool ends_in_number =
+      !log.text.empty() && std::isdigit(static_cast<unsigned char>(log.text.back())) != 0;
   table.for_each_row([&](const CsvTable::Row& row) {
     const std::size_t line = row.where.number - 1;
     const std::optional<Kind> kind = kind_of(row, table, log.options);
@@ -139,9 +190,16 @@ bool read_tidy_csv(Log& log) {
       Measurement measurement =
           describe(row, column.probe ? Kind(*column.probe) : *kind, log.options);
       measurement.time_us = row.number(column.names[0]) * column.to_us;
+      if (ends_in_number && line + 1 == log.lines.size() && present.size() == 1 &&
+          log.text.ends_with(row.text(column.names[0])) && plausibility.seems_cut(measurement))
+        return log.leave_out(
+            line,
+            "the last line has no end and its time is out of line, so the file seems cut short");
+      plausibility.note(measurement, line);
       log.add(std::move(measurement), line);
     }
   });
+  plausibility.require_possible(log);
   return true;
 }
 

@@ -6,6 +6,7 @@
 #include "probes/mpi/forcing.hpp"
 #include "probes/mpi/point_to_point.hpp"
 #include "probes/mpi/sparse_probes.hpp"
+#include "probes/mpi/survey.hpp"
 #include "probes/mpi/switch_protocol.hpp"
 #include "probes/stream.hpp"
 
@@ -31,7 +32,8 @@ int run_probes(const Options& options) {
       options.point_to_point && options.task == Options::Task::measure && options.matrix.empty();
   const double budget_s =
       options.budget_s.value_or(options.quick ? 5 : 40) / (times_calls && times_messages ? 2 : 1);
-  if (times_messages) probe_point_to_point(world, options, budget_s, output);
+  if (options.survey) probe_survey(world, budget_s, output);
+  if (times_messages && !options.survey) probe_point_to_point(world, options, budget_s, output);
   if (times_calls && !probe_collectives(world, options, budget_s, output)) return 1;
   if (options.compute) probe_compute(world, options, std::min(budget_s, 15.0), output);
   if (!options.matrix.empty()) probe_spmv(world, options, budget_s, output);

@@ -34,6 +34,7 @@ const char* const usage =
   --switch [IPV4:]PORT   with --execute: also run in-network Allreduce and Barrier through this aggregator
   --aggregate [IPV4:]PORT
                          be that aggregator, without MPI, on loopback unless an address is given
+  --survey               time every node's link, for `collcast diagnose`
   --compute              also time memory, cache and threads, for `collcast spmv`
   --spmv MATRIX          time only its product, with --ppn cores a node and the candidates in --algorithms
   --library              print the MPI library's name and version, without a launcher
@@ -94,6 +95,7 @@ std::vector<Flag> flags_of(Options& options) {
       {"overwrite", no_argument, [&](Text) { options.may_overwrite = true; }},
       {"stream", no_argument, [&](Text) { options.stream = true; }},
       {"compute", no_argument, [&](Text) { options.compute = true; }},
+      {"survey", no_argument, [&](Text) { options.survey = true; }},
       {"spmv", required_argument, [&](Text value) { options.matrix = value; }},
       {"json", no_argument, [](Text) {}},
       {"quick", no_argument, [&](Text) { options.quick = true; }},

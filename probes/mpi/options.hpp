@@ -24,7 +24,8 @@ struct Options {
   bool stream = false;
   bool quick = false;
   bool compute = false;
-  std::string matrix;  ///< Whose product to time, in place of everything else.
+  bool survey = false;  ///< In place of the point-to-point probes.
+  std::string matrix;   ///< Whose product to time, in place of everything else.
   bool point_to_point = true;
   std::optional<double> budget_s;
   std::optional<int> least_samples;

@@ -55,7 +55,9 @@ std::string to_text(const Measurement& row) {
       .text("algorithm", row.algorithm)
       .number("segment_bytes", row.segment_bytes)
       .number("fanout", row.fanout)
-      .text("library", row.library);
+      .text("library", row.library)
+      .text("hosts", row.hosts);
+  if (row.groups > 1) object.number("groups", std::optional(row.groups));
   if (row.placement != Placement::block) object.text("placement", name_of(row.placement));
   if (row.datatype) object.text("datatype", name_of(*row.datatype)).text("op", name_of(row.op));
   if (row.collective())
@@ -71,9 +73,12 @@ std::string to_text(const MeasurementSet& set, const std::string& gap) {
   std::vector<std::string> rows;
   rows.reserve(set.measurements.size());
   for (const Measurement& row : set.measurements) rows.push_back(gap + to_text(row));
+  // Only a survey needs the newest version.
+  const int version =
+      std::ranges::count(set.measurements, Kind(Probe::survey), &Measurement::kind) > 0 ? 4 : 3;
   return JsonObject()
              .text("format", measurements_format)
-             .number("version", std::optional(measurements_version))
+             .number("version", std::optional(version))
              .raw("provenance", provenance.str())
              .number("sockets_per_node", set.sockets_per_node)
              .number("cores_per_socket", set.cores_per_socket)

@@ -85,19 +85,20 @@ void level_rounds(std::vector<Series>& all) {
 class Rounds {
  public:
   Rounds(const Communicator& ranks, const std::vector<Trial>& trials, const SamplingPlan& plan)
-      : ranks_(ranks), plan_(plan), trials_(trials.size()), shuffler_(plan.seed) {
+      : ranks_(ranks), plan_(plan), shuffler_(plan.seed) {
     open.reserve(trials.size());
     for (const Trial& trial : trials) open.push_back({&trial});
   }
 
   /// False if the budget ended before the round did.
   bool run(const std::function<void(Series&)>& visit) {
+    constexpr double quiet_s = 10;
     std::ranges::shuffle(open, shuffler_);
     for (Series& series : open) {
       const double elapsed_s = ranks_.largest(now_us() - begin_us_) / 1e6;
-      if (ranks_.rank() == 0 && elapsed_s > 2 * shown_s_ + 1) {
-        std::cerr << "probe: " << plan_.title << ": " << trials_ - open.size() << " of " << trials_
-                  << " timings stable after " << std::lround(elapsed_s) << " s\n";
+      if (ranks_.rank() == 0 && elapsed_s > shown_s_ + quiet_s && elapsed_s < plan_.budget_s) {
+        std::cerr << "probe: timing " << plan_.title << ", " << std::lround(elapsed_s)
+                  << " s of at most " << std::lround(std::ceil(plan_.budget_s)) << " s\n";
         shown_s_ = elapsed_s;
       }
       if (elapsed_s >= plan_.budget_s) return false;
@@ -127,7 +128,6 @@ class Rounds {
  private:
   const Communicator& ranks_;
   const SamplingPlan& plan_;
-  std::size_t trials_;
   std::mt19937 shuffler_;
   double begin_us_ = now_us();
   double shown_s_ = -1;

@@ -138,6 +138,14 @@ World::World() : host_(MPI_MAX_PROCESSOR_NAME, '\0'), library_(library_name()) {
                 MPI_COMM_WORLD);
 }
 
+std::vector<int> World::first_of_each_node() const {
+  std::vector<int> ranks;
+  for (int rank = 0; rank < size(); ++rank) {
+    if (locations_[rank].node == rank) ranks.push_back(rank);
+  }
+  return ranks;
+}
+
 std::vector<int> World::ranks_on(int node) const {
   std::vector<int> ranks;
   for (int rank = 0; rank < size(); ++rank) {

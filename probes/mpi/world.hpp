@@ -57,6 +57,7 @@ class World {
   /// The first `count` ranks that leave at most `per_node` on a node, or the very first if that is
   /// 0. Throws if the job has too few.
   [[nodiscard]] std::vector<int> first_ranks(int count, int per_node = 0) const;
+  [[nodiscard]] std::vector<int> first_of_each_node() const;
   [[nodiscard]] Layout layout_of(const std::vector<int>& members) const;
   [[nodiscard]] Layout layout_of_first(int ranks) const { return layout_of(first_ranks(ranks)); }
   /// Host, library, placement, and what is wrong with the launch.

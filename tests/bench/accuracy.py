@@ -2,6 +2,7 @@
 """Forecasts from collcast's own probes: ping-pong on this machine, and collectives on the testbed."""
 
 import json
+import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -86,17 +87,45 @@ class Study:
         print(f"\nSend/Recv: median ≤ {percent(target)} {verdict(overall <= target)}; "
               f"worst algorithm {percent(worst)}, ≤ 20% {verdict(worst <= 0.2)}.")
 
+    def launches(self) -> None:
+        print_header("Two ranks in shared memory: Reduce and Allreduce in five launches.",
+                     ["Launch", "Median error, from its messages alone", "Inside the intervals of a fit to the launch before"])
+        machine = self.work / "machine.json"
+        for launch in range(5):
+            timings = self.probe(f"launch{launch}", "mpirun -np 2", "--quick", "--budget", "8", "--collectives", "reduce,allreduce")
+            inside = self.collcast("validate", machine, timings, "--keep", "collectives")["coverage"] if launch > 0 else None
+            self.collcast("fit", timings, "--keep", "messages", "-o", machine)
+            print_row(launch + 1, percent(self.collcast("validate", machine, timings, "--keep", "collectives")["median_error"]), percent(inside))
+            self.collcast("fit", timings, "-o", machine)
+
+    def latency(self, script: str) -> None:
+        messages = self.probe("delayed-messages", f"{script} run -np 2 --", "--quick", "--budget", "15")
+        calls = self.probe("delayed-calls", f"{script} run --", "--no-point-to-point", "--collectives", "allreduce,reduce", "--bytes", "8,512,4K", "--budget", "15")
+        result = self.judge(messages, calls)[-1]
+        print_header("Testbed, 6 nodes with 1 ms on each link: 8 B to 4 KiB, from point-to-point probes alone.", ["Algorithm", "Median error", "Each size"])
+        for name in sorted({(each["kind"], each["algorithm"]) for each in result}):
+            own = [each for each in result if (each["kind"], each["algorithm"]) == name]
+            print_row(" ".join(name), percent(median(map(error_of, own))), ", ".join(percent(each["time_us"] / each["measured_us"] - 1) for each in own))
+
 
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--keep", type=Path, help="keep the measurements here, and reuse those that are there")
+    arguments.add_argument("part", nargs="?", choices=["bandwidth", "launches", "latency"], default="bandwidth")
     options = arguments.parse_args()
     with tempfile.TemporaryDirectory() as work:
         study = Study(Collcast(options.build), options.keep or Path(work))
-        study.pingpong()
-        with testbed(options.shared, 8) as script:
-            study.collectives(script, "--eager", 0.03)
-            study.collectives(script, "", 0.08)
+        if options.part == "launches":
+            study.launches()
+        elif options.part == "latency":
+            os.environ["DELAY"] = "1"
+            with testbed(options.shared, 6) as script:
+                study.latency(script)
+        else:
+            study.pingpong()
+            with testbed(options.shared, 8) as script:
+                study.collectives(script, "--eager", 0.03)
+                study.collectives(script, "", 0.08)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from support import EXAMPLES, wait_until
 # From 4 KiB to 16 KiB this takes ten times as long as the sizes on either side suggest.
 SLOW_LOG = "# OSU MPI Allreduce Latency Test v7.4\n# Size       Avg Latency(us)\n" + "".join(
     f"{1 << power} {(10 + 2 ** power / 2000) * (10 if 12 <= power <= 14 else 1):.2f}\n" for power in range(2, 21))
-DROP = """const files = new DataTransfer(); files.items.add(new File([arguments[0]], 'run.txt'));
+DROP = """const files = new DataTransfer(); files.items.add(new File([arguments[0]], arguments[1] ?? 'run.txt'));
           document.body.dispatchEvent(new DragEvent('drop', {dataTransfer: files, bubbles: true}))"""
 
 
@@ -119,11 +119,73 @@ class Page(ServerTest):
         self.assertIn(8192, slow_sizes())
         self.type_in("files", "not a log", "#log")
         self.find("#log > button").send_keys(Keys.ENTER)
-        self.wait_for("Mend the marked field. The charts below are old", "#log-status")
+        self.wait_for("Mend the marked field.", "#log-status")
+        self.assertEqual(self.find("#verdicts").text, "")
 
         self.run_collcast("report", "hdr", "run.txt", "--ranks", 4, "--library-only", "-o", "report.html")
         self.browser.get((self.work / "report.html").as_uri())
         self.assertEqual(self.slow_sizes_drawn(), slow_sizes("--machine", "hdr", "--ranks", 4))
+
+    def test_the_whole_job_from_logs(self):
+        self.visit("ranks=4", "allreduce of 64 KiB on 4 ranks")
+        before, after = EXAMPLES / "testbed-before.txt", EXAMPLES / "testbed-after.txt"
+        self.browser.execute_script(DROP, before.read_text(), "before.txt")
+        self.wait_for("No row", "#verdicts")
+        self.browser.execute_script(DROP, after.read_text(), "after.txt")
+        self.wait_for("The other run is before.txt", "#verdicts")
+        expected = self.collcast("diagnose", after, "--against", before, status=1)
+        self.assertEqual(self.slow_sizes_drawn(), [row["bytes"] for row in expected["verdicts"] if row["verdict"] == "slow"])
+
+        self.find("#log-fit").click()
+        self.wait_for("collcast: fitted")
+        machine = self.save("Save machine")
+        self.collcast("fit", after, "-o", "own.json")
+        with self.save("Save CSV: allreduce of 64 KiB").open() as table:
+            times = [float(row["time_us"]) for row in csv.DictReader(table)]
+        for source in (machine, "own.json"):
+            self.assertEqual(times, [row["time_us"] for row in self.collcast("predict", source, "--collective", "allreduce", "--ranks", 4, "--bytes", "64K")["predictions"]])
+        self.collcast("audit", self.save("Save rules"))
+        self.assertRegex(self.find("#views").text, r"timings that the fit did not see, the median error is (?!0\.0%).*second fit")
+
+    def test_no_verdict_outlives_its_log_or_view(self):
+        self.visit("collective=barrier&ranks=2", "barrier on 2 ranks")
+        self.type_in("ranks", "1,024")
+        self.wait_for("barrier on 1024 ranks")
+        for leave, message in [(lambda: self.browser.execute_script(DROP, "", "empty.txt"), "the file is empty"), (self.browser.back, "another view")]:
+            self.browser.execute_script(DROP, SLOW_LOG)
+            self.wait_for("timings are slow", "#verdicts")
+            leave()
+            self.wait_for(message, "#log-status")
+            self.assertEqual(self.find("#verdicts").text, "")
+        self.find("#log-clear").click()
+        self.browser.execute_script(DROP, SLOW_LOG.partition("\n")[2])
+        self.wait_for("name its collective", "#log")
+        Select(self.find("#log [name=collective]")).select_by_visible_text("allreduce")
+        self.wait_for("timings are slow", "#verdicts")
+        self.type_in("ranks", Keys.DELETE)
+        self.browser.refresh()
+        self.wait_for("Mend the marked field")
+        self.assertEqual(self.find("[name=ranks][aria-invalid]").get_attribute("value"), "")
+
+    def points_drawn(self, title, label):
+        return self.browser.execute_script("""return Object.values(Chart.instances).filter((chart) => chart.canvas.ariaLabel.includes(arguments[0]))
+            .flatMap((chart) => chart.data.datasets).filter((set) => set.label === arguments[1]).flatMap((set) => set.data.map((dot) => dot.x))""", title, label)
+
+    def test_switches_large_calls_and_a_changed_copy(self):
+        self.visit("machine=h100&ranks=64&ppn=8&bytes=1GiB&in_network=sharp-v3&algorithm=ring", "At 1 GiB the switches are")
+        self.assertGreaterEqual(max(self.points_drawn("by size", "default")), 1 << 30)
+        whole = self.collcast("report", "h100", "--ranks", 64, "--ppn", 8, "--bytes", "1G", "--algorithm", "ring")["timeline"]
+        self.assertAlmostEqual(max(self.points_drawn("Timeline", "critical path")) / whole["simulated_us"], 1, delta=0.01)
+        self.assertGreater(max(span["to"] for span in whole["spans"]), 32)
+        rules = self.collcast("select", "h100", "--in-network", "sharp-v3", "--format", "nccl", "--collective", "allreduce", "--ranks", 64, "--ppn", 8)
+        self.assertEqual(self.save("Save rules").read_text(), rules["table"])
+        self.wait_for(rules["warnings"][0])
+        self.visit("machine=h100&collective=alltoall&ranks=16&ppn=8&in_network=sharp-v3", "No algorithm for alltoall uses them")
+
+        self.collcast("machine", "hdr", "--nics", 2, "-o", "copy.json")
+        self.run_collcast("report", "hdr", "--against", "copy.json", "--ranks", 4, "-o", "report.html")
+        self.browser.get((self.work / "report.html").as_uri())
+        self.assertRegex(self.find("body").text, r"node\.nics \S+ 2")
 
     def test_old_charts_never_pass_for_new(self):
         self.visit("collective=barrier&ranks=4", "barrier on 4 ranks")

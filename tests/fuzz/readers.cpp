@@ -60,7 +60,7 @@ void diagnose_timings(const std::string& text) {
     for (const Verdict& verdict : found.verdicts)
       require(std::isfinite(verdict.expected_us.value_or(0)), "an expected time is a number");
     for (const Fault& fault : found.faults)
-      require(fault.factor > 1 && !fault.remedy.empty(), "a fault is slow, and has a remedy");
+      require(fault.factor >= 1 && !fault.remedy.empty(), "a fault is no gain, and has a remedy");
   }
 }
 

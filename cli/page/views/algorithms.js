@@ -33,12 +33,18 @@ function drawAlgorithms(parent, report) {
 
 function drawOffload(parent, report) {
   if (!report.in_network) return;
-  const isOffload = (row) => row.effective_algorithm.startsWith("innetwork");
+  const isOffload = (row) => /^(innetwork|collnet)/.test(row.effective_algorithm) || (row.effective_algorithm === "nvls" && report.ranks > report.ppn);
   const offload = fastestBySize(report.curves.filter(isOffload));
   const host = fastestBySize(report.curves.filter((row) => !isOffload(row)));
   const title = "Host against in-network";
-  if (!offload.length) return new View(parent, title, `${report.in_network} cannot take this call.`);
-  new View(parent, title, "With 90% intervals. The switches' line ends at their size limit.")
+  if (!offload.length) {
+    const reasons = [...report.predictions.map((row) => row.note), ...report.warnings].filter((text) => /not offloaded|collnet|innetwork/.test(text ?? ""));
+    const why = unique(reasons.map((text) => sentence(text.replace(/^(skipped|not offloaded): /, "")))).join(" ") || `No algorithm for ${report.collective} uses them.`;
+    return new View(parent, title, `The switches of ${report.in_network} gain nothing here. ${why}`);
+  }
+  const [onHosts, inSwitches] = [host, offload].map((rows) => rows.find((row) => row.bytes === report.bytes));
+  const gain = onHosts && inSwitches ? `At ${size(report.bytes)} the switches are ${times(onHosts.time_us / inSwitches.time_us)} as fast as the best without them. ` : "";
+  new View(parent, title, `${gain}The bands are 90% intervals. The switches' line ends at their size limit.`)
     .chart([...forecastWithBand("best on the hosts", host, COLOURS[0]), ...forecastWithBand(report.in_network, offload, COLOURS[1], { borderDash: DASHES[1] })],
            { x: sizeAxis(), y: timeAxis() })
     .offerCsv([...host, ...offload]);

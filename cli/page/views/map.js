@@ -13,6 +13,7 @@ function mapAsSvg(title, sizes, rankCounts, cellAt) {
   };
   const svg = add(new DocumentFragment(), "svg", { width: width * (sizes.length + 1), height: height * (rankCounts.length + 2), "font-family": "sans-serif", "font-size": 11, "text-anchor": "middle" });
   const write = (column, row, text) => add(svg, "text", { x: width * (column + 0.5), y: height * row }, text);
+  add(svg, "title", {}, title);
   add(svg, "rect", { width: "100%", height: "100%", fill: "#fff" });
   add(svg, "text", { x: 10, y: 26, "font-size": 16, "text-anchor": "start" }, title);
   sizes.forEach((bytes, column) => write(column + 1, 1.7, size(bytes)));
@@ -46,6 +47,7 @@ function drawMap(parent, report) {
     for (const cell of sizes.map((bytes) => cellAt(ranks, bytes))) {
       const box = element("td", cell ? "" : "–", row);
       if (!cell) continue;
+      box.title = `${cell.algorithm}: ${time(cell.time_us)}; the default: ${time(cell.default_us)}`;
       for (const part of winnerOf(cell).split(/(?<=_)/)) box.append(part, document.createElement("wbr"));
       element("b", gainOf(cell), box);
       box.style.background = styleOf(cell.algorithm).colour + "4c";

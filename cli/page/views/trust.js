@@ -5,7 +5,7 @@ function drawCaveats(parent, { warnings, assumed, parameters }) {
   const view = new View(parent, "How far to trust it",
                         guessed.length ? `Assumed, and not measured: ${guessed.join(", ")}.` : "No parameter of this machine was assumed.");
   view.section.id = "trust";
-  const notes = [...warnings.map((text) => `Warning: ${text}`), ...assumed.map((text) => `Assumed: ${text}`)];
+  const notes = notesOf({ warnings, assumed });
   const mostShown = 8;
   list(notes.slice(0, mostShown), view.section);
   if (notes.length > mostShown) list(notes.slice(mostShown), folded(`${notes.length - mostShown} more`, view.section));
@@ -22,14 +22,13 @@ function drawAccuracy(parent, { accuracy }) {
   const { rows } = accuracy;
   const datasets = unique(rows.map((row) => row.algorithm)).map((name) =>
     dots(name, rows.filter((row) => row.algorithm === name).map((row) => ({
-      x: row.measured_us, y: row.basis === "measured" ? row.model_us : row.time_us,
+      x: row.measured_us, y: row.time_us,
       text: `${row.collective} ${name}, ${size(row.bytes)} on ${row.ranks} ranks: measured ${time(row.measured_us)}, forecast ${time(row.time_us)}, the model alone ${time(row.model_us)}`,
     })), styleOf(name).colour, { pointStyle: styleOf(name).shape }));
-  const fitted = rows.filter((row) => row.basis === "measured").length;
   const ends = [Math.min, Math.max].map((pick) => pick(...rows.map((row) => row.measured_us)));
   new View(parent, "Collectives: measured against forecast",
-           `${rows.length} of ${accuracy.timings} timings: the median error is ${percent(accuracy.median_error)}, and ${percent(accuracy.coverage)} lie in their 90% intervals.` +
-           (fitted ? ` The machine was fitted to ${fitted} of them, and is held to those, so their dots show the model alone, whose median error is ${percent(accuracy.model_median_error)}.` : ""))
+           `On ${rows.length} timings that the fit did not see, the median error is ${percent(accuracy.median_error)}, and ${percent(accuracy.coverage)} lie in their 90% intervals.` +
+           (accuracy.by_second_fit ? " The machine was fitted to all the timings, so these forecasts are from a second fit that left out every other size." : ""))
     .chart([...datasets, line("exact", ends.map((value) => ({ x: value, y: value })), INK, { borderWidth: 1, order: 1 })], { x: timeAxis("Measured"), y: timeAxis("Forecast") })
     .offerCsv(rows)
     .numbers("The error of each algorithm", [

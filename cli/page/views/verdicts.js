@@ -8,23 +8,24 @@ const VERDICT_MARKS = {
 
 const seriesOf = (row) => [row.collective, row.algorithm, row.ranks && `on ${row.ranks} ranks`, row.ranks_per_node && `(${row.ranks_per_node} per node)`].filter(Boolean).join(" ");
 
-function drawJudgedSeries(parent, title, rows) {
+function drawJudgedSeries(parent, title, rows, reference) {
   const bySize = [...rows].sort((a, b) => a.bytes - b.bytes);
-  const expected = bySize.filter((row) => row.expected_us !== null).map((row) => timed("expected", { bytes: row.bytes, time_us: row.expected_us }));
+  const expected = bySize.filter((row) => row.expected_us !== null).map((row) => timed(reference, { bytes: row.bytes, time_us: row.expected_us }));
   const marks = Object.entries(VERDICT_MARKS).map(([verdict, { colour, ...shape }]) =>
     dots(verdict, rows.filter((row) => row.verdict === verdict).map((row) => timed(verdict, row, row.cause ? `; ${row.cause}` : "")), colour, shape));
   const slow = rows.filter((row) => row.verdict === "slow");
   new View(parent, `Verdicts: ${title}`, `${slow.length} of ${rows.length} timings ${slow.length === 1 ? "is" : "are"} slow.`)
-    .chart([...marks, line("expected", expected, INK, { borderWidth: 1, borderDash: DASHES[1] })].filter(({ data }) => data.length), { x: sizeAxis(), y: timeAxis() })
+    .chart([...marks, line(reference, expected, INK, { borderWidth: 1, borderDash: DASHES[1] })].filter(({ data }) => data.length), { x: sizeAxis(), y: timeAxis() })
     .offerCsv(rows);
 }
 
-function drawVerdicts(parent, diagnosis) {
+/** `earlier` names the run that the log was compared with, if any. */
+function drawVerdicts(parent, diagnosis, earlier) {
   if (!diagnosis) return;
   const { verdicts, summary } = diagnosis;
-  const view = new View(parent, "Is it slow?", "");
+  const view = new View(parent, "Is it slow?", earlier ? `The other run is ${earlier}.` : "");
   for (const text of summary) element("p", text, view.section, { class: "lead verdict" });
-  list([...diagnosis.warnings.map((text) => `Warning: ${text}`), ...diagnosis.assumed.map((text) => `Assumed: ${text}`)], view.section);
+  list(notesOf(diagnosis), view.section);
   view.offerCsv(verdicts).numbers("The verdict on each timing", [
     ["Call", seriesOf],
     ["Size", (row) => size(row.bytes), "number"],
@@ -37,6 +38,6 @@ function drawVerdicts(parent, diagnosis) {
   const slow = unique(verdicts.filter((row) => row.verdict === "slow").map(seriesOf));
   const mostCharts = 5;
   for (const title of slow.length ? slow.slice(0, mostCharts) : verdicts.slice(0, 1).map(seriesOf)) {
-    drawJudgedSeries(parent, title, verdicts.filter((row) => seriesOf(row) === title));
+    drawJudgedSeries(parent, title, verdicts.filter((row) => seriesOf(row) === title), earlier ?? "expected");
   }
 }

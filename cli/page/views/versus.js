@@ -10,10 +10,14 @@ function drawVersus(parent, report) {
   if (!report.against) return;
   const rows = report.comparisons;
   const theirs = rows.map((row) => ({ bytes: row.bytes, time_us: row.against_us, low_us: row.against_low_us, high_us: row.against_high_us }));
-  new View(parent, `${report.side} against ${report.against}`, `Each one's fastest ${report.collective} on ${report.ranks} ranks, with 90% intervals.`)
+  const view = new View(parent, `${report.side} against ${report.against}`, `Each one's fastest ${report.collective} on ${report.ranks} ranks, with 90% intervals.`)
     .chart([...forecastWithBand(report.side, rows, COLOURS[0]), ...forecastWithBand(report.against, theirs, COLOURS[5], { borderDash: DASHES[1] })],
            { x: sizeAxis(), y: timeAxis() })
     .offerCsv(rows);
+  if (report.differences?.length) {
+    table("What differs", [["What differs", (row) => row.name], [report.side, (row) => String(row.here ?? "–")], [report.against, (row) => String(row.there ?? "–")]],
+          report.differences, view.section);
+  }
   const defined = rows.filter((row) => row.ratio !== null);
   const chosen = defined.find((row) => row.bytes === report.bytes);
   const points = defined.map((row) => ({ x: Math.max(1, row.bytes), y: row.ratio, text: describeRatio(report, row) }));

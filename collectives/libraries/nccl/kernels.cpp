@@ -24,7 +24,8 @@ std::optional<std::string> obstacle_to_nvls(Pattern pattern, const Problem& prob
   if (layout.nodes() == 1 && pattern == Pattern::nvls_tree) return "needs several nodes";
   if (layout.nodes() > 1 && node.nics < 2) return "needs at least 2 NICs in a node";
   const Datatype type = problem.datatype;
-  const bool sums = type != Datatype::int8 && type != Datatype::int16;
+  const bool sums = type != Datatype::int8 && type != Datatype::int16 &&
+                    (type != Datatype::float8 || generation >= GpuGeneration::blackwell);
   const bool compares = sums && type != Datatype::float32 && type != Datatype::float64;
   const bool can_reduce =
       problem.op == Op::sum ? sums : compares && (problem.op == Op::min || problem.op == Op::max);

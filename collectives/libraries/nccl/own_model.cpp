@@ -214,7 +214,11 @@ std::optional<KernelKind> own_choice(const Problem& problem, std::optional<Patte
         obstacle_to(kernel, problem))
       continue;
     if (kernel.pattern == Pattern::point_to_point || problem.ranks() == 1) return kernel;
-    if (const double time_us = expected_us(kernel, problem); time_us < best_us) {
+    // A long chain of fp8 sums loses precision, so NCCL takes the ring only if nothing else runs.
+    const bool is_last_resort = kernel.pattern == Pattern::ring &&
+                                problem.datatype == Datatype::float8 && problem.ranks() > 8;
+    if (const double time_us = expected_us(kernel, problem) * (is_last_resort ? 1024 : 1);
+        time_us < best_us) {
       best = kernel;
       best_us = time_us;
     }

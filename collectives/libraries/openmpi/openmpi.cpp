@@ -195,7 +195,10 @@ class OpenMpi : public Implementation {
     // An eager message must fit one fragment, which by default is of this size.
     if (limit + header_bytes > (path == Path::between_nodes ? 128 : 32) * kibibyte)
       settings["OMPI_MCA_btl_" + transport + "_max_send_size"] = with_header;
-    if (path == Path::between_nodes) settings["UCX_RNDV_THRESH"] = std::to_string(limit + 1);
+    if (path == Path::between_nodes) {
+      settings["UCX_RNDV_THRESH"] = std::to_string(limit + 1);
+      settings["FI_CXI_RDZV_THRESHOLD"] = std::to_string(limit);
+    }
     return settings;
   }
 

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <memory>
 
+#include "models/call.hpp"
 #include "probes/profiler/merge/waits.hpp"
 
 namespace collcast::profiler {
@@ -91,6 +92,13 @@ struct Group {
   }
 };
 
+/// A collective, its ranks, and those on one node.
+using GroupShape = std::tuple<Collective, Rank, Rank>;
+
+GroupShape shape_of(const CallKind& kind) {
+  return {kind.collective, kind.ranks, kind.ranks_per_node};
+}
+
 /// It holds one rank's record at a time, and so reads each twice.
 class Merger {
  public:
@@ -156,8 +164,15 @@ class Merger {
   }
 
   void add(const Snapshot& snapshot, const std::vector<Stamp>& stamps) {
-    for (const auto& [kind, amounts] : snapshot.rows)
-      tally_.add(groups_[kind.members].with_layout(kind), amounts);
+    std::set<GroupShape> shapes;
+    for (const auto& [kind, amounts] : snapshot.rows) {
+      const CallKind placed = groups_[kind.members].with_layout(kind);
+      tally_.add(placed, amounts);
+      shapes.insert(shape_of(placed));
+    }
+    for (const GroupShape& shape : shapes)
+      most_callers_[shape] =
+          std::max(most_callers_[shape], ++callers_[{shape, snapshot.facts.host.data()}]);
     for (const CounterRow& row : snapshot.counters) {
       CounterRow& sum = counters_[row.name.data()];
       sum.amounts += row.amounts;
@@ -174,6 +189,10 @@ class Merger {
     const auto ranks = static_cast<double>(ranks_.size());
     for (const auto& [kind, sums] : tally_.rows()) {
       profile_.entries.push_back(entry_of(kind, sums, ranks, waits_.typical(kind)));
+      // If more of a node's ranks make the call than one group has there, so do other groups.
+      profile_.entries.back().groups =
+          std::clamp(most_callers_[shape_of(kind)] / std::max<Rank>(1, kind.ranks_per_node), 1,
+                     max_groups_at_once);
       if (kind.is_rounded)
         add_once(profile_.warnings,
                  "the program uses very many sizes, so those that took least time are merged into "
@@ -194,6 +213,8 @@ class Merger {
   Rank job_ranks_ = 0;
   Group job_;
   std::map<std::uint64_t, Group> groups_;
+  std::map<std::pair<GroupShape, std::string>, Rank> callers_;  ///< On each host.
+  std::map<GroupShape, Rank> most_callers_;
   Waits waits_;
   Tally tally_;
   std::map<std::string, CounterRow> counters_;

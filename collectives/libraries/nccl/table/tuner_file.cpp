@@ -7,6 +7,7 @@
 
 #include "collectives/libraries/nccl/own_model.hpp"
 #include "collectives/libraries/nccl/settings.hpp"
+#include "collectives/libraries/nccl/table/tuner_reader.hpp"
 #include "collectives/tables/format.hpp"
 
 namespace collcast {
@@ -156,7 +157,9 @@ Format formats::nccl_format() {
           .collectives = {allreduce, reduce, bcast, allgather, reduce_scatter},
           .by_ranks_per_node = true,
           .oldest_version = nccl::first_with_tuner,
-          .write = write_nccl};
+          .write = write_nccl,
+          .recognises = nccl::is_tuner_file,
+          .read = nccl::read_tuner_file};
 }
 
 }  // namespace collcast

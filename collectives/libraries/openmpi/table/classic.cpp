@@ -64,14 +64,26 @@ class ClassicReader {
       if (position_ < numbers_.size())
         note(Finding::Kind::unreachable, numbers_[position_].line,
              "the counts above end the file here, so the rest is never read");
+      if (miscount_) {
+        miscount_->message +=
+            "; the library loads the file, and reads every number below in the wrong role";
+        file_.findings = {*miscount_};
+      }
     } catch (const Finding& fatal) {
       file_.table.blocks.clear();
-      file_.findings.push_back(
-          {fatal.kind, fatal.line,
-           fatal.message + "; the library then ignores the whole file in silence"});
+      file_.unknown.clear();
+      Finding first = miscount_.value_or(fatal);
+      first.message += "; the library then ignores the whole file in silence";
+      std::erase_if(file_.findings, [&](const Finding& each) {
+        return miscount_ || each.kind != Finding::Kind::malformed;
+      });
+      file_.findings.push_back(first);
     }
     return std::move(file_);
   }
+
+  /// All else that is wrong with the file then follows from that.
+  [[nodiscard]] bool has_miscount() const { return miscount_.has_value(); }
 
  private:
   struct Number {
@@ -110,6 +122,26 @@ class ClassicReader {
     if (numbers_[position_].value < 0)
       throw Finding{Finding::Kind::malformed, line_, std::string(what) + " is negative"};
     return numbers_[position_++].value;
+  }
+
+  /// The library ignores line ends. But where each rule has a line, they show what was meant.
+  void compare_with_lines(std::int64_t promised) {
+    constexpr std::ptrdiff_t rule_numbers = 4;
+    const auto line_end = [&](auto first) {
+      return std::ranges::upper_bound(first, numbers_.end(), first->line, {}, &Number::line);
+    };
+    auto next = numbers_.begin() + static_cast<std::ptrdiff_t>(position_);
+    if (miscount_ || next == numbers_.end() || next->line == line_) return;
+    std::int64_t rules = 0;
+    for (; next != numbers_.end() && line_end(next) - next >= rule_numbers; ++rules) {
+      if (line_end(next) - next > rule_numbers + (has_fifth_column_ ? 1 : 0)) return;
+      next = line_end(next);
+    }
+    if (rules == 0 || rules == promised || (next != numbers_.end() && line_end(next) - next > 1))
+      return;
+    miscount_ = {Finding::Kind::malformed, line_,
+                 fmt::format("this line promises {} rule{}, and {} follow{}", promised,
+                             promised == 1 ? "" : "s", rules, rules == 1 ? "s" : "")};
   }
 
   void read_collective() {
@@ -180,7 +212,9 @@ class ClassicReader {
   Block read_block(std::optional<Collective> collective, Rank from_ranks) {
     Block block{collective.value_or(Collective::allreduce), from_ranks};
     std::optional<Bytes> reached;
-    for (std::int64_t count = next("the number of rules"); count > 0; --count) {
+    const std::int64_t promised = next("the number of rules");
+    compare_with_lines(promised);
+    for (std::int64_t count = promised; count > 0; --count) {
       const Bytes from = next("a rule's size");
       const std::size_t line = line_;
       const std::int64_t algorithm = next("a rule's algorithm");
@@ -211,6 +245,7 @@ class ClassicReader {
 
   bool has_fifth_column_;
   bool has_warned_of_bounds_ = false;
+  std::optional<Finding> miscount_;
   std::vector<Number> numbers_;
   std::size_t position_ = 0;
   std::size_t line_ = 0;
@@ -268,11 +303,12 @@ RulesFile read_classic(std::string_view text, const RulesQuestion& question) {
     throw InputError(
         {question.source},
         "these are han's rules, which only say who serves a call; audit the file of tuned's rules");
-  RulesFile file = ClassicReader(text, question.version_of({})).read();
+  ClassicReader reader(text, question.version_of({}));
+  RulesFile file = reader.read();
   // Faults are the file's, so each is told once, however the blocks are cut for the jobs.
   const std::vector<Block> as_read = file.table.blocks;
   file.table.blocks = in_our_sizes(as_read, {});
-  check_loaded_rules(file, question);
+  if (!reader.has_miscount()) check_loaded_rules(file, question);
   file.table.blocks = in_our_sizes(as_read, question);
   return file;
 }
