@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.16)
-project(collcast VERSION 0.1.0 DESCRIPTION "Forecasts the cost of MPI collectives" LANGUAGES CXX)
+project(collcast VERSION 0.2.0 DESCRIPTION "Forecasts the cost of MPI collectives" LANGUAGES CXX)
 
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" collcast_is_top_level)
 option(COLLCAST_PROBE_ONLY "Build only collcast-probe, which needs nothing but MPI" OFF)

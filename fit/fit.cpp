@@ -16,6 +16,7 @@
 #include "fit/sample.hpp"
 #include "fit/timings/anomalies.hpp"
 #include "fit/timings/runs.hpp"
+#include "models/assumption.hpp"
 #include "models/notes.hpp"
 #include "models/statistics.hpp"
 
@@ -134,7 +135,7 @@ void warn_of_poor_fit(FitResult& result) {
 void list_assumptions(FitResult& result) {
   for (const auto& [parameter, provenance] : result.machine.provenance) {
     if (provenance.origin == Origin::assumed && matters_to_library(result.machine, parameter))
-      result.assumed.push_back(parameter + ": " + provenance.source);
+      result.assumed.push_back(describe_assumption(parameter, provenance));
   }
   if (!result.machine.evidence.anchors) return;
   for (const AnchoredCollective& timed : result.machine.evidence.anchors->collectives) {

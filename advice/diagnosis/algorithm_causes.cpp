@@ -240,6 +240,19 @@ bool is_forced(Inquiry& at) {
              "stop forcing it");
 }
 
+bool is_poor_pick(Inquiry& at) {
+  const Sample* const before = at.stretch.before();
+  const Sample* const after = at.stretch.after();
+  if (at.stretch.series->is_forced || at.worst.earlier != nullptr || before == nullptr ||
+      after == nullptr || at.stretch.samples.size() < 2 || at.company.is_shared() ||
+      !at.knows_picks())
+    return false;
+  const std::set<std::string> running = running_algorithms(at);
+  return !running.contains(at.runs_at(*before).value_or("")) &&
+         !running.contains(at.runs_at(*after).value_or("")) && is_at_switch_point(at) &&
+         name_poor_default(at);
+}
+
 bool is_beaten_default(Inquiry& at) {
   const bool is_beaten =
       at.objection.ground == Ground::other_algorithm ||

@@ -153,9 +153,9 @@ void find_cause(const Stretch& stretch, const Scene& scene, Fault& fault) {
     return;
   }
   for (const auto is_cause :
-       {is_rule, is_fallback, is_missing_offload, is_slow_rank, is_few_nics, is_stated_threshold,
-        is_forced, is_transport, is_beaten_default, is_odd_job, is_added_latency,
-        is_shared_threshold, is_other_algorithm, is_link, is_window}) {
+       {is_rule, is_fallback, is_missing_offload, is_slow_rank, is_few_nics, is_poor_pick,
+        is_stated_threshold, is_forced, is_transport, is_beaten_default, is_odd_job,
+        is_added_latency, is_shared_threshold, is_other_algorithm, is_link, is_window}) {
     if (is_cause(at)) return;
   }
   at.name(Cause::unknown, "this log cannot tell", at.telling_run());

@@ -21,7 +21,9 @@ double deviation_between_neighbours(const std::vector<Change>& changes) {
   constexpr std::size_t least_steps = 4;
   // The median difference of two normal variables, in deviations of one.
   constexpr double median_step = 0.954;
-  return steps.size() < least_steps ? 0 : median(steps) / median_step;
+  // Sizes that lie far apart differ by more than noise, and no noise hides a doubling.
+  constexpr double most_noise = 0.23;
+  return steps.size() < least_steps ? 0 : std::min(most_noise, median(steps) / median_step);
 }
 
 }  // namespace

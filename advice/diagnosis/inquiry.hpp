@@ -64,6 +64,8 @@ bool is_rule(Inquiry& at);
 bool is_fallback(Inquiry& at);
 bool is_missing_offload(Inquiry& at);
 bool is_forced(Inquiry& at);
+/// The slow sizes are exactly those for which the library picks another algorithm.
+bool is_poor_pick(Inquiry& at);
 bool is_beaten_default(Inquiry& at);
 /// The times follow the forecast of an algorithm that should not be running.
 bool is_other_algorithm(Inquiry& at);

@@ -94,11 +94,11 @@ void judge_by_forecast(Sample& sample, const Series& series, const DiagnosisOpti
     object_if_above(outlook_of(machine, row, default_algorithm), notable_factor,
                     "the default's forecast");
   own.factor = std::max(own.factor, launch_factor(series, sample));
-  // A GPU preset knows its links' rates. The time of a shorter call depends on the network's
+  // A GPU preset knows its links' rates. The time of a shorter call depends on the host and its
   // software, and differs tenfold between healthy clusters.
   constexpr double between_gpu_networks = 10;
   if (row.gpu_buffers && machine.node.gpu && !machine.evidence.measured && !is_long(row) &&
-      is_within_node(row) != true && row.transport != "tcp")
+      row.transport != "tcp")
     own.factor = std::max(own.factor, between_gpu_networks);
   object_if_above(own, 1, "the forecast");
   sample.is_fast = sample.time_us * own.factor < own.time_us;

@@ -112,7 +112,8 @@ std::optional<std::string> remark_on_rate(const Diagnosis& result, const Scene& 
         verdict.share_of_limit ? limit_of(*scene.options.machine, row) : std::nullopt;
     if (limit) {
       const bool is_above = limit->share() > 1.02 && row.is(Collective::allreduce);
-      return fmt::format("{} of {}.{}", row.call_name(), describe_limit(row, *limit),
+      return fmt::format("{} of {}.{}", row.collective() ? row.call_name() : "A message",
+                         describe_limit(row, *limit),
                          is_above ? " Over 100% is normal: Tree, NVLS and SHARP send less than the "
                                     "ring that bus bandwidth assumes."
                                   : "");
@@ -139,7 +140,8 @@ std::string describe_untimed(const Measurement& job, const Diagnosis& result) {
 
 std::string describe_stretch(const Stretch& stretch) {
   const Measurement& row = stretch.series->row();
-  std::string text = (row.nonblocking ? "non-blocking " : "") + row.call_name();
+  std::string text = (row.nonblocking ? "non-blocking " : "") +
+                     (row.is(Probe::gap) ? "a stream of messages" : row.call_name());
   if (stretch.series->is_forced) text += " (" + row.algorithm + ")";
   if (!row.collective() && !row.level.empty()) text += " (" + row.level + ")";
   if (row.ranks) text += fmt::format(" on {} ranks", *row.ranks);

@@ -197,10 +197,20 @@ bool name_threshold(Inquiry& at) {
   const auto path = is_within_node(at.row) == true ? Implementation::Path::within_node
                                                    : Implementation::Path::between_nodes;
   const Bytes limit = lowers ? before->bytes : at.fault.last_bytes;
+  const char* const cause =
+      "a protocol threshold: the library sends these sizes by another protocol";
+  // The job's own limit may already lie on that side of the slow sizes.
+  const std::string setting = threshold_setting(at.row);
+  const std::optional<double> set_bytes = to_number(setting.substr(setting.find('=') + 1));
+  if (set_bytes && (lowers ? *set_bytes <= static_cast<double>(limit)
+                           : *set_bytes >= static_cast<double>(limit))) {
+    return at.name(Cause::protocol_threshold, cause,
+                   "run it without " + setting.substr(0, setting.find('=')) +
+                       ", and give this log to --against");
+  }
   const Environment environment =
       at.acting(at.implementation.eager_limit_environment(at.library, {path, limit, lowers}));
-  return at.name(Cause::protocol_threshold,
-                 "a protocol threshold: the library sends these sizes by another protocol",
+  return at.name(Cause::protocol_threshold, cause,
                  environment.empty()
                      ? fmt::format("time these sizes under each protocol that {} lets you force",
                                    at.library.title())

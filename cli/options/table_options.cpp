@@ -131,6 +131,7 @@ SelectOptions read_select_options(const Field& options) {
   for (const char* key : {"library", "datatype", "op", "placement", "model"}) {
     if (const auto field = options.find(key)) job[key] = field->text();
   }
+  if (const auto groups = options.find("groups")) job["groups"] = groups->json();
   SelectOptions selection{.job = read_request(Field(job, ""))};
   for (const char* key : {"collective", "collectives"}) {
     if (const auto field = options.find(key)) selection.collectives = read_collectives(*field);

@@ -30,7 +30,7 @@ std::string basis_in_words(const Forecast& forecast) {
   if (forecast.basis == Basis::beyond && forecast.doublings_beyond == 0)
     return "timings before the change";
   if (forecast.basis == Basis::beyond)
-    return fmt::format("timings {:.1f} doublings away", forecast.doublings_beyond);
+    return fmt::format("timings, carried {:.3g}× further", std::exp2(forecast.doublings_beyond));
   if (forecast.basis == Basis::physics) return "the model";
   return forecast.basis == Basis::measured ? "its timing" : "timings around it";
 }

@@ -5,6 +5,7 @@
 #include <numbers>
 #include <numeric>
 
+#include "models/assumption.hpp"
 #include "models/statistics.hpp"
 
 namespace collcast {
@@ -262,7 +263,7 @@ class Assessor {
       add(error_->parameter_deviation, Cause::parameter,
           key_of(parameter, provenance->source, owner), open_share * provenance->uncertainty);
       if (provenance->origin == Origin::assumed && share >= prior::notable_share)
-        result_.assumed.push_back(parameter + ": " + provenance->source);
+        result_.assumed.push_back(describe_assumption(parameter, *provenance));
     }
   }
 

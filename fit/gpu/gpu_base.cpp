@@ -89,6 +89,20 @@ void adopt_logged_node(Machine& machine, const std::vector<Measurement>& rows) {
     most = std::max(most, row.channels.value_or(0) / (spans_nodes(row) ? rails : 1));
   }
   const auto gpu = std::make_shared<Gpu>(*machine.node.gpu);
+  // A card's name does not say how new its PCIe is, nor whether a bridge joins it to the next.
+  for (const Measurement& row : rows) {
+    const KernelCosts* const ring = gpu->find({Pattern::ring});
+    const std::optional<Collective> collective = row.collective();
+    if (!collective || ring == nullptr || row.ranks < 2 || spans_nodes(row) ||
+        !is_pcie_card(row.gpu))
+      continue;
+    const double factor = std::max(1.0, bus_bytes(*collective, row.ranks.value_or(2), row.bytes) /
+                                            row.time_us / 1e3 / ring->node_gbytes);
+    for (KernelCosts& kernel : gpu->kernels) {
+      kernel.node_gbytes *= factor;
+      kernel.node_channel_gbytes *= factor;
+    }
+  }
   GpuDesign& design = gpu->design;
   // Fewer channels must each be faster to fill the same links.
   const auto recount = [&](int& count, int logged, double KernelCosts::*channel_gbytes) {

@@ -88,7 +88,7 @@ class Estimator {
         options_(options),
         base_(options.base),
         warnings_(warnings),
-        from_base_("from the base, " + base_.name) {
+        from_base_("not measured, so taken from the preset " + base_.name) {
     if (!base_.has(Model::sendrecv))
       throw Error("the base machine needs a sendrecv model; use a preset or a fitted machine");
     machine_ = {{.node = base_.node, .network = base_.network, .in_network = base_.in_network}};
@@ -201,7 +201,8 @@ class Estimator {
           {largest + 1, last.fixed_us - static_cast<double>(largest) * base_per_byte_us,
            base_per_byte_us});
       record(prefix + "bandwidth", Origin::assumed,
-             from_base_ + ", because no size measured shows it", borrowed_deviation);
+             "no size that was measured shows it, so it is taken from the preset " + base_.name,
+             borrowed_deviation);
     }
 
     // A curve that stops short of the ping-pong's sizes is continued by its stand-in.

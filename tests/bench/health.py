@@ -23,16 +23,16 @@ def is_long(row: dict[str, str]) -> bool:
 
 
 def gpu_logs(collcast: Collcast, public: Path, work: Path) -> None:
-    print_header("Public GPU timings on up to 16 nodes. A log is one call on one job.", ["Set", "Rows called slow", "Logs called slow once their long messages are doubled"])
+    print_header("Public GPU timings on up to 16 nodes. A log is one collective on one job, by all the algorithms that were timed.", ["Set", "Rows called slow", "Logs called slow once their long messages are doubled"])
     replies, found, doubled = [], 0, 0
     for name, preset, nics, gbytes in GPU_SETS:
         logs: dict[tuple[str, ...], list[dict[str, str]]] = defaultdict(list)
         for row in csv.DictReader((public / "gpu" / name).open()):
             if int(row["ranks"]) <= 16 * int(row["ranks_per_node"]):
-                logs[tuple(row[key] for key in ("collective", "algorithm", "protocol", "ranks", "ranks_per_node"))].append(row)
+                logs[tuple(row[key] for key in ("collective", "ranks", "ranks_per_node"))].append(row)
         own, hits = [], []
         for rows in logs.values():
-            flags = ["--machine", preset, "--nics", nics, "--nic-gbytes", gbytes, *(["--in-network", "sharp-v3"] if rows[0]["algorithm"].startswith("collnet") else [])]
+            flags = ["--machine", preset, "--nics", nics, "--nic-gbytes", gbytes]
             for factor in (1, 2) if any(map(is_long, rows)) else (1,):
                 with (work / "log.csv").open("w") as file:
                     writer = csv.DictWriter(file, rows[0].keys())
@@ -42,7 +42,7 @@ def gpu_logs(collcast: Collcast, public: Path, work: Path) -> None:
                 if factor == 1:
                     own.append(reply)
                 else:
-                    hits.append(reply["verdicts"][-1]["verdict"] == "slow")
+                    hits.append(any(is_long(row) and verdict["verdict"] == "slow" for row, verdict in zip(rows, reply["verdicts"])))
         print_row(name, share_slow(own), f"{sum(hits)} of {len(hits)}")
         replies, found, doubled = replies + own, found + sum(hits), doubled + len(hits)
     print_row("all", share_slow(replies), f"{found} of {doubled}")

@@ -115,7 +115,7 @@ class ByTheLogAlone(DiagnoseTest):
 
     def test_a_rule(self):
         self.write("rules.conf", "1\n2\n1\n1\n3\n0 0 0 0\n1024 1 0 0\n8192 0 0 0\n")
-        log = osu("Allreduce", between(1024, 4096, line(90, 1), line(8, 4)), "mpirun -np 64 --mca coll_tuned_dynamic_rules_filename r osu_allreduce")
+        log = osu("Allreduce", between(1024, 4096, line(90, 1), line(8, 4)), "mpirun -np 64 --mca coll_tuned_use_dynamic_rules 1 --mca coll_tuned_dynamic_rules_filename r osu_allreduce")
         self.assertIn("--rules", self.finds("rule", (1024, 4096), log)["remedy"])
         self.assertIn("line 7", self.finds("rule", (1024, 4096), log, "--rules", "rules.conf")["remedy"])
 

@@ -21,11 +21,17 @@ class Manual(CommandTest):
         super().setUp()
         shutil.copytree(EXAMPLES, self.work, dirs_exist_ok=True)
 
-    def test_the_commands_that_stand_alone(self):
-        self.assertGreater(len(commands("console")), 10)
-        for command in commands("console"):
-            # The manual diagnoses only logs that are slow.
-            self.run_collcast(*command, status=int(command[0] == "diagnose"))
+    def test_the_commands_that_stand_alone_print_what_is_quoted(self):
+        blocks = [(page, text.replace("\\\n", "")) for page in PAGES for text in re.findall(r"```console\n(.*?)```", page.read_text(), re.S)]
+        self.assertGreater(len(blocks), 10)
+        for page, text in blocks:
+            for line, quoted in re.findall(r"^\$ collcast (.*)\n((?:(?!\$ ).*\n)*)", text, re.M):
+                with self.subTest(f"{page.name}: {line}"):
+                    command = shlex.split(line, comments=True)
+                    # The manual diagnoses only logs that are slow.
+                    done = self.run_collcast(*command, status=int(command[0] == "diagnose"))
+                    printed = [each.rstrip() for each in (done.stdout + done.stderr).splitlines()]
+                    self.assertEqual([each for each in quoted.splitlines() if each not in [*printed, "", "..."]], [], done.stdout)
 
     def test_the_commands_that_need_a_readers_own_files(self):
         inputs = ROOT / "tests" / "fuzz" / "inputs"

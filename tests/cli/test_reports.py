@@ -5,7 +5,7 @@ import json
 import random
 import re
 
-from support import PUBLIC, ROOT, CommandTest, needs_public_data
+from support import EXAMPLES, PUBLIC, ROOT, CommandTest, needs_public_data
 from test_diagnose import SIZES, between, line, osu
 
 CASES = ROOT / "tests" / "fixtures" / "cases"
@@ -68,7 +68,7 @@ class Remedies(Report):
 
 class Limits(Report):
     def test_half_of_the_nics_rate(self):
-        reply = self.collcast("diagnose", CASES / "half-line-rate.txt", *TWO_NICS, status=1)
+        reply = self.collcast("diagnose", EXAMPLES / "half-line-rate.txt", *TWO_NICS, status=1)
         self.assertEqual(slow_sizes(reply), [1 << 28, 1 << 30, 1 << 32])
         self.assertAlmostEqual(reply["verdicts"][-1]["busbw_gbytes"], 26.6, delta=0.05)
         self.assertAlmostEqual(reply["verdicts"][-1]["share_of_limit"], 0.53, delta=0.005)
@@ -116,7 +116,7 @@ class StatedCauses(Report):
 
 class BadNodes(Report):
     def test_the_node_that_the_slow_runs_share(self):
-        reply = self.collcast("diagnose", CASES / "four-pairs.txt", status=1)
+        reply = self.collcast("diagnose", EXAMPLES / "four-pairs.txt", status=1)
         self.assertEqual([row["verdict"] for row in reply["verdicts"][::3]], ["slow", "ok", "slow", "ok"])
         self.assertEqual([fault["hosts"] for fault in reply["faults"]], [["n14"], ["n14"]])
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <sstream>
 
+#include "advice/applications/training/step.hpp"
 #include "advice/applications/whatif.hpp"
 #include "advice/diagnosis/diagnosis.hpp"
 #include "advice/sparse_products/ranking.hpp"
@@ -16,6 +17,7 @@
 #include "models/files/machine_file.hpp"
 #include "models/files/measurement_file.hpp"
 #include "probes/logs/import.hpp"
+#include "probes/logs/torch_trace.hpp"
 
 namespace collcast::fuzz {
 namespace {
@@ -106,13 +108,26 @@ void read_plan(const std::string& text) {
 }
 
 void price_profile(const std::string& text) {
-  const Profile profile = read_profile(text, "input");
+  const Profile profile = read_profile(text, "input", {.ranks = 4});
   if (profile.entries.size() > 2) return;
   for (const ProfileEntry& entry : profile.entries) {
     if (entry.ranks > few_ranks) return;
   }
   const double speedup = what_if(any_machine(), profile, {.bandwidth_scale = 2}).speedup;
   require(speedup > 0 && std::isfinite(speedup), "a speed-up is a positive number");
+}
+
+void price_step(const std::string& text) {
+  static const Machine gpus = preset_machine("h100");
+  const TrainingTrace trace = parse_torch_trace(text, "input");
+  for (const TrainingCall& call : trace.calls) {
+    if (std::max(trace.ranks, call.kind.group.ranks) > 2 * few_ranks) return;
+  }
+  const WhatIf step =
+      what_if_training(trace, {gpus, {.bandwidth_scale = 2}}, nullptr, preset_switches("sharp-v3"));
+  require(step.run_low_s <= step.run_s && step.run_s <= step.run_high_s &&
+              std::isfinite(step.run_high_s),
+          "a step's interval is finite and in order");
 }
 
 void prove_own_algorithm(const std::string& text) {
@@ -163,17 +178,13 @@ void answer_request(const std::string& text) {
 }  // namespace
 
 const std::map<std::string, Reader>& readers() {
-  static const std::map<std::string, Reader> by_name = {{"logs", diagnose_timings},
-                                                        {"csv", fit_timings},
-                                                        {"measurements", fit_timings},
-                                                        {"rules", audit_rules},
-                                                        {"profile", price_profile},
-                                                        {"machine", forecast_on_machine},
-                                                        {"matrix", rank_matrix},
-                                                        {"sizes", read_option},
-                                                        {"api", answer_request},
-                                                        {"algorithm", prove_own_algorithm},
-                                                        {"plan", read_plan}};
+  static const std::map<std::string, Reader> by_name = {
+      {"logs", diagnose_timings},    {"csv", fit_timings},
+      {"measurements", fit_timings}, {"rules", audit_rules},
+      {"profile", price_profile},    {"machine", forecast_on_machine},
+      {"matrix", rank_matrix},       {"sizes", read_option},
+      {"api", answer_request},       {"algorithm", prove_own_algorithm},
+      {"plan", read_plan},           {"training", price_step}};
   return by_name;
 }
 

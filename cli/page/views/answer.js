@@ -5,7 +5,7 @@ const callOf = (report) => `${report.collective}${report.collective === "barrier
 
 function basisOf({ basis, doublings_beyond: doublings }) {
   if (basis === "beyond" && doublings === 0) return "timings before the change";
-  return { measured: "its timing", between: "timings around it", beyond: `timings of calls ${times(2 ** doublings)} apart`, physics: "the model" }[basis];
+  return { measured: "its timing", between: "timings around it", beyond: `timings, carried ${times(2 ** doublings)} further`, physics: "the model" }[basis];
 }
 
 function remarkOn(row) {
