@@ -23,7 +23,7 @@ struct Way {
 struct Ways {
   Way usual;
   /// What the scenario's table or plan names. With none, the default, unless another of the
-  /// library's algorithms is likely to beat it and `searches` is set.
+  /// library's algorithms is all but sure to beat it and `searches` is set.
   Way host;
   Way offload;
   std::string obstacle;

@@ -102,8 +102,8 @@ Reply run_select(const Field& options, Context& context) {
                "{} rules for {}. Expected gain over the default: {:.2f}×, as a geometric mean over "
                "the sizes searched.\n",
                rules, table.library.text(), table.gain) +
-           describe_assumptions(table) + describe_bets(table) +
-           describe_activation(table, exported);
+           describe_assumptions(table) + describe_activation(table, exported) +
+           describe_bets(table);
   };
   reply.warnings.insert(reply.warnings.end(), notes.begin(), notes.end());
   if (lacks_offload)

@@ -109,7 +109,7 @@ Flags scenario_flags() {
               {},
               all_names<Scaling>()},
              {"rules", input, "The program runs under this plan, or its library loads this table"},
-             {"tune", toggle, "Use the host algorithms that are likely to beat the default"},
+             {"tune", toggle, "Use the host algorithms that are all but sure to beat the default"},
              assume_flag(),
              {"bandwidth_scale", number,
               "Multiplies the bandwidth between nodes; 2 is twice as fast"},

@@ -23,7 +23,7 @@ struct JobCurve {
   struct Point {
     double log_time;
     double log_ratio;
-    double gap = 0;  ///< Between the residuals on each side; less near either.
+    double gap = 0;  ///< Between the residuals on each side, or the times if less; 0 at either.
   };
   [[nodiscard]] Point at(Bytes bytes) const {
     const std::vector<Anchor>& timings = curve->timings;
@@ -36,7 +36,9 @@ struct JobCurve {
                                    (position_of(above.bytes) - position_of(below.bytes));
     return {std::lerp(std::log(below.time_us), std::log(above.time_us), share),
             std::lerp(below.log_ratio, above.log_ratio, share),
-            std::abs(above.log_ratio - below.log_ratio) * std::sqrt(share * (1 - share))};
+            std::min(std::abs(above.log_ratio - below.log_ratio),
+                     std::abs(std::log(above.time_us / below.time_us))) *
+                std::sqrt(share * (1 - share))};
   }
 
   /// Five sizes, `step` doublings apart, with the call's in the middle.
@@ -103,13 +105,11 @@ class SignReader {
     const JobCurve& nearest = *nearest_of([](const JobCurve&) { return true; });
     const double doublings = log_ranks_ - nearest.log_ranks;
     const double fuller = std::log2(site_.ranks_per_node) - nearest.log_crowding;
-    const JobCurve* const next = nearest_of([&](const JobCurve& each) {
-      return std::abs(each.log_ranks - nearest.log_ranks) >= prior::least_telling_step;
-    });
+    const JobCurve* const next = next_to(nearest);
     const Points near = nearest.around(site_.bytes, 1);
     const Points wide = nearest.around(site_.bytes, 3);
     if (doublings == 0 && fuller == 0) {
-      if (!can_draw(nearest) || near[2].gap == 0) return {};
+      if (reach_of(nearest) < 1 || near[2].gap == 0) return {};
       signs_.leanings.line_between_sizes =
           distrust(roughness_of(wide)) * limited(near[2].log_time - log_time_);
       signs_.below.between_sizes = signs_.above.between_sizes = limited(near[2].gap);
@@ -146,8 +146,9 @@ class SignReader {
       const double slope =
           std::clamp(middle_difference(near, before, &JobCurve::Point::log_time) / step, 0.0,
                      prior::steepest_line * std::numbers::ln2);
-      if (next != nullptr && can_draw(nearest) && can_draw(*next))
-        line = limited(near[2].log_time + slope * doublings - log_time_);
+      if (next != nullptr)
+        line = reach_of(nearest) * reach_of(*next) *
+               limited(near[2].log_time + slope * doublings - log_time_);
       leanings.line_beyond_jobs = weight * line;
     }
     signs_.below = doubts;
@@ -156,7 +157,29 @@ class SignReader {
   }
 
  private:
-  static bool can_draw(const JobCurve& curve) { return curve.has_details && curve.outside == 0; }
+  /// How far a line may be drawn from it. That fades just past its sizes, so that no forecast jumps
+  /// there.
+  static double reach_of(const JobCurve& curve) {
+    return curve.has_details ? std::max(0.0, 1 - 2 * curve.outside) : 0;
+  }
+
+  /// The job to set the nearest against. One that agrees with neither of its neighbours, while they
+  /// agree, was disturbed.
+  [[nodiscard]] const JobCurve* next_to(const JobCurve& nearest) const {
+    const auto is_apart = [](const JobCurve& one, const JobCurve& other) {
+      return std::abs(one.log_ranks - other.log_ranks) >= prior::least_telling_step;
+    };
+    const JobCurve* const next =
+        nearest_of([&](const JobCurve& each) { return is_apart(each, nearest); });
+    if (next == nullptr) return nullptr;
+    const JobCurve* const third = nearest_of(
+        [&](const JobCurve& each) { return is_apart(each, nearest) && is_apart(each, *next); });
+    const auto miss = [&](const JobCurve& other) {
+      return mean_miss(nearest.around(site_.bytes, 3), other.around(site_.bytes, 3));
+    };
+    constexpr double disturbed_factor = 4;
+    return third != nullptr && miss(*next) > disturbed_factor * miss(*third) ? third : next;
+  }
 
   [[nodiscard]] const JobCurve* nearest_of(const auto& is_wanted) const {
     const JobCurve* best = nullptr;
@@ -172,9 +195,8 @@ class SignReader {
     const JobCurve::Point high = larger.at(site_.bytes);
     const double share = (log_ranks_ - smaller.log_ranks) / (larger.log_ranks - smaller.log_ranks);
     const double inside = 2 * std::sqrt(share * (1 - share));
-    const double line = can_draw(smaller) && can_draw(larger)
-                            ? limited(std::lerp(low.log_time, high.log_time, share) - log_time_)
-                            : 0;
+    const double line = reach_of(smaller) * reach_of(larger) *
+                        limited(std::lerp(low.log_time, high.log_time, share) - log_time_);
     signs_.leanings.line_between_jobs = weight * std::max(0.0, line);
     signs_.leanings.quicker_job =
         weight * inside * limited(std::min(low.log_ratio, high.log_ratio) - log_correction_);

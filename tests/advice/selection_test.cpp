@@ -117,7 +117,7 @@ TEST_CASE("audit finds the faults that Open MPI passes over in silence") {
   using enum Finding::Kind;
   CHECK(has_finding(read_rules("1\n2\n1\n1 2\n0 3 0 0\n8k 6 0 0\n", "rules"), malformed, 6));
   CHECK(has_finding(read_rules("1\n2\n1\n1 1\n64 3 0 0\n", "rules"), malformed, 5));
-  CHECK(has_finding(read_rules("1\n2\n1\n1 2\n0 3 0 0\n", "rules"), malformed, 5));
+  CHECK(has_finding(read_rules("1\n2\n1\n1 2\n0 3 0 0\n", "rules"), malformed, 4));
   CHECK(has_finding(read_rules("1\n2\n1\n1 3\n0 3 0 0\n900 6 0 0\n80 4 0 0\n", "rules"),
                     unreachable, 7));
   CHECK(has_finding(read_rules("1\n2\n1\n1 1\n0 9 0 0\n", "rules"), illegal, 5));

@@ -38,7 +38,7 @@ class Forecasts(CommandTest):
         reply = self.collcast("predict", "hdr", "--collective", "alltoall", "--ranks", 1 << 20, "--ppn", 64, "--bytes", 8)
         self.assertIn("pairwise", [each["algorithm"] for each in reply["predictions"]])
         self.assertNotIn("too costly", " ".join(reply["warnings"]))
-        self.assertEqual(reply["predictions"][0]["algorithm"], "modified_bruck")
+        self.assertEqual(next(each for each in reply["predictions"] if each["in_library"])["algorithm"], "modified_bruck")
 
     def test_a_fit_prints_what_a_person_can_use(self):
         rows = "".join(f"inter_node,{size},{2 + size / 2000 if size < 8192 else 10 + size / 1e4 if size < 1 << 20 else size / 5000 - 95}\n"
@@ -81,7 +81,7 @@ class StoredFiles(CommandTest):
             self.assertIn("left out 1 timings below", self.run_collcast(*command, path).stderr)
 
     def test_a_newer_version_asks_for_an_upgrade(self):
-        for name, command, newest in [("measurements", "fit", 3), ("machine", "machine", 3)]:
+        for name, command, newest in [("measurements", "fit", 4), ("machine", "machine", 3)]:
             newer = {"new_field": 1, **json.loads((ROOT / "tests" / "fixtures" / f"{name}-v1.json").read_text()), "version": newest + 1}
             self.refuses(f"from a newer collcast; this one reads up to version {newest}, so upgrade it", command, self.write("new.json", json.dumps(newer)))
 

@@ -151,7 +151,7 @@ class Writing(FaultTest):
             time.sleep(0.2)
             process.send_signal(stop)
             self.assertEqual(process.wait(), -stop)
-            self.assertEqual("Run the same command again" in process.stderr.read(), stop != signal.SIGKILL)
+            self.assertEqual(process.stderr.read().endswith("interrupted. No file was left half written.\n"), stop != signal.SIGKILL)
             self.assert_untouched("timings")
 
 

@@ -122,7 +122,7 @@ class TunerFile(CommandTest):
         self.assertEqual((reply["environment"], lines), ({}, []))
 
     def test_sharp_is_switched_on_where_it_wins_and_binds_no_other_communicator(self):
-        reply, lines = self.select("b200", "--in-network", "sharp-v3", "--bytes", "8GiB:32GiB")
+        reply, lines = self.select("b200", "--in-network", "sharp-v3", "--bytes", "8GiB:32GiB", "--min-gain", 0.1)
         self.assertEqual(reply["environment"], {"NCCL_COLLNET_ENABLE": "1", "NCCL_TUNER_CONFIG_FILE": str(self.work / "tuner.conf"),
                                                 "NCCL_TUNER_PLUGIN": str(BUILD.resolve() / "libcollcast-nccl-tuner.so")})
         self.assertIn(lines[0][3], ("nvls", "collnet_direct", "collnet_chain"))

@@ -47,7 +47,7 @@ class UnderOpenMpi(LegalTest):
         suite = self.suite("openmpi-4")
 
         def fault(kinds, *flags):
-            reply = self.collcast("select", "ethernet-10g", "--format", "openmpi", "--ranks", f"2,3,4,{RANKS}", "-o", "rules", *flags)
+            reply = self.collcast("select", "ethernet-10g", "--format", "openmpi", "--ranks", f"2,3,4,{RANKS}", "--min-gain", 0.03, "-o", "rules", *flags)
             self.assertGreater(reply["expected_gain"], 1.02)
             return suite.fault({"choices": [{"collective": "all", "algorithm": "", "segment_bytes": 80_000}], **reply}, kinds, hang_s=10)
 

@@ -41,7 +41,7 @@ class Manual(CommandTest):
                                "all_reduce.log": inputs / "logs/nccl-debug.txt"}.items():
             shutil.copy(self.work / stand_in, self.work / name)
         for command in commands("sh"):
-            if command[0] not in ("probe", "profile", "tune", "diagnose") and "--measure" not in command:
+            if command[0] not in ("probe", "profile", "tune", "run", "diagnose") and not {"--measure", "run.trace"} & set(command):
                 self.run_collcast(*command)
 
     def test_the_commands_that_need_a_cluster_have_real_flags(self):

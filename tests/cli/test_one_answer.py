@@ -27,13 +27,13 @@ class OneAnswer(CommandTest):
             self.assertIn(row, rows)
 
     def test_select_whatif_and_audit(self):
-        [rule] = self.collcast("select", "hdr", "--collective", "allreduce", *JOB, "--bytes", "4M:4M", "--format", "openmpi", *ASSUME)["rules"]
+        [rule] = self.collcast("select", "hdr", "--collective", "allreduce", *JOB, "--bytes", "4M:4M", "--format", "openmpi", "--min-gain", 0.05, "-o", "best.conf", *ASSUME)["rules"]
         best_us = self.time_us(rule["algorithm"], segment_bytes=rule["segment_bytes"])
         gain = self.time_us("default") / best_us
         self.assertGreater(gain, 1.05)
         self.assertAlmostEqual(rule["gain"], gain, places=3)
         profile = self.write("profile.csv", "collective,bytes,ranks,ranks_per_node,time_s\nallreduce,4194304,1032,24,1\n")
-        self.assertAlmostEqual(self.collcast("whatif", "hdr", profile, "--tune", *ASSUME)["speedup"], gain)
+        self.assertAlmostEqual(self.collcast("whatif", "hdr", profile, "--rules", "best.conf", *ASSUME)["speedup"], gain)
         [finding] = self.collcast("audit", "hdr", self.write("doubling.conf", "1 2 1 1 1 0 3 0 0\n"), *JOB, *ASSUME)["findings"]
         loss = self.time_us("recursive_doubling", bytes=32 << 20) / self.time_us("ring", bytes=32 << 20)
         self.assertIn(f"takes {loss:.2f}× as long as the best choice (ring) at 32 MiB", finding["message"])

@@ -176,7 +176,8 @@ class Page(ServerTest):
         self.assertGreaterEqual(max(self.points_drawn("by size", "default")), 1 << 30)
         whole = self.collcast("report", "h100", "--ranks", 64, "--ppn", 8, "--bytes", "1G", "--algorithm", "ring")["timeline"]
         self.assertAlmostEqual(max(self.points_drawn("Timeline", "critical path")) / whole["simulated_us"], 1, delta=0.01)
-        self.assertGreater(max(span["to"] for span in whole["spans"]), 32)
+        short = self.collcast("report", "hdr", "--ranks", 64, "--bytes", 512, "--algorithm", "ring")["timeline"]
+        self.assertGreater(len({span["to"] for span in short["spans"] if span["critical"]}), 60)
         rules = self.collcast("select", "h100", "--in-network", "sharp-v3", "--format", "nccl", "--collective", "allreduce", "--ranks", 64, "--ppn", 8)
         self.assertEqual(self.save("Save rules").read_text(), rules["table"])
         self.wait_for(rules["warnings"][0])

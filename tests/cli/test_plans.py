@@ -74,8 +74,9 @@ class LegalPrograms(PlanTest):
             yield [{"collective": collective, **options, **each[turn]} for collective, each in choices.items() if turn < len(each)]
 
     def few_plans(self):
-        """With no plan at all, MPICH's Reduce_scatter is wrong for an operation that does not commute, on a datatype with gaps."""
-        return [[rule for rule in rules if rule["collective"] != "reduce_scatter"] for rules in self.forced_plans()][:3]
+        """With no plan at all, MPICH's Reduce_scatter is wrong for an operation that does not commute, on a datatype with gaps,
+        and its Gather and Scatter between two groups fail on mixed datatypes."""
+        return [[rule for rule in rules if rule["collective"] not in ("reduce_scatter", "gather", "scatter")] for rules in self.forced_plans()][:3]
 
     def assert_right(self, mpi, nodes, plans, **environment):
         mpi.compile(PREFIXES, ROOT / "tests/mpi/legal_programs.c", self.work / "legal", ["-O2"])

@@ -41,12 +41,16 @@ class StoredFiles(CommandTest):
         for name, forecasts in (("machine-v1.json", "forecasts-v1.txt"), ("machine-v2.json", "forecasts-v2.txt")):
             self.copy_of(name)
             for line in (FIXTURES / forecasts).read_text().splitlines():
-                algorithm, ranks, size, runs, _, time_us, _ = line.split()
+                algorithm, ranks, size, runs, low_us, time_us, high_us = line.split()
                 for machine in (FIXTURES / name, "copy.json"):
                     row = self.collcast("predict", machine, "--collective", "allreduce", "--algorithm", algorithm, "--ranks", ranks,
                                         "--ppn", 2, "--bytes", size)["predictions"][0]
                     self.assertEqual(row["effective_algorithm"], runs, line)
-                    self.assertAlmostEqual(row["time_us"] / float(time_us), 1, delta=1e-3, msg=line)
+                    # Away from its timings, a later release may read them better, but within what the earlier one allowed.
+                    if row["basis"] in ("beyond", "between") and name != "machine-v1.json":
+                        self.assertTrue(float(low_us) < row["time_us"] < float(high_us), line)
+                    else:
+                        self.assertAlmostEqual(row["time_us"] / float(time_us), 1, delta=1e-3, msg=line)
 
     def test_an_edit_of_a_fitted_file_counts_as_a_change(self):
         machine = self.copy_of("machine-v2.json")

@@ -64,7 +64,7 @@ class OnAPretendedMachine(CommandTest):
 
     def test_a_program_that_gains_gets_the_table(self):
         output = self.run_collcast(*self.tune, "--", "sh", "-c", f"{LOADED} || sleep 0.3").stdout
-        self.assertRegex(output, r"sh took .* without the rules and .* with them, over \d+ runs in turns(.|\n)*To use them:\n  export ")
+        self.assertRegex(output, r"sh took .* without the rules and .* under them, over \d+ runs in turns(.|\n)*To use them:\n  export ")
 
     def test_a_program_that_loses_or_fails_keeps_the_default(self):
         for under_table in ("sleep 0.2", "exit 3"):

@@ -50,7 +50,7 @@ class WhatIf(CommandTest):
         profile = "collective,bytes,ranks,time_s,op\nallreduce,4194304,6,5,sum\n"
         needs_commuting = {each["name"] for each in self.collcast("algorithms", "--collective", "allreduce")["algorithms"] if each["needs_commutative"]}
         for more, is_free in {"": True, "allreduce,8,2,0.1,noncommutative\n": False}.items():
-            reply = self.collcast("whatif", "hdr", self.write("p.csv", profile + more), "--tune")
+            reply = self.collcast("whatif", "ethernet-10g", self.write("p.csv", profile + more), "--tune")
             self.assertEqual(reply["collectives"][0]["algorithm"] in needs_commuting, is_free)
 
     def test_against_another_machine(self):

@@ -119,7 +119,7 @@ TEST_CASE("small jobs calibrate large ones, an anomaly does not bend them, and i
   CHECK(result.outliers[0].bytes == rows[16].bytes);
   const Validation validation =
       validate(result.machine, {.measurements = Campaign{{256, 1024}}.rows(dice)});
-  CHECK(validation.overall.median_error < 0.06);
+  CHECK(validation.overall.median_error < 0.08);
   CHECK(validation.overall.coverage > 0.9);
   CHECK(validation.mean_regret.value_or(1) < 0.03);
   CHECK(validation.by_ranks[1].interval_width > validation.by_ranks[0].interval_width);

@@ -127,7 +127,7 @@ TEST_CASE("bad input names the file, the line and the cause") {
   fails_with("# OSU MPI Latency Test\n# Size Lat", "no usable timing");
   fails_with("{\"format\": \"collcast-measurements\",\n\"version\": 1, \"measu",
              "log:2: not valid JSON");
-  fails_with(R"({"format": "collcast-measurements", "version": 4})", "from a newer collcast");
+  fails_with(R"({"format": "collcast-measurements", "version": 5})", "from a newer collcast");
   fails_with("hello\n", "no measurements were recognised");
 }
 

@@ -124,7 +124,7 @@ ExportedTable write_nccl(const SelectionTable& table, const ExportOptions& optio
       "# collective,min_bytes,max_bytes,algorithm,protocol,channels,nodes,ranks\n" +
       lines};
   if (lines.empty()) {
-    result.notes.emplace_back("no change is likely to beat NCCL's own choice, so load nothing");
+    result.notes.emplace_back("no change is sure to beat NCCL's own choice, so load nothing");
     return result;
   }
   result.environment = {{"NCCL_TUNER_CONFIG_FILE", options.path},
