@@ -47,7 +47,7 @@ constexpr double slowdown_by_crowding = 0.2;  ///< Ranks on one node share more 
 
 /// A few ranks in one node land on other cores at each launch: on one cache or far apart, which is
 /// up to threefold in latency. A fuller node has all distances in it every time.
-constexpr double another_launch_on_few_cores = 0.3;
+constexpr double another_launch_on_few_cores = 0.67;
 constexpr Rank few_cores = 4;
 
 // ---- Reading signs in the timings. How much each counts is in learned_priors.hpp.

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <sstream>
+
 #include "advice/applications/training/step.hpp"
 #include "cli/options/against.hpp"
 #include "cli/options/options.hpp"
@@ -8,6 +10,7 @@
 #include "collectives/tables/plan_file.hpp"
 #include "data/presets.hpp"
 #include "models/atomic_file.hpp"
+#include "models/files/text_file.hpp"
 #include "models/files/trace_file.hpp"
 #include "models/gpu.hpp"
 #include "probes/logs/import.hpp"
@@ -143,7 +146,20 @@ Flags profile_flags() {
 
 bool is_otf2(const std::string& path) { return path.ends_with(".otf2"); }
 
-Reply answer_for_trace(const Field& options, const Question& question,
+/// The API's text has a letter for each of the file's bytes.
+Trace read_any_trace(const Field& file, const Context& context) {
+  if (file.json().is_string())
+    return is_otf2(file.text()) ? read_otf2_trace(file.text()) : read_trace_file(file.text());
+  const Context::Input input = context.input(file);
+  std::istringstream bytes(recoded(input.text, "UTF-8", "ISO-8859-1", {input.name}));
+  Trace trace = parse_trace(bytes, input.name);
+  constexpr std::size_t most_api_ranks = 128;
+  if (context.is_api() && trace.ranks.size() > most_api_ranks)
+    file.fail(fmt::format("the trace has more ranks than the API's limit of {}", most_api_ranks));
+  return trace;
+}
+
+Reply answer_for_trace(const Field& options, const Context& context, const Question& question,
                        const std::optional<Question>& other) {
   if (const auto total = options.find("total_s")) total->fail("a trace has its own run time");
   for (const char* key : {"ranks", "groups"}) {
@@ -157,9 +173,8 @@ Reply answer_for_trace(const Field& options, const Question& question,
   }
   std::optional<ReplaySide> rival;
   if (other) rival.emplace(ReplaySide{*other->machine, other->scenario, other->replay});
-  const std::string file = options["profile"].text();
   const Replay result =
-      replay(is_otf2(file) ? read_otf2_trace(file) : read_trace_file(file),
+      replay(read_any_trace(options["profile"], context),
              {*question.machine, scenario, question.replay}, rival ? &*rival : nullptr);
   if (const auto path = options.find("timeline")) write_whole_file(path->text(), result.timeline);
   if (const auto path = options.find("goal")) write_whole_file(path->text(), result.goal);
@@ -249,9 +264,11 @@ Reply run_whatif(const Field& options, Context& context) {
   if (const std::optional<nlohmann::json> against = read_against(options, scenario_flags()))
     other = read_question(Field(*against, "against"), context);
   const Field input = options["profile"];
-  const bool is_trace = context.may_read_files() && input.json().is_string() &&
-                        (is_trace_file(input.text()) || is_otf2(input.text()));
-  Reply reply = is_trace ? answer_for_trace(options, question, other)
+  const bool is_trace =
+      input.json().is_object()
+          ? opens_like_trace(input["text"].text())
+          : context.may_read_files() && (is_trace_file(input.text()) || is_otf2(input.text()));
+  Reply reply = is_trace ? answer_for_trace(options, context, question, other)
                          : answer_for_profile(options, context, question, other);
   if (const Provenances& provenance = question.machine->provenance;
       provenance.is_assumed("in_network"))

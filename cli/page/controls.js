@@ -34,6 +34,7 @@ async function offerControls() {
     return question.put("report", request, (report) => showReport(report, fetchRules));
   };
   const logs = offerLogForm(form, collectives);
+  const replay = offerRunForm(form);
   let shown = null;
   const followAddress = () => {
     // A link within the page changes the address too.
@@ -46,6 +47,7 @@ async function offerControls() {
       if (input === form.algorithm) offerAlgorithms();
       if (saved.has(input.name)) setField(input, saved.get(input.name));
     }
+    replay();
     refresh();
   };
   form.collective.addEventListener("change", offerAlgorithms);

@@ -143,9 +143,11 @@ void Pricer::add_other_groups(Price& price, std::uint32_t level, Bytes bytes) {
   const auto lengthen = [&](Cost& cost, double least_us) {
     if (cost.us > 0 && cost.us < least_us) cost = tape_.multiplied(cost, least_us / cost.us);
   };
-  const double alone_us = price.transit.us;
-  lengthen(price.transit, price.latency.us + sharers * own_us);
-  if (price.rendezvous) lengthen(price.send, price.send.us + price.transit.us - alone_us);
+  // What a message that crosses another loses comes on top of this wait.
+  const double wait_us =
+      price.latency.us + sharers * own_us - message_cost(physics_, model_, level, bytes).one_way_us;
+  lengthen(price.transit, price.transit.us + wait_us);
+  if (price.rendezvous) lengthen(price.send, price.send.us + wait_us);
   for (Cost* const gap : {&price.send_gap, &price.receive_gap}) lengthen(*gap, sharers * own_us);
   for (auto* const costs : {&price.work, &price.contended}) {
     for (Cost& work : *costs) work = tape_.multiplied(work, sharers);

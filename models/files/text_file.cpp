@@ -16,20 +16,6 @@ bool is_utf16(std::string_view bytes) {
   return bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
 }
 
-std::string from_utf16(std::string bytes, const SourceLine& where) {
-  std::string text(bytes.size() / 2 * 3, '\0');
-  char* from = bytes.data();
-  char* to = text.data();
-  std::size_t unread = bytes.size();
-  std::size_t room = text.size();
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  iconv(converter, &from, &unread, &to, &room);
-  iconv_close(converter);
-  if (unread > 0) throw InputError(where, "this UTF-16 text is damaged or cut short");
-  text.resize(text.size() - room);
-  return text;
-}
-
 }  // namespace
 
 std::string read_text_file(const std::string& path, Bytes limit_bytes) {
@@ -55,10 +41,25 @@ std::string read_text_file(const std::string& path, Bytes limit_bytes) {
       throw InputError(whole, "this is not UTF-8 text; unpack it, or save it as UTF-8 or CSV");
     require_within_limit(text.size());
   }
-  if (is_utf16(text)) text = from_utf16(std::move(text), whole);
+  if (is_utf16(text)) text = recoded(std::move(text), "UTF-16", "UTF-8", whole);
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   if (trim(text).empty()) throw InputError(whole, "the file is empty");
   return text;
+}
+
+std::string recoded(std::string bytes, const char* from, const char* to, const SourceLine& where) {
+  std::string result(bytes.size() * 3 / 2, '\0');
+  char* source = bytes.data();
+  char* target = result.data();
+  std::size_t unread = bytes.size();
+  std::size_t room = result.size();
+  iconv_t converter = iconv_open(to, from);
+  iconv(converter, &source, &unread, &target, &room);
+  iconv_close(converter);
+  if (unread > 0)
+    throw InputError(where, std::string("this ") + from + " text is damaged or cut short");
+  result.resize(result.size() - room);
+  return result;
 }
 
 std::string without_styling(std::string_view text) {

@@ -15,6 +15,9 @@ constexpr Bytes max_file_bytes = 256 * mebibyte;
 /// Throws if it is missing, empty, too large or not text.
 std::string read_text_file(const std::string& path, Bytes limit_bytes = max_file_bytes);
 
+/// By iconv's names of encodings. The result may be at most half as long again.
+std::string recoded(std::string bytes, const char* from, const char* to, const SourceLine& where);
+
 /// Without a terminal's colour codes, and with plain spaces for a web page's no-break ones.
 std::string without_styling(std::string_view text);
 

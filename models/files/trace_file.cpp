@@ -24,12 +24,16 @@ std::string read_up_to(std::istream& stream, std::int64_t count) {
 
 }  // namespace
 
+bool opens_like_trace(std::string_view bytes) {
+  return bytes.starts_with(std::string(R"({"format":")") + trace_format);
+}
+
 bool is_trace_file(const std::string& path) {
   std::error_code ignored;
   if (!std::filesystem::is_regular_file(path, ignored)) return false;
   std::ifstream file(path, std::ios::binary);
-  const std::string opening = std::string(R"({"format":")") + trace_format;
-  return read_up_to(file, std::ssize(opening)) == opening;
+  constexpr int enough_bytes = 64;
+  return opens_like_trace(read_up_to(file, enough_bytes));
 }
 
 Trace read_trace_file(const std::string& path) {

@@ -51,7 +51,7 @@ def main() -> None:
                  ["", "All", "Larger jobs", "Between measured points"])
     for title, method in methods.items():
         scores = []
-        for split in json.loads((folder / "mpi.json").read_text()):
+        for split in json.loads((folder / "wide.json").read_text()):
             fitted, judged = ([typed(row) for row in rows] for rows in judge["divide"](split, folder))
             forecast = method(fitted)
             scores.append(judge["Score"](split["name"], "fit" not in split,

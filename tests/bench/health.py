@@ -8,7 +8,7 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from common import Collcast, parser, print_header, print_row, testbed
+from common import Collcast, Json, parser, print_header, print_row, testbed
 from diagnosis import diagnose, share_slow
 
 # A file, its preset, and a node's NICs with their GB/s.
@@ -24,7 +24,8 @@ def is_long(row: dict[str, str]) -> bool:
 
 def gpu_logs(collcast: Collcast, public: Path, work: Path) -> None:
     print_header("Public GPU timings on up to 16 nodes. A log is one collective on one job, by all the algorithms that were timed.", ["Set", "Rows called slow", "Logs called slow once their long messages are doubled"])
-    replies, found, doubled = [], 0, 0
+    replies: list[Json] = []
+    found = doubled = 0
     for name, preset, nics, gbytes in GPU_SETS:
         logs: dict[tuple[str, ...], list[dict[str, str]]] = defaultdict(list)
         for row in csv.DictReader((public / "gpu" / name).open()):

@@ -20,7 +20,9 @@ def main() -> None:
         plan, program = Path(work, "plan.json"), Path(work, "overhead")
         plan.write_text(json.dumps({"format": "collcast-plan", "version": 1, "rules": [{"collective": "allreduce", "from_bytes": RING_FROM, "algorithm": "ring"}]}))
         subprocess.run(["mpicc", "-O2", ROOT / "tests" / "bench" / "plan_overhead.c", "-o", program], check=True)
-        for call, sizes, settings, most in (("passed on", [8, 256, 4096], {}, 1.05), ("ring", [RING_FROM << shift for shift in (0, 2, 4, 6)], LIBRARYS_RING, 1.1)):
+        cases: list[tuple[str, list[int], dict[str, str], float]] = [("passed on", [8, 256, 4096], {}, 1.05),
+                                                                     ("ring", [RING_FROM << shift for shift in (0, 2, 4, 6)], LIBRARYS_RING, 1.1)]
+        for call, sizes, settings, most in cases:
             command = [build / "collcast", "run", plan, "--launcher", "mpirun -np 2", "--", program, *sizes]
             launches = [subprocess.check_output(list(map(str, command)), env={**os.environ, **settings}, stdin=subprocess.DEVNULL).split()[1::2] for _ in range(5)]
             for size, ratios in zip(sizes, zip(*launches)):

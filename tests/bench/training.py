@@ -13,23 +13,24 @@ BYTES = 256 << 10
 
 def groups_on_testbed(collcast: Collcast, shared: Path, work: Path) -> None:
     subprocess.run(["mpicc", "-O2", Path(__file__).with_name("groups.c"), "-o", work / "groups"], check=True)
-    print_header(f"Testbed, {NODES} nodes, {BYTES} B: forecast over measured, less 1, from a fit to one pair's messages", ["Groups", "Errors"])
+    print_header(f"Testbed, {NODES} nodes, {BYTES} B: forecast over measured, less 1, from a fit to one pair's messages", ["Protocol", "Groups", "Errors"])
     with testbed(shared, NODES) as script:
-        collcast("probe", "--launcher", f"{script} run -np 2 --", "--quick", "-o", work / "probes.json")
-        collcast("fit", work / "probes.json", "-o", work / "machine.json")
-        for groups in (1, 2, 3):
-            errors = []
-            for row in subprocess.check_output([script, "run", "--ppn", str(groups), "--", work / "groups", str(groups), str(BYTES)], text=True).split():
-                name, time_us = row.split(",")
-                reply = collcast("predict", work / "machine.json", "--collective", name, "--algorithm", "default", "--ranks", NODES, "--bytes", BYTES, "--groups", groups)
-                errors.append(f"{name} {percent(reply['predictions'][0]['time_us'] / float(time_us) - 1)}")
-            print_row(groups, ", ".join(errors))
+        for flag in ("--eager", ""):
+            collcast("probe", "--launcher", f"{script} run {flag} -np 2 --", "--budget", 12, "-o", work / "probes.json")
+            collcast("fit", work / "probes.json", "-o", work / "machine.json")
+            for groups in (1, 2, 3):
+                errors = []
+                for row in subprocess.check_output([script, "run", *flag.split(), "--ppn", str(groups), "--", work / "groups", str(groups), str(BYTES)], text=True).split():
+                    name, time_us = row.split(",")
+                    reply = collcast("predict", work / "machine.json", "--collective", name, "--algorithm", "default", "--ranks", NODES, "--bytes", BYTES, "--groups", groups)
+                    errors.append(f"{name} {percent(reply['predictions'][0]['time_us'] / float(time_us) - 1)}")
+                print_row(flag or "default", groups, ", ".join(errors))
 
 
 def large_trace(collcast: Collcast, work: Path) -> None:
     """Every event is a kernel, so all must be kept. In a real trace one in ten is."""
-    sizes = {"Collective name": "allreduce", "In msg nelems": 1 << 20, "Out msg nelems": 1 << 20, "Group size": 16, "dtype": "Float"}
-    kernels = [json.dumps({"cat": "kernel", "name": name + "x" * 200, "dur": 90, "tid": len(args), "args": args})[:-1] for name, args in [("nccl", sizes), ("gemm", {})]]
+    sizes: dict[str, object] = {"Collective name": "allreduce", "In msg nelems": 1 << 20, "Out msg nelems": 1 << 20, "Group size": 16, "dtype": "Float"}
+    kernels = [json.dumps({"cat": "kernel", "name": name + "x" * 200, "dur": 90, "args": sizes if name == "nccl" else {}})[:-1] for name in ("nccl", "gemm")]
     with (work / "trace.json").open("w") as file:
         file.write('{"traceEvents": [{}')
         for index in range(3_700_000):

@@ -13,7 +13,7 @@ from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.ui import Select, WebDriverWait
 from serving import ServerTest
-from support import EXAMPLES, wait_until
+from support import EXAMPLES, mpirun, needs_mpi, wait_until
 
 # From 4 KiB to 16 KiB this takes ten times as long as the sizes on either side suggest.
 SLOW_LOG = "# OSU MPI Allreduce Latency Test v7.4\n# Size       Avg Latency(us)\n" + "".join(
@@ -187,6 +187,21 @@ class Page(ServerTest):
         self.run_collcast("report", "hdr", "--against", "copy.json", "--ranks", 4, "-o", "report.html")
         self.browser.get((self.work / "report.html").as_uri())
         self.assertRegex(self.find("body").text, r"node\.nics \S+ 2")
+
+    @needs_mpi
+    def test_a_trace_is_replayed_as_by_whatif(self):
+        self.assertEqual(self.start(["mpicc", EXAMPLES / "solver.c", "-o", "solver"]).wait(), 0)
+        self.run_collcast("profile", "--launcher", mpirun(2), "-o", "profile.csv", "--trace", "run.trace", "--", "./solver")
+        self.visit("machine=h100&collective=bcast&ranks=2", "bcast of")
+        self.find("#replay summary").click()
+        self.type_in("nics", "2", "#run")
+        self.find("#run-file").send_keys(str(EXAMPLES / "step.json"))
+        self.wait_for(f"A step takes {self.collcast('whatif', 'h100', EXAMPLES / 'step.json', '--nics', 2)['run_us'] / 1e3:.0f} ms", "#run-views")
+        Select(self.find("[name=machine]")).select_by_visible_text("hdr")
+        self.find("#run-file").send_keys(str(self.work / "run.trace"))
+        self.wait_for("The critical path", "#run-views")
+        path = self.collcast("whatif", "hdr", "run.trace", "--nics", 2)["critical_path"]
+        self.assertEqual(self.points_drawn("The critical path", "computing"), [0, path["computing_us"]])
 
     def test_old_charts_never_pass_for_new(self):
         self.visit("collective=barrier&ranks=4", "barrier on 4 ranks")
