@@ -47,6 +47,7 @@ void compare_runs(const std::vector<Series*>& runs) {
   }
   for (Series* const run : runs) {
     std::vector<Change> changes;
+    changes.reserve(run->samples.size());
     for (Sample& sample : run->samples) {
       changes.push_back({&sample, std::max(least_factor, launch_factor(*run, sample)),
                          std::log(sample.time_us / quick_us[sample.bytes]), sample.spread});

@@ -90,7 +90,7 @@ Fault fault_of_nodes(const std::set<std::string>& blamed, const std::vector<Time
 }
 
 /// False if it finds no fault.
-bool judge_pairs(std::vector<TimedPair>& pairs, double most_share,
+bool judge_pairs(std::vector<TimedPair>& pairs, bool are_together,
                  const std::vector<Measurement>& rows, Diagnosis& result) {
   if (pairs.empty()) return false;
   std::vector<double> all_us;
@@ -103,10 +103,18 @@ bool judge_pairs(std::vector<TimedPair>& pairs, double most_share,
       pair.is_slow = pair.per_byte_us > slow_pair_factor * usual_us;
       result.verdicts[pair.row].expected_us = usual_us * static_cast<double>(rows[pair.row].bytes);
     }
-    const std::set<std::string> blamed = nodes_at_fault(pairs, most_share);
-    if (std::ranges::none_of(pairs, [&](const TimedPair& pair) {
-          return pair.is_slow && pair.ends_in(blamed) == 1;
-        }))
+    // Pairs that send together slow each other on a sound but narrow uplink too. So they blame only
+    // a lesser part of the nodes, and only if all the rest are quick.
+    const std::set<std::string> blamed = nodes_at_fault(pairs, are_together ? 0.4 : 0.5);
+    const auto slow_with = [&](int ends) {
+      return std::ranges::count_if(pairs, [&](const TimedPair& pair) {
+        return pair.is_slow && pair.ends_in(blamed) == ends;
+      });
+    };
+    constexpr int blamed_for_each_other = 10;
+    if (slow_with(1) == 0 ||
+        (are_together &&
+         (blamed.size() < 2 || blamed_for_each_other * slow_with(0) > slow_with(1))))
       continue;
     Fault fault = fault_of_nodes(blamed, pairs, usual_us);
     for (const TimedPair& pair : pairs) {
@@ -134,8 +142,7 @@ void judge_survey(const std::vector<Measurement>& rows, Diagnosis& result) {
       (row.groups > 1 ? together : alone)
           .push_back({index, {hosts[0], hosts[1]}, row.time_us / static_cast<double>(row.bytes)});
   }
-  // Pairs that send together slow each other on a sound uplink too, so they cannot blame a half.
-  if (!judge_pairs(alone, 0.5, rows, result)) judge_pairs(together, 0.4, rows, result);
+  if (!judge_pairs(alone, false, rows, result)) judge_pairs(together, true, rows, result);
 }
 
 }  // namespace collcast::diagnosis

@@ -53,6 +53,7 @@ class JsonScanner {
     return text;
   }
 
+  // NOLINTNEXTLINE(misc-no-recursion): the depth is limited.
   JsonValue value(int depth) {
     constexpr int deepest = 16;
     if (depth > deepest) fail("the JSON is nested too deeply");

@@ -251,7 +251,7 @@ class ActionWriter {
   }
 
   static void in_order(const Cells& cells, Address address, const auto& visit) {
-    for (Cell* const cell : cells) {
+    for (const Cell* const cell : cells) {
       visit(*cell, address);
       address = address + cell->count;
     }

@@ -15,9 +15,10 @@ class UnpackedFile : public std::streambuf {
  public:
   explicit UnpackedFile(std::string path);
 
- private:
+ protected:
   int_type underflow() override;
 
+ private:
   std::string path_;
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
   std::array<char, 1 << 16> chunk_{};

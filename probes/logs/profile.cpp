@@ -243,7 +243,7 @@ Profile read_profile(std::string_view text, const std::string& source, const Imp
   const auto has = [&](const char* mark) { return text.find(mark) != std::string_view::npos; };
   if (has("@--- MPI Time") || has("@ mpiP")) return read_mpip(without_styling(text), source);
   if (has("##IPM")) return read_ipm(without_styling(text), source);
-  if (has("Comm. Op")) return read_deepspeed(without_styling(text), source, job);
+  if (has("tput_avg")) return read_deepspeed(without_styling(text), source, job);
   const char opening = opening_of(text);
   Profile profile = has(": opCount ") ? read_nccl_calls(without_styling(text), source, job)
                     : opening == '{' || opening == '['

@@ -105,7 +105,7 @@ class EventHandler final : public nlohmann::json_sax<nlohmann::json> {
 TorchHeading visit_torch_events(std::istream& stream, const std::string& source,
                                 const std::function<void(const TorchEvent&)>& visit) {
   EventHandler handler(source, visit);
-  nlohmann::json::sax_parse(stream, &handler);
+  nlohmann::json::sax_parse(stream, &handler, nlohmann::json::input_format_t::json, true, true);
   return handler.heading;
 }
 

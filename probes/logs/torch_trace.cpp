@@ -43,7 +43,7 @@ TrainingCallKind kind_of_kernel(const TorchEvent& event) {
   kind.collective = collective == Collective::barrier ? Collective::allreduce : *collective;
   kind.datatype = *datatype;
   kind.bytes = width_of(*datatype) *
-               static_cast<Bytes>(std::clamp<double>(elements, 1, max_bytes / width_of(*datatype)));
+               std::clamp<Bytes>(std::llround(elements), 1, max_bytes / width_of(*datatype));
   return kind;
 }
 
@@ -188,9 +188,10 @@ TrainingTrace read_torch_traces(const std::string& path) {
   for (const std::string& file : torch_files_at(path)) {
     RankTrace next = read_rank(file);
     const Rank rank = next.rank;
-    if (!ranks.try_emplace(rank, std::move(next)).second)
+    if (ranks.contains(rank))
       throw InputError({file}, fmt::format("{} is of rank {} too; give the traces of one run",
                                            ranks.at(rank).trace.source, rank));
+    ranks[rank] = std::move(next);
     // Of all but the lowest, only the calls are needed.
     for (auto each = std::next(ranks.begin()); each != ranks.end(); ++each)
       std::vector<Period>().swap(each->second.trace.computing);

@@ -47,15 +47,15 @@ def main() -> None:
     folder = parser(__doc__).parse_args().shared / "scoreboard"
     judge = runpy.run_path(str(folder / "score"))
     methods: dict[str, Callable[[list[Json]], Forecaster]] = {"Interpolation": interpolation, "Textbook": textbook.fit}
-    print_header("Median errors on real hardware, with each split weighing the same.",
+    print_header("Median errors on real hardware, with each cluster weighing the same.",
                  ["", "All", "Larger jobs", "Between measured points"])
     for title, method in methods.items():
         scores = []
         for split in json.loads((folder / "wide.json").read_text()):
             fitted, judged = ([typed(row) for row in rows] for rows in judge["divide"](split, folder))
             forecast = method(fitted)
-            scores.append(judge["Score"](split["name"], "fit" not in split,
-                                         [abs(forecast(row) / row["time_us"] - 1) for row in judged]))
+            scores.append(judge["Score"](split["name"], "fit" not in split or split.get("between", False),
+                                         [abs(forecast(row) / row["time_us"] - 1) for row in judged], cluster=split["cluster"]))
         groups = (scores, [each for each in scores if not each.between], [each for each in scores if each.between])
         print_row(title, *(percent(judge["quantile"](group, "errors", 0.5)) for group in groups))
 

@@ -58,20 +58,22 @@ def survey(collcast: Collcast, shared: Path, work: Path, trials: int) -> None:
             collcast("probe", "--survey", "--launcher", f"{script} run --", "-o", work / "survey.json")
             return [host.rpartition("-")[2] for fault in diagnose(collcast, work / "survey.json")["faults"] for host in fault["hosts"]]
 
-        def set_uplink(rack: int, rate: str) -> None:
-            for device in (f"up{rack}", f"down{rack}"):
+        def set_uplinks(racks: list[int], rate: str) -> None:
+            for device in [f"{end}{rack}" for rack in racks for end in ("up", "down")]:
                 subprocess.run([script, "exec", "sw", "tc", "qdisc", "change", "dev", device, "root", "tbf", "rate", rate, "burst", "18092", "limit", "64mb"], check=True)
 
         right = dict.fromkeys(["none", "a node at half its rate", "an uplink at half a node's rate"], 0)
-        for _ in range(trials):
+        for trial in range(trials):
             node, rack = dice.randint(1, 9), dice.choice([1, 4, 7])
+            # Every other sound cluster has uplinks that are no faster than one node.
+            set_uplinks([1, 4, 7], "100mbit" if trial % 2 else "300mbit")
             right["none"] += named() == []
+            set_uplinks([1, 4, 7], "300mbit")
             subprocess.run([script, "rate", str(node), "50mbit"], check=True)
             right["a node at half its rate"] += named() == [str(node)]
             subprocess.run([script, "rate", str(node), "100mbit"], check=True)
-            set_uplink(rack, "50mbit")
+            set_uplinks([rack], "50mbit")
             right["an uplink at half a node's rate"] += named() == [str(rack + place) for place in range(3)]
-            set_uplink(rack, "300mbit")
     for fault, count in right.items():
         print_row(fault, count)
 

@@ -186,7 +186,7 @@ TEST_CASE("seats go node by node, with the nodes of a rack together") {
 }
 
 TEST_CASE("the algorithms that libraries lack send what their closed forms say") {
-  const auto between = [](Problem problem, const Choice& choice, Rank size) {
+  const auto between = [](const Problem& problem, const Choice& choice, Rank size) {
     std::pair<std::int64_t, Bytes> sum;
     for (const Traffic& pair : traffic_of(build_schedule(problem, choice))) {
       if (pair.from / size != pair.to / size)

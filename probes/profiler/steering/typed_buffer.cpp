@@ -13,6 +13,7 @@ std::atomic<void*> spare_workspace = nullptr;
 
 /// A derived type may have no gaps and still list its parts in another order, so only plain copies
 /// of a dense type count.
+// NOLINTNEXTLINE(misc-no-recursion): it follows a datatype to those that it was made of.
 bool is_made_dense(const Channel& channel, Word datatype) {
   using Combiner = ProgramMpi::Combiner;
   const ProgramMpi& mpi = channel.mpi;
@@ -52,6 +53,7 @@ class LooseArray {
 
 }  // namespace
 
+// NOLINTNEXTLINE(misc-no-recursion): it follows a datatype to those that it was made of.
 Shape::Shape(const Channel& channel, Word type)
     : datatype(channel.mpi.handle(type)), width(channel.mpi.width_of(type)) {
   std::int64_t lower_bound = 0;
