@@ -251,7 +251,8 @@ class ActionWriter {
   }
 
   static void in_order(const Cells& cells, Address address, const auto& visit) {
-    for (const Cell* const cell : cells) {
+    // NOLINTNEXTLINE(misc-const-correctness): most visitors change the cell.
+    for (Cell* const cell : cells) {
       visit(*cell, address);
       address = address + cell->count;
     }

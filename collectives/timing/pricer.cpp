@@ -143,9 +143,12 @@ void Pricer::add_other_groups(Price& price, std::uint32_t level, Bytes bytes) {
   const auto lengthen = [&](Cost& cost, double least_us) {
     if (cost.us > 0 && cost.us < least_us) cost = tape_.multiplied(cost, least_us / cost.us);
   };
-  // What a message that crosses another loses comes on top of this wait.
-  const double wait_us =
-      price.latency.us + sharers * own_us - message_cost(physics_, model_, level, bytes).one_way_us;
+  const double one_way_us = message_cost(physics_, model_, level, bytes).one_way_us;
+  double wait_us = price.latency.us + sharers * own_us - one_way_us;
+  // A handshake that queues behind its partner's data finds, on average, half of the other groups'
+  // there too.
+  if (wait_us > 0 && price.rendezvous)
+    wait_us += std::min(own_us, price.transit.us - one_way_us) * (sharers - 1) / 2;
   lengthen(price.transit, price.transit.us + wait_us);
   if (price.rendezvous) lengthen(price.send, price.send.us + wait_us);
   for (Cost* const gap : {&price.send_gap, &price.receive_gap}) lengthen(*gap, sharers * own_us);

@@ -26,7 +26,7 @@ std::optional<int> value_described_as(const ProgramMpi& mpi, int index, std::str
                                   &ignored[1], &ignored[2], description.data(), &length,
                                   &ignored[3], &ignored[4]);
   int value = 0;
-  for (const std::string& line : split(description, '\n')) {
+  for (const std::string& line : split(description.substr(0, description.find('\0')), '\n')) {
     const std::size_t dash = line.find(" - ");
     if (dash == std::string::npos) continue;
     if (trim(std::string_view(line).substr(0, dash)) == own) return value;
