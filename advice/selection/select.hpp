@@ -17,7 +17,7 @@ struct SelectOptions {
   Bytes largest_bytes = 64 * mebibyte;
   Expressible expressible;
   /// The default stays unless a choice is forecast to beat it by this fraction. Unset: unless the
-  /// choice is likely to win.
+  /// choice is all but sure to win.
   std::optional<double> least_gain;
   /// Multiplies a forecast, for those who know better from measurements.
   std::function<double(const Problem&, const Choice&)> adjustment;

@@ -25,12 +25,10 @@ std::optional<int> value_described_as(const ProgramMpi& mpi, int index, std::str
   mpi.function("T_cvar_get_info")(index, static_cast<char*>(nullptr), &no_name, &ignored[0],
                                   &ignored[1], &ignored[2], description.data(), &length,
                                   &ignored[3], &ignored[4]);
-  int value = 0;
-  for (const std::string& line : split(description.substr(0, description.find('\0')), '\n')) {
-    const std::size_t dash = line.find(" - ");
-    if (dash == std::string::npos) continue;
-    if (trim(std::string_view(line).substr(0, dash)) == own) return value;
-    ++value;
+  // Each is "NAME - meaning", and MPICH 4.0 puts nothing between one meaning and the next name.
+  std::size_t dash = 0;
+  for (int value = 0; (dash = description.find(" - ", dash + 1)) != std::string::npos; ++value) {
+    if (trim(std::string_view(description).substr(0, dash)).ends_with(own)) return value;
   }
   return std::nullopt;
 }
