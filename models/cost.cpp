@@ -20,18 +20,24 @@ MessageCost loggp_cost(const LogGpSegment& loggp, Bytes bytes, bool receiver_hol
           .receive_gap_us = gap_us};
 }
 
-MessageCost sendrecv_cost(const SendRecv& curves, Bytes bytes, bool rendezvous) {
+MessageCost sendrecv_cost(const SendRecv& curves, Bytes bytes, bool rendezvous, bool is_fresh) {
   // The curves are fitted apart, so noise could otherwise put them in an impossible order.
-  const double one_way_us = curves.one_way.at(bytes);
-  const double two_way_us = std::max(curves.two_way.at(bytes), one_way_us);
-  const double send_us = std::min(curves.send.at(bytes), one_way_us);
-  return {.one_way_us = one_way_us,
-          .two_way_us = two_way_us,
-          .swap_us = std::max(curves.swap.at(bytes), two_way_us),
-          .send_us = send_us,
-          .receive_us = std::min(curves.receive.at(bytes), one_way_us - (rendezvous ? 0 : send_us)),
-          .send_gap_us = curves.send_gap.at(bytes),
-          .receive_gap_us = curves.receive_gap.at(bytes)};
+  const double unchanged_us = curves.one_way.at(bytes);
+  const double fresh_us = is_fresh ? curves.fresh_one_way.at(bytes) : 0;
+  const double one_way_us = unchanged_us + fresh_us;
+  const double two_way_us = std::max(std::max(curves.two_way.at(bytes), unchanged_us) +
+                                         (is_fresh ? curves.fresh_two_way.at(bytes) : 0),
+                                     one_way_us);
+  const double send_us = std::min(curves.send.at(bytes), unchanged_us);
+  return {
+      .one_way_us = one_way_us,
+      .two_way_us = two_way_us,
+      .swap_us = std::max(curves.swap.at(bytes), two_way_us),
+      .send_us = send_us + (rendezvous ? fresh_us : 0),
+      .receive_us =
+          std::min(curves.receive.at(bytes), unchanged_us - (rendezvous ? 0 : send_us)) + fresh_us,
+      .send_gap_us = curves.send_gap.at(bytes) + fresh_us,
+      .receive_gap_us = curves.receive_gap.at(bytes) + fresh_us};
 }
 
 /// A transfer that is alone is never slowed by a shared resource.
@@ -40,7 +46,7 @@ double shared_work_us(const Curve& resource, const MessageCost& cost, Bytes byte
 }
 
 double message_term_us(const Physics& physics, Model model, const Term& term) {
-  const MessageCost cost = message_cost(physics, model, term.level, term.bytes);
+  const MessageCost cost = message_cost(physics, model, term.level, term.bytes, term.is_fresh);
   const auto work_us = [&](const Curve& link) { return link_work_us(link, cost, term.bytes); };
   const auto memory_work_us = [&] { return shared_work_us(physics.node.memory, cost, term.bytes); };
   switch (term.kind) {
@@ -89,7 +95,8 @@ HostLink host_link(const Physics& physics, Model model) {
           shared_work_us(physics.node.link, longest, max_bytes) / max_bytes, physics.node.nics};
 }
 
-MessageCost message_cost(const Physics& physics, Model model, std::size_t level, Bytes bytes) {
+MessageCost message_cost(const Physics& physics, Model model, std::size_t level, Bytes bytes,
+                         bool is_fresh) {
   const Level& costs = physics.levels[level];
   if (model == Model::alpha_beta) {
     const double time_us = costs.alpha_beta.at(bytes);
@@ -99,7 +106,7 @@ MessageCost message_cost(const Physics& physics, Model model, std::size_t level,
   MessageCost cost =
       model == Model::loggp
           ? loggp_cost(segment_for(costs.loggp, bytes), bytes, physics.receiver_holds_cpu)
-          : sendrecv_cost(costs.sendrecv.value(), bytes, rendezvous);
+          : sendrecv_cost(costs.sendrecv.value(), bytes, rendezvous, is_fresh);
   cost.rendezvous = rendezvous;
   return cost;
 }

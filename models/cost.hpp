@@ -20,7 +20,9 @@ struct MessageCost {
   bool rendezvous = false;
 };
 
-MessageCost message_cost(const Physics& physics, Model model, std::size_t level, Bytes bytes);
+/// `is_fresh`: its sender has just written the data.
+MessageCost message_cost(const Physics& physics, Model model, std::size_t level, Bytes bytes,
+                         bool is_fresh = false);
 
 /// For how long a message occupies a shared link, which may let one short burst through faster
 /// than its rate, but not several at once.
@@ -57,6 +59,7 @@ enum class TermKind : std::uint8_t {
 struct Term {
   TermKind kind = TermKind::call;
   bool contended = false;  ///< Waiting for others' work of this kind, not doing one's own.
+  bool is_fresh = false;   ///< Of a message whose sender has just written the data.
   Datatype datatype = Datatype::float64;
   Op op = Op::sum;
   std::uint32_t level = 0;

@@ -35,6 +35,8 @@ enum class Probe : std::uint8_t {
   call_overhead,    ///< What a lone message after a barrier takes beyond one of a ping-pong.
   survey,           ///< A long message between two `hosts`, while `groups` such pairs send.
   other_benchmark,  ///< One that has no model, and that `algorithm` names. It is only compared.
+  fresh_pingpong,   ///< What one way takes more if each rank sends on what it has just received.
+  fresh_exchange,   ///< The same for an exchange.
 };
 
 template <>
@@ -62,7 +64,9 @@ struct Vocabulary<Probe> {
                                       {ring_shift, "ring_shift"},
                                       {call_overhead, "call_overhead"},
                                       {survey, "survey"},
-                                      {other_benchmark, "other_benchmark"}});
+                                      {other_benchmark, "other_benchmark"},
+                                      {fresh_pingpong, "fresh_pingpong"},
+                                      {fresh_exchange, "fresh_exchange"}});
 };
 
 using Kind = std::variant<Collective, Probe>;

@@ -34,8 +34,16 @@ struct SendRecv {
   Curve receive;      ///< R: the receiver is held.
   Curve send_gap;     ///< Interval between messages that leave one rank.
   Curve receive_gap;  ///< Interval between messages that reach one rank.
+  /// Inside a node, what T and X take more if the sender has just written the data, whose cache
+  /// lines must then change cores. Empty if that was not measured.
+  Curve fresh_one_way;
+  Curve fresh_two_way;
 
   bool operator==(const SendRecv&) const = default;
+  [[nodiscard]] bool knows_fresh_data() const {
+    return !fresh_one_way.empty() || !fresh_two_way.empty();
+  }
+  /// Those that every level has.
   std::vector<Curve*> all() {
     return {&one_way, &two_way, &swap, &send, &receive, &send_gap, &receive_gap};
   }

@@ -23,8 +23,12 @@ class PhaseWriter {
   void append(Rank group, Rank member, Program& program) {
     const std::size_t begin = program.size();
     std::visit([&](const auto& rule) { write(rule, member, program); }, phase_.rule);
+    bool has_received = !opens_call_;
     for (std::size_t index = begin; index < program.size(); ++index) {
       Operation& operation = program[index];
+      has_received |= operation.type == Type::wait;
+      if (has_received && operation.type == Type::send && operation.duplex == Duplex::one_way)
+        operation.duplex = Duplex::onward;
       if (operation.peer != nobody) operation.peer = phase_.map(group, operation.peer);
       operation.range.first += phase_.offset + group * phase_.group_offset;
     }

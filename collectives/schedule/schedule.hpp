@@ -38,6 +38,7 @@ enum class Duplex : std::uint8_t {
   two_way,  ///< It also receives: from a third rank, or from a partner that entered the call with
             ///< it.
   swap,     ///< It swaps with a partner, and earlier steps have put the two slightly out of step.
+  onward,   ///< Nothing, but it has received before in this call, and so sends what it just wrote.
 };
 
 constexpr Rank nobody = -1;
@@ -75,7 +76,7 @@ struct Move {
   Arrival arrival = Arrival::keep;  ///< At `to`.
 
   [[nodiscard]] Duplex duplex(bool opens_call) const {
-    if (from == nobody) return Duplex::one_way;
+    if (from == nobody) return opens_call ? Duplex::one_way : Duplex::onward;
     return from == to && !opens_call ? Duplex::swap : Duplex::two_way;
   }
 };
@@ -152,6 +153,10 @@ struct Tree {
     if (!is_reducing(arrival)) return 0;
     if (operand == 0) return at_top ? 0 : whole.count;
     return index == 0 && operand <= (posts_ahead ? 2 : 1) ? piece(whole, 0).count : 0;
+  }
+  /// Only the first senders of a call send their caller's data as it was.
+  [[nodiscard]] Duplex duplex(bool opens_call, bool is_from_top, bool is_from_leaf) const {
+    return opens_call && (upward ? is_from_leaf : is_from_top) ? Duplex::one_way : Duplex::onward;
   }
   [[nodiscard]] Range piece(const Range& whole, std::int64_t index) const {
     if (segment == 0) return whole;

@@ -100,8 +100,10 @@ class TreeSweep {
   Passage passage_for(std::size_t parent, Rank child, Elements count, Arrival arrival) {
     const Rank above = vertices_[parent].rank;
     const Rank below = vertices_[child].rank;
+    const Duplex duplex = rule_.duplex(opens_call_, std::cmp_less(parent, phase_.map.groups),
+                                       children_begin(child) == vertices_[child].children_end);
     Passage passage = pricer_.passage(rule_.upward ? below : above, rule_.upward ? above : below,
-                                      count, Duplex::one_way, arrival);
+                                      count, duplex, arrival);
     if (!crowded_.empty()) {
       passage.crowd = crowded_[child].crowd;
       passage.bottleneck = crowded_[child].bottleneck;
@@ -260,6 +262,7 @@ class TreeSweep {
   FastState& state_;
   Pricer& pricer_;
   const Phase& phase_;
+  bool opens_call_ = state_.schedule.opens_with(phase_);
   const Tree& rule_;
   std::int64_t segments_ = 1;
   std::vector<Vertex> vertices_;

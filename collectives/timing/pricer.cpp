@@ -96,13 +96,22 @@ Price Pricer::make_price(const PriceKey& key) {
                                 .nodes = schedule_.offload.nodes,
                                 .leaders_per_node = schedule_.offload.leaders_per_node})};
   }
+  // A library copies its input before it exchanges any, except in an Alltoall.
+  const bool is_fresh =
+      key.duplex != Duplex::one_way && schedule_.problem.collective != Collective::alltoall &&
+      model_ == Model::sendrecv && physics_.levels[key.level].sendrecv.value().knows_fresh_data();
   const auto term = [&](TermKind kind, bool contended = false) {
-    return Term{.kind = kind, .contended = contended, .level = key.level, .bytes = bytes};
+    return Term{.kind = kind,
+                .contended = contended,
+                .is_fresh = is_fresh,
+                .level = key.level,
+                .bytes = bytes};
   };
-  const MessageCost alone = message_cost(physics_, model_, key.level, bytes);
+  const MessageCost alone = message_cost(physics_, model_, key.level, bytes, is_fresh);
   const std::array transits = {std::pair(TermKind::one_way, alone.one_way_us),
                                std::pair(TermKind::two_way, alone.two_way_us),
-                               std::pair(TermKind::swap, alone.swap_us)};
+                               std::pair(TermKind::swap, alone.swap_us),
+                               std::pair(TermKind::one_way, alone.one_way_us)};
   const auto [transit_kind, transit_us] = transits.at(static_cast<std::size_t>(key.duplex));
   Price price{.transit = tape_.add_term(term(transit_kind), transit_us),
               .send = tape_.add_term(term(TermKind::send), alone.send_us),

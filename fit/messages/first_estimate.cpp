@@ -235,6 +235,19 @@ class Estimator {
     fit_or(curves.send_gap, Probe::gap, "gap", Curve::line(curves.send.at(1), best_per_byte_us),
            "the send overhead, plus the bytes at the best ping-pong rate");
     curves.receive_gap = curves.send_gap;
+    curves.fresh_one_way = fit_fresh_data(level, Probe::fresh_pingpong, curves.one_way);
+    curves.fresh_two_way = fit_fresh_data(level, Probe::fresh_exchange, curves.two_way);
+  }
+
+  /// An eager message is copied by its sender in any case, so only longer ones cost more.
+  [[nodiscard]] Curve fit_fresh_data(const Level& level, Probe probe,
+                                     const Curve& unchanged) const {
+    std::vector<Point> points = points_of(rows_, probe, level.name);
+    if (points.size() < least_sizes) return {};
+    // A difference that is lost in the noise must not rule a fit of relative errors.
+    for (Point& point : points)
+      point.time_us = std::max(point.time_us, measured_deviation * unchanged.at(point.bytes));
+    return spliced(Curve::line(0, 0), fit_curve(points), points.front().bytes - 1);
   }
 
   void find_eager_limit(Level& level, const std::vector<Point>& one_way) {

@@ -55,7 +55,9 @@ Outliers set_aside_outliers(std::vector<Measurement>& rows) {
     const Measurement& row = rows[each.row];
     is_anomaly[each.row] = true;
     // These are small differences of two timings, so their scatter is no news.
-    if (row.is(Probe::first_touch) || row.is(Probe::call_overhead)) continue;
+    if (row.is(Probe::first_touch) || row.is(Probe::call_overhead) ||
+        row.is(Probe::fresh_pingpong) || row.is(Probe::fresh_exchange))
+      continue;
     const bool may_be_real = row.collective() && !row.is(Collective::pingpong) &&
                              (each.factor < 1 || jobs_struck[call_of(row)].size() > 1);
     (may_be_real ? outliers.may_be_real : outliers.noise).push_back(row);

@@ -59,15 +59,21 @@ Level read_level(const Field& field) {
         item.read_number("O_us", segment.overhead_per_byte_us);
       });
   if (const auto curves = field.find("sendrecv")) {
-    require_members(*curves,
-                    {"one_way", "two_way", "swap", "send", "receive", "send_gap", "receive_gap"});
+    require_members(*curves, {"one_way", "two_way", "swap", "send", "receive", "send_gap",
+                              "receive_gap", "fresh_one_way", "fresh_two_way"});
     const auto required = [&](const char* key) {
       if ((*curves)[key].items().empty()) (*curves)[key].fail("a curve needs at least one segment");
       return read_curve(*curves, key);
     };
-    level.sendrecv = {required("one_way"),    required("two_way"), required("swap"),
-                      required("send"),       required("receive"), required("send_gap"),
-                      required("receive_gap")};
+    level.sendrecv = {required("one_way"),
+                      required("two_way"),
+                      required("swap"),
+                      required("send"),
+                      required("receive"),
+                      required("send_gap"),
+                      required("receive_gap"),
+                      read_curve(*curves, "fresh_one_way"),
+                      read_curve(*curves, "fresh_two_way")};
   }
   return level;
 }

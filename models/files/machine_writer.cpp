@@ -32,6 +32,10 @@ Json level_to_json(const Level& level) {
                         {"receive", curve_to_json(curves->receive)},
                         {"send_gap", curve_to_json(curves->send_gap)},
                         {"receive_gap", curve_to_json(curves->receive_gap)}};
+    for (const auto& [key, curve] : {std::pair("fresh_one_way", &curves->fresh_one_way),
+                                     {"fresh_two_way", &curves->fresh_two_way}}) {
+      if (!curve->empty()) json["sendrecv"][key] = curve_to_json(*curve);
+    }
   }
   return json;
 }

@@ -11,6 +11,7 @@
 #include "probes/mpi/forcing.hpp"
 #include "probes/mpi/library_call.hpp"
 #include "probes/mpi/sampler.hpp"
+#include "probes/mpi/starting_line.hpp"
 
 namespace collcast::probe {
 namespace {
@@ -150,7 +151,7 @@ class CallTimer {
            double total_us = 0;
            for (int repeat = 0; repeat < repeats; ++repeat) {
              reload();
-             ranks_.synchronise();
+             start_.wait();
              total_us += time_us(call);
            }
            if (std::exchange(checked, true)) return total_us / repeats;
@@ -168,6 +169,7 @@ class CallTimer {
   const Communicator& ranks_;
   const World& world_;
   Output& output_;
+  StartingLine start_{ranks_};
   Workspace space_;
   std::map<std::tuple<Collective, std::string, Bytes, std::optional<int>>, Communicator> forced_;
   std::deque<LibraryCall> calls_;

@@ -51,9 +51,9 @@ void Executor::join_switches(const Schedule& schedule, const std::string& addres
 }
 
 char* Executor::pointer_to(Address address) {
-  std::vector<char>& area = address.area == Area::input    ? space_.input
-                            : address.area == Area::output ? output_
-                                                           : scratch_;
+  Buffer& area = address.area == Area::input    ? space_.input
+                 : address.area == Area::output ? output_
+                                                : scratch_;
   return area.data() + address.offset * width_;
 }
 

@@ -33,8 +33,8 @@ class Executor {
   std::vector<MPI_Request> requests_;
   std::map<Rank, SwitchClient> switches_;
   std::map<Rank, std::deque<std::vector<char>>> sent_to_switch_;
-  std::vector<char> output_;
-  std::vector<char> scratch_;
+  Buffer output_;
+  Buffer scratch_;
 };
 
 }  // namespace collcast::probe

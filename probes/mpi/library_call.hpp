@@ -2,14 +2,15 @@
 
 #include <vector>
 
+#include "probes/mpi/buffer.hpp"
 #include "probes/mpi/world.hpp"
 
 namespace collcast::probe {
 
 /// Buffers that successive calls share.
 struct Workspace {
-  std::vector<char> input;
-  std::vector<char> output;
+  Buffer input;
+  Buffer output;
 };
 
 /// One rank's part in one call of a collective, with small whole numbers as data so that every sum

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <memory>
 
+#include "probes/mpi/buffer.hpp"
 #include "probes/mpi/sampler.hpp"
 
 namespace collcast::probe {
@@ -24,25 +25,10 @@ class LocalWork {
  public:
   // Zeros are ordinary numbers in every datatype, and stay so under every operation.
   LocalWork(const Communicator& ranks, Bytes largest)
-      : ranks_(ranks), from_(largest), to_(largest), incoming_(most_shared_bytes) {}
+      : ranks_(ranks), from_(largest), to_(largest) {}
 
-  /// A library copies its input in order to send it. The copy takes the cache lines back from the
-  /// core that read them in the last call, which must then fetch them again.
   double copy_us(Bytes bytes, int repeats) {
-    const auto copy = [&] { std::memcpy(to_.data(), from_.data(), bytes); };
-    const double alone_us = leads() ? mean_us(repeats, copy) : 0;
-    if (!is_shared(bytes)) return alone_us;
-    const auto exchange = [&] {
-      MPI_Sendrecv(to_.data(), mpi_count(bytes), MPI_BYTE, peer(), 0, incoming_.data(),
-                   mpi_count(bytes), MPI_BYTE, peer(), 0, ranks_.handle(), MPI_STATUS_IGNORE);
-    };
-    exchange();
-    const double unchanged_us = mean_us(repeats, exchange);
-    const double rewritten_us = mean_us(repeats, [&] {
-      copy();
-      exchange();
-    });
-    return leads() ? std::max(alone_us, rewritten_us - unchanged_us) : 0;
+    return leads() ? mean_us(repeats, [&] { std::memcpy(to_.data(), from_.data(), bytes); }) : 0;
   }
 
   /// Of data that has just come from the other core.
@@ -92,7 +78,7 @@ class LocalWork {
 
  private:
   /// One message between the two ranks, of which one `sends`.
-  void pass(Bytes bytes, bool sends, std::vector<char>& into) {
+  void pass(Bytes bytes, bool sends, Buffer& into) {
     if (sends) {
       MPI_Send(from_.data(), mpi_count(bytes), MPI_BYTE, peer(), 0, ranks_.handle());
     } else {
@@ -108,9 +94,8 @@ class LocalWork {
   }
 
   const Communicator& ranks_;
-  std::vector<char> from_;
-  std::vector<char> to_;
-  std::vector<char> incoming_;
+  Buffer from_;
+  Buffer to_;
 };
 
 }  // namespace

@@ -73,9 +73,8 @@ std::string to_text(const MeasurementSet& set, const std::string& gap) {
   std::vector<std::string> rows;
   rows.reserve(set.measurements.size());
   for (const Measurement& row : set.measurements) rows.push_back(gap + to_text(row));
-  // Only a survey needs the newest version.
-  const int version =
-      std::ranges::count(set.measurements, Kind(Probe::survey), &Measurement::kind) > 0 ? 4 : 3;
+  const auto is_new = [](const Measurement& row) { return row.kind >= Kind(Probe::survey); };
+  const int version = std::ranges::any_of(set.measurements, is_new) ? 4 : 3;
   return JsonObject()
              .text("format", measurements_format)
              .number("version", std::optional(version))

@@ -3,8 +3,10 @@
 #include <cmath>
 #include <set>
 
+#include "probes/mpi/buffer.hpp"
 #include "probes/mpi/local_work.hpp"
 #include "probes/mpi/sampler.hpp"
+#include "probes/mpi/starting_line.hpp"
 
 namespace collcast::probe {
 namespace {
@@ -40,9 +42,21 @@ class Pair {
                MPI_Sendrecv(outgoing_.data(), mpi_count(bytes), MPI_BYTE, peer_, data_tag,
                             incoming_.data(), mpi_count(bytes), MPI_BYTE, peer_, data_tag,
                             ranks_.handle(), MPI_STATUS_IGNORE);
+               if (passes_on_) outgoing_.swap(incoming_);
              }
            }) /
            repeats;
+  }
+
+  /// What `action` takes more if each rank sends what it has just received.
+  double fresh_data(const std::function<double()>& action) {
+    // The first run of each kind brings the caches to the state that it finds from then on.
+    const auto second_us = [&] { return action(), action(); };
+    const double unchanged_us = second_us();
+    passes_on_ = true;
+    const double fresh_us = second_us();
+    passes_on_ = false;
+    return std::max(0.0, fresh_us - unchanged_us);
   }
 
   /// An exchange that the leader joins only once the other's send has reached it, until both are
@@ -136,15 +150,16 @@ class Pair {
     MPI_Send(outgoing_.data(), mpi_count(bytes), MPI_BYTE, peer_, data_tag, ranks_.handle());
   }
   void receive(Bytes bytes) {
-    MPI_Recv(incoming_.data(), mpi_count(bytes), MPI_BYTE, peer_, data_tag, ranks_.handle(),
-             MPI_STATUS_IGNORE);
+    MPI_Recv((passes_on_ ? outgoing_ : incoming_).data(), mpi_count(bytes), MPI_BYTE, peer_,
+             data_tag, ranks_.handle(), MPI_STATUS_IGNORE);
   }
 
   const Communicator& ranks_;
   int peer_;
   bool leads_;
-  std::vector<char> outgoing_;
-  std::vector<char> incoming_;
+  bool passes_on_ = false;
+  Buffer outgoing_;
+  Buffer incoming_;
 };
 
 Bytes most_message_bytes(const Options& options) { return (options.quick ? 4 : 16) * mebibyte; }
@@ -199,6 +214,7 @@ void probe_level(const Communicator& ranks, const std::string& level, const Opti
                  double budget_s, Output& output) {
   const double begin_us = now_us();
   Pair pair(ranks, most_message_bytes(options));
+  StartingLine start(ranks);
   const Bytes largest = affordable_bytes(pair, options, budget_s);
   const Bytes eager_limit = find_eager_limit(pair, largest);
   const auto label = [&](Kind kind, Bytes bytes) {
@@ -228,12 +244,21 @@ void probe_level(const Communicator& ranks, const std::string& level, const Opti
     trials.push_back(
         {label(Probe::gap, bytes), [=, &pair](int) { return pair.gap(bytes, burst, rest_us); }});
     // In some samples one rank is late by chance, which is what `swap` measures on purpose.
-    trials.push_back({label(Probe::exchange, bytes),
-                      [&, bytes](int repeats) { return pair.exchange(bytes, repeats); },
-                      bytes > eager_limit ? 0.25 : 0.5});
+    trials.push_back(
+        {label(Probe::exchange, bytes),
+         [&, bytes](int repeats) { return start.wait(), pair.exchange(bytes, repeats); },
+         bytes > eager_limit ? 0.25 : 0.5});
     if (bytes > eager_limit) {
       trials.push_back({label(Probe::swap, bytes),
                         [=, &pair](int) { return pair.late_swap(bytes, signal_us); }});
+    }
+    if (bytes > eager_limit && level != inter_node) {
+      trials.push_back({label(Probe::fresh_pingpong, bytes), [=, &pair](int) {
+                          return pair.fresh_data([&] { return pair.pingpong(bytes, 1); });
+                        }});
+      trials.push_back({label(Probe::fresh_exchange, bytes), [=, &pair](int) {
+                          return pair.fresh_data([&] { return pair.exchange(bytes, 2); });
+                        }});
     }
     // These sends return long before a slow link is free, so a batch would time the link.
     const int repeats = transfer_us < 10 ? 8 : 1;

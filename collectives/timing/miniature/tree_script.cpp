@@ -107,11 +107,16 @@ class TreeScript {
     const Range whole = rule_.payload(edge.child);
     edge.first = static_cast<std::uint32_t>(writer_.script.messages.size());
     edge.segments = static_cast<std::uint32_t>(rule_.segments_of(whole));
+    listed_.clear();
+    rule_.shape.children(edge.child, listed_);
+    const Duplex duplex =
+        rule_.duplex(writer_.pricer.schedule().opens_with(phase_), edge.parent == rule_.shape.top,
+                     std::ranges::count(listed_, edge.child) == std::ssize(listed_));
     Passage passage;
     for (std::uint32_t index = 0; index < edge.segments; ++index) {
       const Elements count = rule_.piece(whole, index).count;
       if (index == 0 || index + 1 == edge.segments)
-        passage = writer_.pricer.passage(edge.from, edge.to, count, Duplex::one_way, Arrival::keep);
+        passage = writer_.pricer.passage(edge.from, edge.to, count, duplex, Arrival::keep);
       writer_.add_message(passage, edge.sender, edge.receiver, shares, count);
     }
   }

@@ -295,9 +295,11 @@ class RunSimulation {
       flight.passage = {.price = instruction.price};
       return;
     }
+    // Unlike a benchmark, a program sends what it has just computed.
+    const Duplex context =
+        instruction.duplex == Duplex::one_way ? Duplex::onward : instruction.duplex;
     const auto passage_of = [&](Bytes bytes) {
-      Passage passage =
-          pricer_.passage(flight.from, flight.to, bytes, instruction.duplex, Arrival::keep);
+      Passage passage = pricer_.passage(flight.from, flight.to, bytes, context, Arrival::keep);
       if (instruction.time_us > 0)
         passage.price = pricer_.repeated(passage.price, instruction.time_us, true);
       return passage;
