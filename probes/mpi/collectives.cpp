@@ -151,8 +151,7 @@ class CallTimer {
            double total_us = 0;
            for (int repeat = 0; repeat < repeats; ++repeat) {
              reload();
-             start_.wait();
-             total_us += time_us(call);
+             total_us += start_.time_us(call);
            }
            if (std::exchange(checked, true)) return total_us / repeats;
            ranks_.synchronise();

@@ -244,10 +244,11 @@ void probe_level(const Communicator& ranks, const std::string& level, const Opti
     trials.push_back(
         {label(Probe::gap, bytes), [=, &pair](int) { return pair.gap(bytes, burst, rest_us); }});
     // In some samples one rank is late by chance, which is what `swap` measures on purpose.
-    trials.push_back(
-        {label(Probe::exchange, bytes),
-         [&, bytes](int repeats) { return start.wait(), pair.exchange(bytes, repeats); },
-         bytes > eager_limit ? 0.25 : 0.5});
+    trials.push_back({label(Probe::exchange, bytes),
+                      [&, bytes](int repeats) {
+                        return start.time_us([&] { pair.exchange(bytes, repeats); }) / repeats;
+                      },
+                      bytes > eager_limit ? 0.25 : 0.5});
     if (bytes > eager_limit) {
       trials.push_back({label(Probe::swap, bytes),
                         [=, &pair](int) { return pair.late_swap(bytes, signal_us); }});

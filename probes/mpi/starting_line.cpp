@@ -52,14 +52,21 @@ double StartingLine::set_clocks() {
   return round_trip_us;
 }
 
-void StartingLine::wait() {
-  if (!uses_clocks_) return ranks_.synchronise();
+double StartingLine::time_us(const std::function<void()>& action) {
+  if (!uses_clocks_) {
+    ranks_.synchronise();
+    return probe::time_us(action);
+  }
   double last_came_us = ranks_.largest(now_us() + offset_us_);
   if (last_came_us > set_again_us_) {
     set_clocks();
     last_came_us = ranks_.largest(now_us() + offset_us_);
   }
   pause_for(last_came_us + notice_us_ - offset_us_ - now_us());
+  const double took_us = probe::time_us(action);
+  // A rank that ends early must not send its next messages among those that are being timed.
+  pause_for(notice_us_ - took_us);
+  return took_us;
 }
 
 }  // namespace collcast::probe

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "probes/mpi/world.hpp"
 
 namespace collcast::probe {
@@ -11,7 +13,8 @@ class StartingLine {
  public:
   explicit StartingLine(const Communicator& ranks);
 
-  void wait();
+  /// How long `action` takes this rank, when all begin it together.
+  double time_us(const std::function<void()>& action);
 
  private:
   /// Returns the longest round trip that it met.

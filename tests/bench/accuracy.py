@@ -99,8 +99,8 @@ class Study:
             self.collcast("fit", timings, "-o", machine)
 
     def latency(self, script: str) -> None:
-        messages = self.probe("delayed-messages", f"{script} run -np 2 --", "--quick", "--budget", "15")
-        calls = self.probe("delayed-calls", f"{script} run --", "--no-point-to-point", "--collectives", "allreduce,reduce", "--bytes", "8,512,4K", "--budget", "15")
+        messages = self.probe("delayed-messages", f"{script} run -np 2 --", "--quick", "--budget", "40")
+        calls = self.probe("delayed-calls", f"{script} run --", "--no-point-to-point", "--collectives", "allreduce,reduce", "--bytes", "8,512,4K", "--budget", "40")
         result = self.judge(messages, calls)[-1]
         print_header("Testbed, 6 nodes with 1 ms on each link: 8 B to 4 KiB, from point-to-point probes alone.", ["Algorithm", "Median error", "Each size"])
         for name in sorted({(each["kind"], each["algorithm"]) for each in result}):
