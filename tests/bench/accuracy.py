@@ -100,12 +100,13 @@ class Study:
 
     def latency(self, script: str) -> None:
         messages = self.probe("delayed-messages", f"{script} run -np 2 --", "--quick", "--budget", "40")
-        calls = self.probe("delayed-calls", f"{script} run --", "--no-point-to-point", "--collectives", "allreduce,reduce", "--bytes", "8,512,4K", "--budget", "40")
+        calls = self.probe("delayed-calls", f"{script} run --", "--no-point-to-point", "--collectives", "allreduce,reduce", "--ranks", "3,4,6",
+                           "--bytes", "8,512,4K", "--budget", "90")
         result = self.judge(messages, calls)[-1]
-        print_header("Testbed, 6 nodes with 1 ms on each link: 8 B to 4 KiB, from point-to-point probes alone.", ["Algorithm", "Median error", "Each size"])
+        print_header("Testbed with 1 ms on each link: median error from 8 B to 4 KiB, from point-to-point probes alone.", ["Algorithm", "3 nodes", "4", "6"])
         for name in sorted({(each["kind"], each["algorithm"]) for each in result}):
             own = [each for each in result if (each["kind"], each["algorithm"]) == name]
-            print_row(" ".join(name), percent(median(map(error_of, own))), ", ".join(percent(each["time_us"] / each["measured_us"] - 1) for each in own))
+            print_row(" ".join(name), *(percent(median(error_of(each) for each in own if each["ranks"] == nodes)) for nodes in (3, 4, 6)))
 
 
 def main() -> None:
