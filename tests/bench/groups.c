@@ -1,4 +1,4 @@
-/* groups G BYTES: G communicators, each with one rank of every node, make a call at once. Prints a CSV row for each collective. */
+/* groups G BYTES: G communicators, each with one rank of every node, make a call at once. Prints a CSV row for each call. */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,8 +14,7 @@ int main(int count, char** words) {
   double *in = calloc(size, bytes), *out = calloc(size, bytes);
   const char* names[] = {"allreduce", "bcast", "allgather", "alltoall"};
   for (int call = 0; call < 4; ++call) {
-    double best_s = 1e9;
-    for (int attempt = 0; attempt < 4; ++attempt) {
+    for (int attempt = 0; attempt < 15; ++attempt) {
       MPI_Barrier(MPI_COMM_WORLD);
       double time_s = -MPI_Wtime();
       if (call == 0) MPI_Allreduce(in, out, bytes / 8, MPI_DOUBLE, MPI_SUM, own);
@@ -24,9 +23,8 @@ int main(int count, char** words) {
       if (call == 3) MPI_Alltoall(in, bytes / 8, MPI_DOUBLE, out, bytes / 8, MPI_DOUBLE, own);
       time_s += MPI_Wtime();
       MPI_Allreduce(MPI_IN_PLACE, &time_s, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-      if (time_s < best_s) best_s = time_s;
+      if (rank == 0) printf("%s,%.0f\n", names[call], 1e6 * time_s);
     }
-    if (rank == 0) printf("%s,%.0f\n", names[call], 1e6 * best_s);
   }
   return MPI_Finalize();
 }

@@ -5,26 +5,32 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from common import Collcast, measure, parser, percent, print_header, print_row, testbed
+from common import Collcast, measure, median, parser, percent, print_header, print_row, testbed
 
+CALLS = ("allreduce", "bcast", "allgather", "alltoall")
 NODES = 4
 BYTES = 256 << 10
 
 
 def groups_on_testbed(collcast: Collcast, shared: Path, work: Path) -> None:
     subprocess.run(["mpicc", "-O2", Path(__file__).with_name("groups.c"), "-o", work / "groups"], check=True)
-    print_header(f"Testbed, {NODES} nodes, {BYTES} B: forecast over measured, less 1, from a fit to one pair's messages", ["Protocol", "Groups", "Errors"])
+    print_header(f"Testbed, {NODES} nodes, {BYTES} B: forecast over the median time, less 1", ["Protocol", "Groups", "Fitted on", *CALLS])
+    fits = {"one pair's messages": [work / "messages.json"], "one group's calls too": [work / "messages.json", work / "calls.json"]}
     with testbed(shared, NODES) as script:
         for flag in ("--eager", ""):
-            collcast("probe", "--launcher", f"{script} run {flag} -np 2 --", "--budget", 12, "-o", work / "probes.json")
-            collcast("fit", work / "probes.json", "-o", work / "machine.json")
-            for groups in (1, 2, 3):
-                errors = []
-                for row in subprocess.check_output([script, "run", *flag.split(), "--ppn", str(groups), "--", work / "groups", str(groups), str(BYTES)], text=True).split():
-                    name, time_us = row.split(",")
-                    reply = collcast("predict", work / "machine.json", "--collective", name, "--algorithm", "default", "--ranks", NODES, "--bytes", BYTES, "--groups", groups)
-                    errors.append(f"{name} {percent(reply['predictions'][0]['time_us'] / float(time_us) - 1)}")
-                print_row(flag or "default", groups, ", ".join(errors))
+            collcast("probe", "--launcher", f"{script} run {flag} -np 2 --", "--budget", 20, "-o", work / "messages.json")
+            collcast("probe", "--launcher", f"{script} run {flag} --", "--no-point-to-point", "--collectives", ",".join(CALLS), "--algorithms", "default",
+                     "--bytes", "128K:512K", "--budget", 30, "-o", work / "calls.json")
+            for groups in (2, 3):
+                printed = subprocess.check_output([script, "run", *flag.split(), "--ppn", str(groups), "--", work / "groups", str(groups), str(BYTES)], text=True)
+                rows = [row.split(",") for row in printed.split()]
+                for label, files in fits.items():
+                    collcast("fit", *files, "-o", work / "machine.json")
+                    errors = []
+                    for call in CALLS:
+                        reply = collcast("predict", work / "machine.json", "--collective", call, "--algorithm", "default", "--ranks", NODES, "--bytes", BYTES, "--groups", groups)
+                        errors.append(reply["predictions"][0]["time_us"] / median(float(time_us) for name, time_us in rows if name == call) - 1)
+                    print_row(flag or "default", groups, label, *map(percent, errors))
 
 
 def large_trace(collcast: Collcast, work: Path) -> None:
