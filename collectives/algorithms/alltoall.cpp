@@ -38,12 +38,16 @@ Schedule alltoall_bruck(const Problem& problem) {
     const Rank with_bit = ranks / (2 * bit) * bit + std::max(0, ranks % (2 * bit) - bit);
     return Range{bit * count, with_bit * count, bit * count};
   };
-  const LocalCopy rotation{ranks, problem.buffer_count()};
+  // Each step packs and unpacks half of the blocks one by one, and at the end all change places.
+  // For blocks of a few bytes on many ranks, that takes longer than the messages.
+  const LocalCopy packing{.members = ranks,
+                          .count = problem.count,
+                          .pieces = std::int64_t{ranks} * (log2_ceil(ranks) + 1)};
   return Schedule{problem}
-      .then(rotation)
+      .then(LocalCopy{ranks, problem.buffer_count()})
       .then(shift_steps(
           ranks, log2_ceil(ranks), [](std::int64_t step) { return Rank{1} << step; }, blocks))
-      .then(rotation);
+      .then(packing);
 }
 
 }  // namespace collcast::algorithms

@@ -175,7 +175,9 @@ Schedule alltoall_in_teams(const Problem& problem, Rank clusters_per_node, Rank 
                 return grid->rank_at(leader / grid->teams, leader % grid->teams);
               }};
   if (leaders == ranks && problem.layout.placement == Placement::block) map = {};
-  const LocalCopy repacking{leaders, grid->largest_team * problem.buffer_count()};
+  const LocalCopy repacking{.members = leaders,
+                            .count = problem.count,
+                            .pieces = std::int64_t{grid->largest_team} * ranks};
   Schedule schedule{problem};
   if (grid->largest_team > 1) schedule.then(within_teams(grid, ranks, true)).then(repacking, map);
   if (grid->clusters > 1) schedule.then(among_leaders(grid, true, exchange == "linear"), map);

@@ -51,7 +51,8 @@ class PhaseWriter {
   static void write(const LocalCopy& rule, Rank /*member*/, Program& program) {
     program.push_back({.type = Type::copy,
                        .range = {0, rule.count},
-                       .scratch = rule.into_scratch ? rule.count : 0});
+                       .scratch = rule.into_scratch ? rule.count : 0,
+                       .pieces = rule.pieces});
   }
 
   static void write(const Explicit& rule, Rank member, Program& program) {

@@ -64,6 +64,7 @@ struct Operation {
   Elements scratch = 0;
   /// A parent's send to another node: how many more such it posts before it waits for any.
   Rank siblings_after = 0;
+  std::int64_t pieces = 1;  ///< A copy: how many such there are.
 };
 
 using Program = std::vector<Operation>;
@@ -169,6 +170,7 @@ struct LocalCopy {
   Rank members = 0;
   Elements count = 0;
   bool into_scratch = false;  ///< Into memory that is new to this call.
+  std::int64_t pieces = 1;    ///< So many copies of `count`, each with its own start-up.
 };
 
 /// Any pattern at all, written out member by member.

@@ -8,7 +8,7 @@ namespace {
 bool advance_copy(FastState& state, const Phase& phase, const LocalCopy& rule) {
   const Cost cost = state.pricer.local(TermKind::copy, rule.count);
   const auto charge = [&](Endpoint& clocks) {
-    clocks.cpu = state.pricer.tape().after(clocks.cpu, cost);
+    clocks.cpu = state.pricer.tape().after(clocks.cpu, cost, static_cast<double>(rule.pieces));
     state.pricer.touch(0, clocks.cpu, rule.into_scratch ? rule.count : 0, rule.count);
   };
   if (state.covers_everyone(phase)) {

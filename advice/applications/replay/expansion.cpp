@@ -245,7 +245,7 @@ Routine Expander::routine_of(const Program& program, const Call& call, TracedCal
                                 : cost_us(TermKind::first_touch, operation.scratch) *
                                       static_cast<double>(count) /
                                       static_cast<double>(operation.scratch);
-    work(touch_us + cost_us(kind, count));
+    work(touch_us + static_cast<double>(operation.pieces) * cost_us(kind, count));
   };
   if (!program.empty()) work(cost_us(TermKind::call, 0));
   std::uint32_t handles = 0;

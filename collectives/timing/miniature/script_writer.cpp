@@ -19,7 +19,8 @@ void ScriptWriter::write(const Phase& phase, std::span<const Participant> partic
     const Operation operation{.type = Operation::Type::copy,
                               .range = {0, copy->count},
                               .scratch = copy->into_scratch ? copy->count : 0};
-    for (const Participant& participant : participants) work(participant.actor, operation);
+    for (const Participant& participant : participants)
+      work(participant.actor, operation, static_cast<double>(copy->pieces));
   } else {
     write_explicit(std::get<Explicit>(phase.rule), participants, cut);
   }
