@@ -13,13 +13,13 @@ struct Leaning {
   double weight;
 };
 inline constexpr auto leanings = std::to_array<Leaning>({
-    {"line_beyond_jobs", 0.43},
-    {"residual_trend", 0.16},
-    {"fuller_nodes", 0.08},
-    {"roughness", 0.21},
-    {"line_between_jobs", 0.98},
-    {"quicker_job", 0.43},
-    {"line_between_sizes", 0.88},
+    {"line_beyond_jobs", 0.44},
+    {"residual_trend", 0.18},
+    {"fuller_nodes", 0.11},
+    {"roughness", 0.28},
+    {"line_between_jobs", 0.87},
+    {"quicker_job", 0.45},
+    {"line_between_sizes", 0.91},
 });
 
 /// The same for the logarithm of the factor to each end of its interval.
@@ -29,16 +29,18 @@ struct Doubt {
   double above;
 };
 inline constexpr auto doubts = std::to_array<Doubt>({
-    {"other_job", 0.01, 0.05},
-    {"by_the_model", 0.22, 0.43},
-    {"doublings", 0.12, 0.19},
-    {"fuller_nodes", 0.02, 0.10},
-    {"backtest", 0.48, 0.14},
-    {"line", 0.73, 0.00},
-    {"correction", 0.51, 0.00},
-    {"between_jobs", 0.00, 1.27},
-    {"between_sizes", 1.40, 0.00},
-    {"lone_job", 0.00, 0.23},
+    {"other_job", 0.00, 0.07},
+    {"by_the_model", 0.28, 0.16},
+    {"doublings", 0.08, 0.18},
+    {"fuller_nodes", 0.08, 0.00},
+    {"backtest", 0.43, 0.66},
+    {"line", 1.07, 0.00},
+    {"correction", 0.24, 0.02},
+    {"between_jobs", 0.00, 1.38},
+    {"between_sizes", 1.00, 0.00},
+    {"lone_job", 0.00, 0.34},
+    {"size_gap", 0.09, 0.07},
+    {"few_cores", 0.00, 0.81},
 });
 
 }  // namespace collcast::learned

@@ -10,6 +10,9 @@ double limited(double log_factor) {
   return std::clamp(log_factor, -prior::strongest_sign, prior::strongest_sign);
 }
 double position_of(Bytes bytes) { return std::log2(static_cast<double>(bytes) + 1); }
+double telling_position_of(Bytes bytes) {
+  return position_of(std::max(bytes, prior::latency_bound_bytes));
+}
 
 /// One job's timings, read along straight lines on logarithmic axes, and level beyond their ends.
 struct JobCurve {
@@ -39,6 +42,18 @@ struct JobCurve {
             std::min(std::abs(above.log_ratio - below.log_ratio),
                      std::abs(std::log(above.time_us / below.time_us))) *
                 std::sqrt(share * (1 - share))};
+  }
+
+  [[nodiscard]] bool is_in_one_node() const { return log_ranks == log_crowding; }
+
+  [[nodiscard]] double doublings_to_a_timing(Bytes bytes) const {
+    const auto place = static_cast<std::size_t>(place_in(*curve, bytes));
+    const auto to = [&](std::size_t index) {
+      return std::abs(telling_position_of(curve->timings[index].bytes) -
+                      telling_position_of(bytes));
+    };
+    return std::min({to(place == 0 ? 0 : place - 1), to(std::min(place, curve->timings.size() - 1)),
+                     prior::farthest_learned_doublings});
   }
 
   /// Five sizes, `step` doublings apart, with the call's in the middle.
@@ -85,9 +100,7 @@ class SignReader {
         log_correction_(log_correction) {
     const AnchoredCollective& anchors = *anchoring.anchors;
     const double log_crowding = std::log2(site_.ranks_per_node);
-    const auto size = [](Bytes bytes) {
-      return position_of(std::max(bytes, prior::latency_bound_bytes));
-    };
+    const auto size = telling_position_of;
     for (const AnchoredCurve& curve : anchors.choices[site_.choice].curves) {
       const AnchoredJob& job = anchors.jobs[curve.job];
       JobCurve each{&curve, std::log2(job.ranks), std::log2(job.ranks_per_node)};
@@ -108,8 +121,10 @@ class SignReader {
     const JobCurve* const next = next_to(nearest);
     const Points near = nearest.around(site_.bytes, 1);
     const Points wide = nearest.around(site_.bytes, 3);
+    const double size_gap = std::sqrt(nearest.doublings_to_a_timing(site_.bytes));
     if (doublings == 0 && fuller == 0) {
-      if (reach_of(nearest) < 1 || near[2].gap == 0) return {};
+      signs_.below.size_gap = signs_.above.size_gap = size_gap;
+      if (reach_of(nearest) < 1 || near[2].gap == 0) return signs_;
       signs_.leanings.line_between_sizes =
           distrust(roughness_of(wide)) * limited(near[2].log_time - log_time_);
       signs_.below.between_sizes = signs_.above.between_sizes = limited(near[2].gap);
@@ -119,7 +134,8 @@ class SignReader {
         .other_job = 1,
         .doublings = std::min(std::abs(doublings), prior::farthest_learned_doublings),
         .fuller_nodes = std::abs(fuller),
-        .correction = std::min(1.0, std::abs(log_correction_))};
+        .correction = std::min(1.0, std::abs(log_correction_)),
+        .size_gap = size_gap};
     if (next == nullptr) doubts.lone_job = std::sqrt(doubts.doublings);
     const double step = next == nullptr ? 1 : nearest.log_ranks - next->log_ranks;
     const Points before = next == nullptr ? near : next->around(site_.bytes, 1);
@@ -136,11 +152,20 @@ class SignReader {
     if (larger != nullptr && smaller != nullptr) {
       line = read_between(*smaller, *larger, weight);
     } else if (larger == nullptr) {
+      const bool leaves_node = nearest.is_in_one_node() && site_.ranks > site_.ranks_per_node;
+      if (nearest.is_in_one_node() && nearest.log_ranks <= std::log2(prior::few_cores) &&
+          site_.ranks > prior::few_cores)
+        doubts.few_cores = 1;
+      // Growth inside a node, or out of it, says nothing of growth over the network.
+      const double trend_weight =
+          leaves_node || (next != nullptr && next->is_in_one_node() != nearest.is_in_one_node())
+              ? 0
+              : weight;
       Leanings& leanings = signs_.leanings;
       leanings.fuller_nodes = weight * fuller;
-      leanings.roughness = weight * limited(roughness_of(near)) * std::sqrt(doubts.doublings);
+      leanings.roughness = trend_weight * limited(roughness_of(near)) * std::sqrt(doubts.doublings);
       leanings.residual_trend =
-          weight *
+          trend_weight *
           limited(middle_difference(near, before, &JobCurve::Point::log_ratio) / step * doublings);
       // No collective gets quicker on more ranks, nor grows much faster than they do.
       const double slope =
@@ -149,7 +174,7 @@ class SignReader {
       if (next != nullptr)
         line = reach_of(nearest) * reach_of(*next) *
                limited(near[2].log_time + slope * doublings - log_time_);
-      leanings.line_beyond_jobs = weight * line;
+      leanings.line_beyond_jobs = trend_weight * line;
     }
     signs_.below = doubts;
     (line > 0 ? signs_.above : signs_.below).line = weight * std::abs(line);

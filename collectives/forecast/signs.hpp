@@ -35,11 +35,13 @@ struct Doubts {
   double correction = 0;
   double between_jobs = 0;  ///< What the residuals on the two sides differ by.
   double between_sizes = 0;
-  double lone_job = 0;       ///< The root of the doublings, if no second job allows a backtest.
+  double lone_job = 0;   ///< The root of the doublings, if no second job allows a backtest.
+  double size_gap = 0;   ///< The root of the doublings to the nearest size that was timed.
+  double few_cores = 0;  ///< 1 if all timings are of a few cores, which may have shared a cache.
 
   [[nodiscard]] std::array<double, learned::doubts.size()> all() const {
-    return {other_job,  by_the_model, doublings,     fuller_nodes,  backtest,      line,
-            correction, between_jobs, between_sizes, lone_job};
+    return {other_job,  by_the_model, doublings,     fuller_nodes, backtest, line,
+            correction, between_jobs, between_sizes, lone_job,     size_gap, few_cores};
   }
 };
 
