@@ -30,17 +30,17 @@ struct Doubt {
 };
 inline constexpr auto doubts = std::to_array<Doubt>({
     {"other_job", 0.00, 0.07},
-    {"by_the_model", 0.28, 0.16},
+    {"by_the_model", 0.28, 0.15},
     {"doublings", 0.08, 0.18},
     {"fuller_nodes", 0.08, 0.00},
-    {"backtest", 0.43, 0.66},
+    {"backtest", 0.43, 0.67},
     {"line", 1.07, 0.00},
-    {"correction", 0.24, 0.02},
+    {"correction", 0.25, 0.03},
     {"between_jobs", 0.00, 1.38},
-    {"between_sizes", 1.00, 0.00},
+    {"between_sizes", 0.99, 0.00},
     {"lone_job", 0.00, 0.34},
-    {"size_gap", 0.09, 0.07},
-    {"few_cores", 0.00, 0.81},
+    {"size_gap", 0.09, 0.11},
+    {"few_cores", 0.00, 0.82},
 });
 
 }  // namespace collcast::learned

@@ -46,14 +46,20 @@ struct JobCurve {
 
   [[nodiscard]] bool is_in_one_node() const { return log_ranks == log_crowding; }
 
-  [[nodiscard]] double doublings_to_a_timing(Bytes bytes) const {
+  /// The root of the doublings to the nearest timed size. Timings on both sides that hardly differ
+  /// leave no room for doubt, however far apart they are.
+  [[nodiscard]] double size_gap(Bytes bytes) const {
+    const std::vector<Anchor>& timings = curve->timings;
     const auto place = static_cast<std::size_t>(place_in(*curve, bytes));
-    const auto to = [&](std::size_t index) {
-      return std::abs(telling_position_of(curve->timings[index].bytes) -
-                      telling_position_of(bytes));
+    const Anchor& below = timings[place == 0 ? 0 : place - 1];
+    const Anchor& above = timings[std::min(place, timings.size() - 1)];
+    const auto doublings_to = [&](const Anchor& timing) {
+      return std::abs(telling_position_of(timing.bytes) - telling_position_of(bytes));
     };
-    return std::min({to(place == 0 ? 0 : place - 1), to(std::min(place, curve->timings.size() - 1)),
-                     prior::farthest_learned_doublings});
+    const double gap = std::sqrt(
+        std::min({doublings_to(below), doublings_to(above), prior::farthest_learned_doublings}));
+    return &below == &above ? gap
+                            : std::min(gap, std::abs(std::log2(above.time_us / below.time_us)));
   }
 
   /// Five sizes, `step` doublings apart, with the call's in the middle.
@@ -121,7 +127,7 @@ class SignReader {
     const JobCurve* const next = next_to(nearest);
     const Points near = nearest.around(site_.bytes, 1);
     const Points wide = nearest.around(site_.bytes, 3);
-    const double size_gap = std::sqrt(nearest.doublings_to_a_timing(site_.bytes));
+    const double size_gap = nearest.size_gap(site_.bytes);
     if (doublings == 0 && fuller == 0) {
       signs_.below.size_gap = signs_.above.size_gap = size_gap;
       if (reach_of(nearest) < 1 || near[2].gap == 0) return signs_;

@@ -36,7 +36,7 @@ struct Doubts {
   double between_jobs = 0;  ///< What the residuals on the two sides differ by.
   double between_sizes = 0;
   double lone_job = 0;   ///< The root of the doublings, if no second job allows a backtest.
-  double size_gap = 0;   ///< The root of the doublings to the nearest size that was timed.
+  double size_gap = 0;   ///< From the nearest size that was timed.
   double few_cores = 0;  ///< 1 if all timings are of a few cores, which may have shared a cache.
 
   [[nodiscard]] std::array<double, learned::doubts.size()> all() const {

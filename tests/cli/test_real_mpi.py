@@ -1,3 +1,4 @@
+import json
 import os
 import random
 import select
@@ -20,13 +21,24 @@ MONITORED = ("--mca btl self,vader --mca pml ob1,monitoring --mca pml_monitoring
 class Probes(CommandTest):
     def test_probe_fit_and_validate(self):
         rows = self.collcast("probe", "--launcher", mpirun(2), "--quick", "--collectives", "allreduce,reduce", "-o", "run.json")["measurements"]
-        self.assertLessEqual({"pingpong", "send_overhead", "receive_overhead", "gap", "exchange", "local_reduce", "local_copy", "call_overhead"}, {row["kind"] for row in rows})
+        self.assertLessEqual({"pingpong", "send_overhead", "receive_overhead", "gap", "exchange", "local_reduce", "local_copy", "call_overhead",
+                              "fresh_pingpong", "fresh_exchange"}, {row["kind"] for row in rows})
         self.assertEqual([row["bytes"] for row in rows if row["kind"] == "eager_limit"], [4040])
         forced = {(row["algorithm"], row["bytes"]) for row in rows if row["kind"] == "allreduce"}
         self.assertIn(("ring", 64), forced)
         self.assertNotIn(("ring", 8), forced)  # One element on two ranks runs recursive doubling.
         self.collcast("fit", "run.json", "-o", "machine.json")
         self.assertGreater(self.collcast("validate", "machine.json", "run.json")["points"], 100)
+        levels = {level["name"]: level["sendrecv"] for level in json.loads((self.work / "machine.json").read_text())["levels"]}
+        self.assertEqual([piece["from_bytes"] for piece in levels["intra_socket"]["fresh_two_way"][:2]], [0, 4041])
+        self.assertNotIn("fresh_two_way", levels["inter_node"])
+
+    def test_ranks_that_answer_slowly_set_their_clocks_and_still_give_every_timing(self):
+        # Ranks that spin on one core wait a time slice for each message, as on a slow network.
+        launcher = f"taskset -c {min(os.sched_getaffinity(0))} mpirun -np 3 --oversubscribe --bind-to none --mca mpi_yield_when_idle 0"
+        rows = self.collcast("probe", "--launcher", launcher, "--no-point-to-point", "--collectives", "reduce,allreduce", "--algorithms", "default",
+                             "--bytes", 8, "--samples", 1)["measurements"]
+        self.assertEqual(sorted((row["kind"], row["ranks"]) for row in rows), [("allreduce", 3), ("reduce", 3)])
 
     def test_a_bad_launch_is_warned_of_and_pairs_are_timed(self):
         reply = self.collcast("probe", "--launcher", mpirun(max(4, os.cpu_count() + 1)), "--quick", "--budget", 2)

@@ -50,6 +50,27 @@ TEST_CASE("a rank pays for first touching the scratch memory that it reduces fro
   expect_time(machine, problem_of(Collective::bcast, 9, 1200), "binomial", 0);
 }
 
+TEST_CASE("data costs more to send if its sender has just written it") {
+  Machine machine = wire_machine(0);
+  SendRecv& curves = machine.levels[0].sendrecv.value();
+  curves.fresh_one_way = Curve::line(0, 1);
+  curves.fresh_two_way = Curve::line(0, 2);
+  // The first sender of a tree sends its caller's data, and each later one what it received.
+  expect_time(machine, problem_of(Collective::reduce, 2, 800), "binomial", 800);
+  expect_time(machine, problem_of(Collective::reduce, 4, 800), "pipeline", 800 + 2 * 1600);
+  expect_time(machine, problem_of(Collective::bcast, 4, 800), "pipeline", 800 + 2 * 1600);
+  expect_time(machine, problem_of(Collective::allreduce, 2, 800), "basic_linear", 800 + 1600);
+  expect_time(machine, problem_of(Collective::allreduce, 4, 800), "recursive_doubling", 2 * 2400);
+  expect_time(machine, problem_of(Collective::alltoall, 4, 800), "pairwise", 3 * 800);
+}
+
+TEST_CASE("Bruck's Alltoall starts a copy for each block that it packs") {
+  Machine machine = hockney_machine(0, 0);
+  machine.node.copy = Curve::line(1, 0);
+  // One rotation, 32 blocks out and 32 in for each of 6 steps, and all 64 at the end.
+  expect_time(machine, problem_of(Collective::alltoall, 64, 8), "modified_bruck", 1 + 6 * 64 + 64);
+}
+
 TEST_CASE("reducing switches are no quicker than the machine's link") {
   const Schedule offload =
       build_schedule(problem_of(Collective::allreduce, 128, 64 << 20), "innetwork_node");

@@ -83,6 +83,9 @@ inline Machine random_machine(Dice& dice, bool with_sharing) {
        .node = {.reductions = {{.time = Curve::line(0.01, dice.log_uniform(1e-5, 2e-4))}},
                 .copy = Curve::line(0, 3e-5),
                 .first_touch = Curve::line(0.02, 1e-4)}}};
+  SendRecv& near = machine.levels[0].sendrecv.value();
+  near.fresh_one_way = Curve::line(0, 1e-5);
+  near.fresh_two_way = Curve::line(0, 2e-5);
   if (dice.chance(0.3)) machine.network = {.shape = NetworkShape::graded, .hop_us = 0.1};
   if (dice.chance(0.15))
     machine.network = {.shape = NetworkShape::fat_tree, .radix = 8, .hop_us = 0.1};
