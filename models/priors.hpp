@@ -164,6 +164,8 @@ constexpr double unknown_machine_factor = 10;
 /// A gain counts for its expected value less this many deviations. That is the lower end of its 90%
 /// interval, so a rule is written only where it is all but sure to win.
 constexpr double caution = 1.645;
+/// A gain that two timed jobs both showed drifts by about a launch's noise with each doubling.
+constexpr double gain_by_doubling = another_launch;
 /// A choice that is not sure, and is expected to gain this much, is worth the time of a
 /// measurement.
 constexpr double worth_timing = 1.15;

@@ -312,8 +312,8 @@ bool is_window(Inquiry& at) {
   return name_with_better_algorithm(
       at, Cause::poor_default,
       has_company ? "the library's default algorithm is a poor choice here"
-                  : "the library's default algorithm is a poor choice here, or, if "
-                    "osu_latency is slow at these sizes too, a protocol threshold");
+                  : "the library's default algorithm is a poor choice here; but if osu_latency is "
+                    "slow at these sizes too, the cause is a protocol threshold");
 }
 
 bool name_unseen_choice(Inquiry& at) {

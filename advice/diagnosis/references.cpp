@@ -193,7 +193,8 @@ void check_against_machine(std::vector<Series>& all, const DiagnosisOptions& opt
       add_once(notes.assumed, "ranks per node: 1 where a file does not say; give --ppn");
     if (!row.collective() && row.level.empty())
       add_once(notes.assumed,
-               "level: the machine's farthest where a file does not say; give --level");
+               "a file does not say how far apart its two ranks were, so they are taken to be as "
+               "far apart as the machine allows; give --level");
     for (Sample& sample : series.samples) {
       if (!sample.is_settled) open.emplace_back(&sample, &series);
     }

@@ -127,7 +127,8 @@ std::vector<std::string> restrict_to_format(TableFormat format, SelectOptions& o
                             join(dropped, ", ")));
   if (!dropped.empty())
     notes.push_back(
-        "left to the library, for want of a choice between algorithms that have schedules: " +
+        "these get no rule, because collcast knows fewer than two of the library's algorithms for "
+        "them: " +
         join(dropped, ", "));
   if (!facts.by_ranks_per_node) {
     options.ranks_per_node.resize(1);

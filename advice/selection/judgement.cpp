@@ -1,8 +1,10 @@
 #include "advice/selection/judgement.hpp"
 
 #include <cmath>
+#include <numbers>
 
 #include "collectives/algorithms/defaults.hpp"
+#include "collectives/forecast/interval.hpp"
 
 namespace collcast {
 namespace {
@@ -18,6 +20,34 @@ Statistic timed_statistic(const AnchoredCollective* anchors) {
     }
   }
   return Statistic::mean;
+}
+
+double doublings_to(const AnchoredJob& job, const Layout& layout) {
+  return std::abs(std::log2(1.0 * job.ranks / layout.ranks));
+}
+
+/// The two nearest jobs in which the forecast's algorithm was timed. None if they are unlike the
+/// call in placement or in how full their nodes are, or lie farther from it than all its jobs span.
+std::vector<AnchoredJob> two_jobs_near(const Forecast& forecast, const Layout& layout) {
+  if (!forecast.error || !forecast.error->anchoring) return {};
+  const Anchoring& anchoring = *forecast.error->anchoring;
+  const AnchoredCollective& anchors = *anchoring.anchors;
+  if (anchoring.site.choice >= anchors.choices.size()) return {};
+  std::vector<AnchoredJob> jobs;
+  for (const AnchoredCurve& curve : anchors.choices[anchoring.site.choice].curves) {
+    const AnchoredJob& job = anchors.jobs[curve.job];
+    if (curve.details == anchoring.site.details && job.placement == anchoring.site.placement)
+      jobs.push_back(job);
+  }
+  if (jobs.size() < 2) return {};
+  std::ranges::stable_sort(jobs, {},
+                           [&](const AnchoredJob& job) { return doublings_to(job, layout); });
+  const auto [smallest, largest] = std::ranges::minmax(jobs, {}, &AnchoredJob::ranks);
+  if (doublings_to(jobs[0], layout) > std::log2(1.0 * largest.ranks / smallest.ranks)) return {};
+  jobs.resize(2);
+  const auto [least, most] = std::minmax(jobs[0].ranks_per_node, jobs[1].ranks_per_node);
+  if (layout.ranks_per_node < least || layout.ranks_per_node > most) return {};
+  return jobs;
 }
 
 Problem as_governed(const Machine& machine, Problem problem) {
@@ -88,12 +118,38 @@ Judgement Judge::of(const Choice& choice) const {
   result.merit = std::log(result.gain.value) -
                  std::log1p(least_gain_.value_or(prior::least_useful_gain)) -
                  (least_gain_ ? 0 : prior::caution * result.gain.deviation);
+  if (const double expected = std::log(result.gain.value / (1 + prior::least_useful_gain));
+      !least_gain_ && expected > std::max(0.0, result.merit))
+    result.merit =
+        std::max(result.merit, std::min(expected, merit_by_record(choice, priced->deciding)));
   // Most ranks may leave a call early while one is held up, and the program waits for that one.
   if (statistic_ == Statistic::mean) {
     const Ratio slowest = ratio_of(default_->slowest, priced->slowest);
     result.merit = std::min(result.merit, std::log(slowest.value));
   }
   return result;
+}
+
+/// Two forecasts can each be doubtful while the gain is not: a default that stalls now and then is
+/// hard to forecast, and still loses in every job that was timed.
+double Judge::merit_by_record(const Choice& choice, const Forecast& forecast) const {
+  const std::vector<AnchoredJob> jobs = two_jobs_near(forecast, problem_.layout);
+  if (jobs.empty() || problem_.gpus || problem_.layout.groups > 1) return -never_us;
+  double least_gain = never_us;
+  for (const AnchoredJob& job : jobs) {
+    Problem timed = named_;
+    timed.layout.ranks = job.ranks;
+    timed.layout.ranks_per_node = job.ranks_per_node;
+    timed.layout.ranks_per_socket = std::min(timed.layout.ranks_per_socket, job.ranks_per_node);
+    if (timed.root >= job.ranks) return -never_us;
+    const Judge there(forecaster_, timed, {.least_gain = 0, .adjustment = adjustment_});
+    const Judgement judgement = there.of(choice);
+    if (judgement.basis > Basis::between) return -never_us;
+    least_gain = std::min(least_gain, judgement.gain.value);
+  }
+  const double deviation = std::numbers::sqrt2 * prior::another_launch +
+                           prior::gain_by_doubling * doublings_to(jobs[0], problem_.layout);
+  return std::log(least_gain / (1 + prior::least_useful_gain)) - prior::caution * deviation;
 }
 
 Judgement Judge::best(const Expressible& expressible, const Premises& granted) const {

@@ -39,6 +39,8 @@ class Judge {
     Forecast slowest;
   };
   [[nodiscard]] std::optional<Priced> price(const Choice& choice, const Effort& effort) const;
+  /// What `choice` gained in the nearest jobs that were timed, less what may be lost from there.
+  [[nodiscard]] double merit_by_record(const Choice& choice, const Forecast& forecast) const;
 
   const Forecaster& forecaster_;
   Problem named_;    ///< As it was given: its library decides what may be named.

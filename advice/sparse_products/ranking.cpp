@@ -255,8 +255,8 @@ Ranking rank_candidates(const Machine& machine, const SparseMatrix& matrix, Rank
   if (machine.node.sockets > ranking.estimates.front().candidate.processes_per_node &&
       cores_per_node > machine.node.cores_per_socket.value_or(1))
     ranking.assumed.emplace_back(
-        "memory: the winner's threads span sockets, so each must be the first to touch its own "
-        "rows");
+        "the winner's threads span sockets, so each thread must write its own rows first, which "
+        "puts them in its socket's memory");
   return ranking;
 }
 

@@ -56,8 +56,8 @@ ProviderAdvice choose_provider(const ConnectionFacts& facts) {
   if (facts.worst_case() < facts.limit)
     return {Provider::rxm, "even the worst case fits the limit"};
   return {Provider::psm3,
-          "the worst case does not fit the limit, so this is the safe choice; few programs connect "
-          "all pairs, so RxM is worth a trial"};
+          "a program that connects all pairs of ranks would pass the limit, so this is the safe "
+          "choice; few programs do, so RxM is worth a trial"};
 }
 
 std::int64_t queue_pairs_of(const std::vector<Schedule>& schedules, Rank node) {

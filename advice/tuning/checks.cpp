@@ -321,10 +321,11 @@ class Checks {
       }
     }
     if (result_.verified.size() < wanted) {
-      result_.warnings.push_back(fmt::format(
-          "no time was left to check {} calls that have no rule but may feel the table; "
-          "raise --budget",
-          wanted - result_.verified.size()));
+      result_.warnings.push_back(
+          fmt::format("no time was left to check {} calls that have no rule, but that the library "
+                      "may build from calls that have one; "
+                      "raise --budget",
+                      wanted - result_.verified.size()));
     }
     return harmed;
   }

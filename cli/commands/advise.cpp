@@ -78,8 +78,8 @@ Reply run_advise(const Field& options, Context& context) {
   script += fmt::format("# Provider {}: {}.\n", name_of(advice.provider), advice.reason);
   if (eager_limit)
     script += fmt::format(
-        "# The machine's eager and rendezvous lines cross at {} bytes. One is extrapolated, so "
-        "confirm by a run.\n",
+        "# From {} bytes, a handshake should be the quicker way. That is extrapolated, so confirm "
+        "it by a run.\n",
         *eager_limit);
   Json environment = Json::object();
   for (const auto& [name, value] : provider_settings(advice.provider, facts, eager_limit)) {
@@ -105,8 +105,8 @@ Reply run_advise(const Field& options, Context& context) {
       "settings: those that Google Cloud recommends for H4D; check them on other platforms");
   if (machine && !eager_limit)
     reply.warnings.emplace_back(
-        "the machine suggests no eager threshold: its protocols' lines were not measured, or do "
-        "not cross");
+        "no eager limit is suggested: the machine has no measured size at which a handshake "
+        "becomes the quicker way");
   return reply;
 }
 

@@ -47,7 +47,8 @@ std::shared_ptr<const Machine> Context::machine(const Field& field) {
   if (!may_read && !is_machine_preset(name)) {
     std::vector<std::string> names = machine_presets();
     names.insert(names.end(), names_.begin(), names_.end());
-    field.fail(std::string("over HTTP a machine is inline, a preset or one named at start-up; ") +
+    field.fail(std::string("over HTTP a machine cannot be a path: send its JSON, or name a preset "
+                           "or a machine that the server was started with; ") +
                unknown_name("machine", name, names).what());
   }
   constexpr std::size_t most_kept = 256;

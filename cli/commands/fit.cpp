@@ -27,7 +27,9 @@ std::string describe_fit(const FitResult& result) {
                      fmt::format("\nFitted to {} timings", result.points) +
                      (result.models.empty() ? ".\n" : ":\n" + table.text());
   if (result.machine.evidence.anchors)
-    text += "These errors are the physics' own; forecasts also pass through the timings.\n";
+    text +=
+        "These are the errors of the models alone. A forecast is also corrected by the timings "
+        "near it.\n";
   if (!result.next_measurement.empty())
     text += "To narrow the intervals most, " + result.next_measurement + ".\n";
   return text;
@@ -102,29 +104,28 @@ Reply run_fit(const Field& options, Context& context) {
 
 Command fit_command() {
   using enum Flag::Type;
-  return {
-      "fit",
-      "Fit α+nβ, LogGP and Send/Recv to measurements, and write a machine",
-      {"collcast fit node.json -o machine.json",
-       "collcast fit osu_latency.txt osu_allreduce.txt --ranks 64 --ppn 32 -o machine.json",
-       "collcast fit osu_latency.txt --segments 1    # the classic single lines"},
-      Flags{
-          files_argument(),
-          {"base",
-           Flag::Type::machine,
-           "Supplies what the data cannot identify (default: generic)",
-           {},
-           machine_presets()},
-          {"segments", integer,
-           "At most this many lines in a curve (default: found from the data)"},
-          {"cores", text, "LEVEL=N,...: the cores that each level finer than a socket spans"},
-          {"only", text,
-           "Among unlike runs, fit the library, transport, buffers or file that starts with this"},
-          {"pool", toggle, "Fit unlike runs together"},
-          {"name", text, "Of the machine"}} +
-          import_flags() + topology_flags(),
-      run_fit,
-      true};
+  return {"fit",
+          "Fit α+nβ, LogGP and Send/Recv to measurements, and write a machine",
+          {"collcast fit node.json -o machine.json",
+           "collcast fit osu_latency.txt osu_allreduce.txt --ranks 64 --ppn 32 -o machine.json",
+           "collcast fit osu_latency.txt --segments 1    # the classic single lines"},
+          Flags{files_argument(),
+                {"base",
+                 Flag::Type::machine,
+                 "Supplies what the data cannot identify (default: generic)",
+                 {},
+                 machine_presets()},
+                {"segments", integer,
+                 "At most this many lines in a curve (default: found from the data)"},
+                {"cores", text, "LEVEL=N,...: the cores that each level finer than a socket spans"},
+                {"only", text,
+                 "If the files hold runs that cannot be mixed: fit those whose library, transport, "
+                 "buffers or file name starts with this"},
+                {"pool", toggle, "Fit unlike runs together"},
+                {"name", text, "Of the machine"}} +
+              import_flags() + topology_flags(),
+          run_fit,
+          true};
 }
 
 }  // namespace collcast::cli

@@ -133,7 +133,8 @@ Flags profile_flags() {
           {"ranks", integer, "Of the profiled job, for DeepSpeed's summary"},
           groups_flag(),
           {"quick", toggle,
-           "For a trace: give upper limits of the tolerances, in place of replaying it many times"},
+           "For a trace: skip the many replays that find how much worse the network may get, and "
+           "give upper limits for that"},
           {.name = "timeline",
            .type = output,
            .help = "For a trace: write the replayed run to this file, for Perfetto",

@@ -75,7 +75,8 @@ void note_caveats(const Machine& machine, const Problem& problem, Prediction& pr
     if (forecast.algorithm != default_algorithm) continue;
     if (forecast.timings_alone) {
       prediction.assumed.push_back(
-          fmt::format("default: the choice of {} is unknown, so it is forecast from its timings",
+          fmt::format("it is not public which algorithm {} picks by default, so its default is "
+                      "forecast from its timings",
                       machine.library.empty() ? "this library" : machine.library));
     } else if (const auto caveat = default_caveat(problem); caveat && forecast.note.empty()) {
       prediction.assumed.push_back(*caveat);

@@ -61,8 +61,9 @@ std::optional<std::string> gpu_preset_for(const std::vector<Measurement>& rows,
   }
   const char* const guess = name_key(row.library).starts_with("rccl") ? "mi300x" : "a100";
   assumed.push_back(fmt::format(
-      "base: {}, because {}; give --base v100, a100, h100, b200, pcie, mi250x or mi300x", guess,
-      row.gpu.empty() ? "no file names the GPU" : "there is no preset for " + row.gpu));
+      "the fit starts from the preset {}, because {}; for another, give --base v100, a100, h100, "
+      "b200, pcie, mi250x or mi300x",
+      guess, row.gpu.empty() ? "no file names the GPU" : "there is no preset for " + row.gpu));
   return guess;
 }
 

@@ -19,10 +19,11 @@ struct OptionalKernels {
 };
 
 constexpr auto optional_kernels = std::to_array<OptionalKernels>(
-    {{"gpu.kernels: no LL128, as where a GPU reaches its NIC through the host; the default's "
-      "timings fit better so",
+    {{"NCCL uses no LL128 here, since the timings fit better without it; that is usual where a GPU "
+      "reaches its NIC through the host",
       [](const KernelKind& kind) { return kind.protocol == Protocol::ll128; }},
-     {"gpu.kernels: no NVLS, as in a node without NVSwitch; the default's timings fit better so",
+     {"NCCL uses no NVLS here, since the timings fit better without it; that is usual in a node "
+      "without NVSwitch",
       [](const KernelKind& kind) {
         return kind.pattern == Pattern::nvls || kind.pattern == Pattern::nvls_tree;
       }}});

@@ -148,9 +148,10 @@ class Estimator {
         cores != options_.cores_of_level.end()) {
       level.cores = cores->second;
     } else if (!is_standard_level(name)) {
-      warnings_.push_back(fmt::format(
-          "level {0} serves only --level {0} until --cores {0}=N says how many cores it spans",
-          name));
+      warnings_.push_back(
+          fmt::format("collectives will not use the timings of level {0}, since it is not known "
+                      "which cores it joins; give --cores {0}=N if it is N adjacent ones",
+                      name));
     }
     SendRecv curves = model.sendrecv.value();
     std::vector<Point> one_way = one_way_points(name);

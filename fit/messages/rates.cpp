@@ -54,7 +54,9 @@ class ImpliedRows {
       const std::vector<Point> timed = points(probe);
       if (imply(probe, Collective::pingpong,
                 [&](const Measurement& row) { return alone_us(row, timed[0].time_us); }))
-        assume("one pair alone has the latency of many, and can fill their link");
+        assume(
+            "a lone pair is taken to have the latency that the many pairs had, and all of their "
+            "bandwidth");
     }
     for (const Probe probe : {Probe::gap, Probe::two_way_gap, Probe::streams}) {
       const std::vector<Point> timed = points(probe);

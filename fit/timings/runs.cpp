@@ -45,7 +45,8 @@ void keep_one_kind(std::vector<Measurement>& rows,
     return;
   }
   warnings.push_back(
-      fmt::format("unlike runs: fitted {}, and left out {}; choose with --only, or give --pool",
+      fmt::format("the files hold unlike runs, so {} was fitted and {} left out; pick another with "
+                  "--only, or fit them all together with --pool",
                   chosen->second.first, join(others, ", ")));
   std::erase_if(rows, [&](const Measurement& row) {
     return !trait(row).empty() && key_of(row) != chosen->first;

@@ -1,10 +1,10 @@
 #include <doctest/doctest.h>
 
-#include "advice/selection/candidates.hpp"
+#include "advice/selection/judgement.hpp"
 #include "advice/transports/transport.hpp"
 #include "data/presets.hpp"
 #include "models/gpu.hpp"
-#include "tests/support/machines.hpp"
+#include "tests/support/timings.hpp"
 
 namespace collcast::testing {
 namespace {
@@ -280,6 +280,35 @@ TEST_CASE("FCA's rules count elements for a reduction and bytes for a Bcast") {
   CHECK(text.find("msg_size_min = 13\nmsg_size_max = 125") <
         text.find("msg_size_min = 100\nmsg_size_max = 1000"));
   CHECK(text.find("msg_size_min = 100\nmsg_size_max = 1000") != std::string::npos);
+}
+
+TEST_CASE("a gain that every timed job showed is carried as far as those jobs span") {
+  Dice dice(1);
+  // The default takes twice as long at best, and often stalls.
+  const Campaign stalling{.ranks = {8, 16, 32},
+                          .algorithms = {"default", "rabenseifner"},
+                          .largest_bytes = 4 * mebibyte,
+                          .truth_us = [&](const std::string& algorithm, Rank ranks, Bytes bytes) {
+                            return textbook_allreduce_us(algorithm, ranks, bytes) *
+                                   (algorithm == "default" ? dice.log_uniform(2, 40) : 1);
+                          }};
+  const Machine machine = fit_rows(stalling.rows(dice)).machine;
+  const Forecaster forecaster(machine);
+  // The sizes at which the two forecasts leave the gain in doubt, and it is taken all the same.
+  const auto carried = [&](Rank ranks, Rank ppn) {
+    int count = 0;
+    for (Bytes bytes = stalling.smallest_bytes; bytes <= stalling.largest_bytes; bytes *= 2) {
+      const Problem problem = forecaster.problem_for(
+          {.collective = Collective::allreduce, .ranks = ranks, .ppn = ppn, .bytes = bytes});
+      const Judgement judgement =
+          Judge(forecaster, problem).of(resolve_choice(problem, "rabenseifner"));
+      count += judgement.is_likely_win() && judgement.gain.low() < 1 ? 1 : 0;
+    }
+    return count;
+  };
+  CHECK(carried(128, 1) > 0);
+  CHECK(carried(256, 1) == 0);
+  CHECK(carried(128, 4) == 0);
 }
 
 TEST_CASE("queue pairs follow the worked examples") {

@@ -300,8 +300,8 @@ WhatIf what_if_training(const TrainingTrace& trace, const StepSide& side, const 
         fmt::format("the job had {} GPUs on a node; if not, give --ppn", study.gpus_per_node()));
   if (trace.traced_ranks < trace.ranks)
     result.assumed.push_back(fmt::format(
-        "{} of the {} ranks {} traced, so a call's time above the quickest like it is taken as "
-        "waiting; a folder with every rank's trace narrows the interval",
+        "{} of the {} ranks {} traced, so whatever a call took beyond the quickest of its kind is "
+        "taken as waiting for other ranks; a folder with every rank's trace narrows the interval",
         trace.traced_ranks, trace.ranks, trace.traced_ranks == 1 ? "was" : "were"));
   return result;
 }
