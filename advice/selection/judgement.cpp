@@ -115,10 +115,12 @@ Judgement Judge::of(const Choice& choice) const {
   result.basis = std::max(priced->deciding.basis, default_->deciding.basis);
   if (choice.is_default()) return result;
   result.gain = ratio_of(default_->deciding, priced->deciding);
+  const double margin = std::log1p(least_gain_.value_or(prior::least_useful_gain));
+  const double doubt = least_gain_ ? 0 : prior::caution * result.gain.deviation;
+  // Beyond the timings, the best of many forecasts is more often flattered than its interval says.
   result.merit = std::log(result.gain.value) -
-                 std::log1p(least_gain_.value_or(prior::least_useful_gain)) -
-                 (least_gain_ ? 0 : prior::caution * result.gain.deviation);
-  if (const double expected = std::log(result.gain.value / (1 + prior::least_useful_gain));
+                 (result.basis <= Basis::between ? std::max(margin, doubt) : margin + doubt);
+  if (const double expected = std::log(result.gain.value) - margin;
       !least_gain_ && expected > std::max(0.0, result.merit))
     result.merit =
         std::max(result.merit, std::min(expected, merit_by_record(choice, priced->deciding)));
