@@ -23,3 +23,15 @@ set_target_properties(collcast_python PROPERTIES OUTPUT_NAME _core INSTALL_RPATH
                                                  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/collcast)
 configure_file(collcast/__init__.py collcast/__init__.py COPYONLY)
 install(TARGETS collcast_python LIBRARY DESTINATION collcast COMPONENT python EXCLUDE_FROM_ALL)
+
+# pip also installs the command, with what it launches and preloads.
+if(SKBUILD)
+  set(programs collcast)
+  if(TARGET collcast-probe)
+    list(APPEND programs collcast-probe)
+  endif()
+  add_dependencies(collcast_python ${programs})
+  set_target_properties(${programs} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS ${programs} RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
+  install(TARGETS collcast-profiler collcast-nccl-tuner LIBRARY DESTINATION ${SKBUILD_DATA_DIR}/lib/collcast COMPONENT python)
+endif()

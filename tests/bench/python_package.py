@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Installs the Python package from a wheel and from a git URL, each in a fresh virtual environment, and compares it with the command.
+"""Installs collcast by pip from a git URL, in a fresh virtual environment, and uses it outside the checkout.
 
-It builds the project twice, so it is slow without a compiler cache. pip gets the arguments after `--`.
+It builds the project, which takes minutes. pip gets the arguments after `--`.
 """
 
 import json
@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from common import ROOT, Collcast, parser, print_header, print_row, verdict
+from common import ROOT, Collcast, parser, verdict
 
 EXAMPLE = ROOT / "data" / "examples" / "pingpong.csv"
 USE = """
@@ -30,17 +30,15 @@ def main() -> None:
         work = Path(name)
         collcast("fit", EXAMPLE, "-o", work / "machine.json")
         expected = collcast("predict", work / "machine.json", "--collective", "allreduce", "--ranks", 64, "--ppn", 8, "--bytes", "1M")["predictions"]
-        print_header("A fit and a forecast, outside the checkout.", ["Built from", "Wheel", "Equal to the command's"])
-        outcomes = []
-        for label, source in {"folder": str(ROOT), "git": f"git+{ROOT.as_uri()}"}.items():
-            subprocess.run([*pip, "wheel", "--wheel-dir", str(work / label), *options.pip, source], check=True)
-            wheel = next((work / label).glob("collcast-*.whl"))
-            python = work / label / "venv" / "bin" / "python"
-            subprocess.run([sys.executable, "-m", "venv", "--without-pip", python.parents[1]], check=True)
-            subprocess.run([*pip, "--python", str(python), "install", "--no-index", str(wheel)], check=True)
-            outcomes.append(json.loads(subprocess.check_output([python, "-I", "-c", USE, EXAMPLE], cwd=work)) == expected)
-            print_row(label, wheel.name, verdict(outcomes[-1]))
-    sys.exit(0 if all(outcomes) else 1)
+        subprocess.run([*pip, "wheel", "--wheel-dir", str(work), *options.pip, f"git+{ROOT.as_uri()}"], check=True)
+        python, command = work / "venv" / "bin" / "python", work / "venv" / "bin" / "collcast"
+        subprocess.run([sys.executable, "-m", "venv", "--without-pip", python.parents[1]], check=True)
+        subprocess.run([*pip, "--python", str(python), "install", "--no-index", str(next(work.glob("collcast-*.whl")))], check=True)
+        subprocess.run([python, EXAMPLE.with_name("tour.py"), command], cwd=work, check=True)
+        subprocess.run([command, "run", "plan.json", "--report", "--", "./solver"], cwd=work, check=True)
+        is_equal = json.loads(subprocess.check_output([python, "-I", "-c", USE, EXAMPLE], cwd=work)) == expected
+    print(f"The module's forecasts equal the command's: {verdict(is_equal)}.")
+    sys.exit(0 if is_equal else 1)
 
 
 if __name__ == "__main__":

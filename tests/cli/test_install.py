@@ -37,6 +37,10 @@ class Installed(CommandTest):
         outside = {os.path.basename(path) for path in re.findall(r"=> (\S+)", self.shell("ldd", "bin/collcast")) if not path.startswith(str(self.work))}
         self.assertLessEqual(outside, {"libc.so.6", "libm.so.6", "libpthread.so.0", "libdl.so.2"})
         self.assertIn("pingpong", self.shell("bin/collcast", "probe", "--launcher", mpirun(2), "--quick", "--budget", 0.5))
+        self.shell("mpicc", "-O2", "share/collcast/examples/solver.c", "-o", "solver")
+        self.assertIn("allreduce", self.shell("bin/collcast", "profile", "--launcher", mpirun(2), "-o", "profile.csv", "--", "./solver"))
+        self.write("plan.json", '{"format": "collcast-plan", "version": 1, "rules": [{"collective": "allreduce", "algorithm": "ring"}]}')
+        self.assertIn("ring", self.shell("bin/collcast", "run", "plan.json", "--json", "--launcher", mpirun(2), "--", "./solver"))
         hidden = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("Ceres", "Eigen3", "fmt", "nlohmann_json", "CLI11")]
         self.shell("cmake", "-S", "share/collcast/probe-source", "-B", "probe", "-DCOLLCAST_PROBE_ONLY=ON", "-DMPI_CXX_COMPILER=mpicxx.mpich",
                    "-DCMAKE_BUILD_TYPE=None", *hidden)
