@@ -23,10 +23,9 @@ MeasurementSet Survey::time(const std::vector<TrialCall>& calls, double budget_s
 }
 
 void Survey::refit() {
-  FitResult fitted = fit_machine(measurements_, fitting_);
-  result_.machine = std::move(fitted.machine);
+  // What the fit assumes is not passed on: it only steers what is timed, and timings decide.
+  result_.machine = fit_machine(measurements_, fitting_).machine;
   add_new(result_.warnings, measurements_.warnings);
-  result_.assumed = fitted.assumed;
 }
 
 std::vector<Entrant> ranked_choices(TrialCall call, const TrialPricer& pricer) {

@@ -110,6 +110,9 @@ Reply run_select(const Field& options, Context& context) {
     reply.assumed.emplace_back("in_network: the " + switches +
                                " preset, because the machine has no offload of its own");
   Request largest = selection.job;
+  if (std::ranges::count(selection.collectives, largest.collective) == 0 &&
+      !selection.collectives.empty())
+    largest.collective = selection.collectives.front();
   largest.ranks = std::ranges::max(selection.ranks);
   largest.ppn = std::ranges::max(selection.ranks_per_node);
   largest.bytes = selection.largest_bytes / 8 * 8;

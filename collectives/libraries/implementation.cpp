@@ -98,9 +98,9 @@ std::vector<Bytes> Implementation::switch_points(const Problem& problem) const {
 }
 
 std::string Implementation::assumed_default(const Problem& problem) const {
-  return is_assumed_two_level(problem)
-             ? "a two-level one is assumed: within each node, and a textbook algorithm between them"
-             : "a textbook algorithm is assumed";
+  return is_assumed_two_level(problem) ? "it is taken to work within each node first, and then by "
+                                         "a textbook algorithm between the nodes"
+                                       : "a textbook algorithm is assumed";
 }
 
 Environment Implementation::forcing_environment(const Problem& /*problem*/,
@@ -145,8 +145,8 @@ std::optional<std::string> default_caveat(const Problem& problem) {
   if (problem.collective == Collective::pingpong ||
       library.knows_default(problem.library, problem.collective))
     return std::nullopt;
-  return "default: that of " + problem.library.title() + " is unknown, so " +
-         library.assumed_default(problem);
+  return "the default " + name_of(problem.collective) + " of " + problem.library.title() +
+         " is unknown, so " + library.assumed_default(problem);
 }
 
 std::string export_line(const Environment& environment) {
