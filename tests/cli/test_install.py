@@ -38,7 +38,8 @@ class Installed(CommandTest):
         self.assertLessEqual(outside, {"libc.so.6", "libm.so.6", "libpthread.so.0", "libdl.so.2"})
         self.assertIn("pingpong", self.shell("bin/collcast", "probe", "--launcher", mpirun(2), "--quick", "--budget", 0.5))
         self.shell("mpicc", "-O2", "share/collcast/examples/solver.c", "-o", "solver")
-        self.assertIn("allreduce", self.shell("bin/collcast", "profile", "--launcher", mpirun(2), "-o", "profile.csv", "--", "./solver"))
+        self.shell("bin/collcast", "profile", "--launcher", mpirun(2), "-o", "profile.csv", "--", "./solver")
+        self.assertIn("allreduce", (self.work / "profile.csv").read_text())
         self.write("plan.json", '{"format": "collcast-plan", "version": 1, "rules": [{"collective": "allreduce", "algorithm": "ring"}]}')
         self.assertIn("ring", self.shell("bin/collcast", "run", "plan.json", "--json", "--launcher", mpirun(2), "--", "./solver"))
         hidden = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("Ceres", "Eigen3", "fmt", "nlohmann_json", "CLI11")]
