@@ -144,10 +144,12 @@ double Judge::merit_by_record(const Choice& choice, const Forecast& forecast) co
     timed.layout.ranks_per_node = job.ranks_per_node;
     timed.layout.ranks_per_socket = std::min(timed.layout.ranks_per_socket, job.ranks_per_node);
     if (timed.root >= job.ranks) return -never_us;
-    const Judge there(forecaster_, timed, {.least_gain = 0, .adjustment = adjustment_});
-    const Judgement judgement = there.of(choice);
-    if (judgement.basis > Basis::between) return -never_us;
-    least_gain = std::min(least_gain, judgement.gain.value);
+    const Judge there(forecaster_, timed, {.adjustment = adjustment_});
+    const std::optional<Priced> chosen = there.price(choice, {});
+    if (!chosen || !there.default_ ||
+        std::max(chosen->deciding.basis, there.default_->deciding.basis) > Basis::between)
+      return -never_us;
+    least_gain = std::min(least_gain, ratio_of(there.default_->deciding, chosen->deciding).value);
   }
   const double deviation = std::numbers::sqrt2 * prior::another_launch +
                            prior::gain_by_doubling * doublings_to(jobs[0], problem_.layout);

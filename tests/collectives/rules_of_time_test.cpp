@@ -154,7 +154,8 @@ TEST_CASE("no forecast beats the bytes on its busiest link, nor its longest chai
 TEST_CASE("a faster link or a lower latency never makes a call slower") {
   for_random_calls(2, [](const RandomCall& call) {
     // A message that reaches a shared link sooner can hold up one that matters more.
-    const double time_us = call.time_us() * (1 + (call.machine.network.has_links() ? 2e-3 : share_rounding));
+    const double time_us =
+        call.time_us() * (1 + (call.machine.network.has_links() ? 2e-3 : share_rounding));
     for (const auto& [latency, per_byte] : {std::pair(0.5, 1.0), {1.0, 0.5}}) {
       RandomCall better = call;
       Change{.latency_scale = latency, .bandwidth_scale = 1 / per_byte}.apply_to(better.machine);
