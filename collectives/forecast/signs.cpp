@@ -23,16 +23,20 @@ struct JobCurve {
   double distance;
   bool has_details;
 
+  /// The timings below and above a size. Beyond the curve's ends they are the same one.
+  [[nodiscard]] std::pair<const Anchor&, const Anchor&> sides_of(Bytes bytes) const {
+    const std::vector<Anchor>& timings = curve->timings;
+    const auto place = static_cast<std::size_t>(place_in(*curve, bytes));
+    return {timings[place == 0 ? 0 : place - 1], timings[std::min(place, timings.size() - 1)]};
+  }
+
   struct Point {
     double log_time;
     double log_ratio;
     double gap = 0;  ///< Between the residuals on each side, or the times if less; 0 at either.
   };
   [[nodiscard]] Point at(Bytes bytes) const {
-    const std::vector<Anchor>& timings = curve->timings;
-    const auto place = static_cast<std::size_t>(place_in(*curve, bytes));
-    const Anchor& below = timings[place == 0 ? 0 : place - 1];
-    const Anchor& above = timings[std::min(place, timings.size() - 1)];
+    const auto [below, above] = sides_of(bytes);
     const double share = &below == &above
                              ? 0
                              : (position_of(bytes) - position_of(below.bytes)) /
@@ -49,10 +53,7 @@ struct JobCurve {
   /// The root of the doublings to the nearest timed size. Timings on both sides that hardly differ
   /// leave no room for doubt, however far apart they are.
   [[nodiscard]] double size_gap(Bytes bytes) const {
-    const std::vector<Anchor>& timings = curve->timings;
-    const auto place = static_cast<std::size_t>(place_in(*curve, bytes));
-    const Anchor& below = timings[place == 0 ? 0 : place - 1];
-    const Anchor& above = timings[std::min(place, timings.size() - 1)];
+    const auto [below, above] = sides_of(bytes);
     const auto doublings_to = [&](const Anchor& timing) {
       return std::abs(telling_position_of(timing.bytes) - telling_position_of(bytes));
     };

@@ -1,8 +1,8 @@
 #include "probes/mpi/starting_line.hpp"
 
-#include <bit>
 #include <limits>
 
+#include "collectives/algorithms/patterns.hpp"
 #include "probes/mpi/sampler.hpp"
 
 namespace collcast::probe {
@@ -46,7 +46,7 @@ double StartingLine::set_clocks() {
   }
   round_trip_us = ranks_.largest(round_trip_us);
   // A short Allreduce takes at most two messages for each doubling of the ranks.
-  notice_us_ = round_trip_us * std::bit_width(static_cast<unsigned>(ranks_.size() - 1));
+  notice_us_ = round_trip_us * log2_ceil(ranks_.size());
   set_again_us_ =
       ranks_.largest(now_us() + offset_us_) + round_trips_between_settings * round_trip_us;
   return round_trip_us;

@@ -18,9 +18,9 @@ void ScriptWriter::write(const Phase& phase, std::span<const Participant> partic
   } else if (const auto* const copy = std::get_if<LocalCopy>(&phase.rule)) {
     const Operation operation{.type = Operation::Type::copy,
                               .range = {0, copy->count},
-                              .scratch = copy->into_scratch ? copy->count : 0};
-    for (const Participant& participant : participants)
-      work(participant.actor, operation, static_cast<double>(copy->pieces));
+                              .scratch = copy->into_scratch ? copy->count : 0,
+                              .pieces = copy->pieces};
+    for (const Participant& participant : participants) work(participant.actor, operation);
   } else {
     write_explicit(std::get<Explicit>(phase.rule), participants, cut);
   }
@@ -99,6 +99,7 @@ void ScriptWriter::work(Rank actor, const Operation& operation, double times) {
   TermKind kind = TermKind::reduce;
   if (operation.type == Type::copy) {
     task.activity = Span::Activity::copy;
+    task.times *= static_cast<double>(operation.pieces);
     kind = TermKind::copy;
   } else if (operation.type == Type::compute) {
     task = {Span::Activity::compute, {}, operation.duration_us, 0, 0};
